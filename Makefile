@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint bench clean
+
+demo: .venv/.core
+	$(BIN)/lsmkv demo
+
+test: .venv/.test
+	$(BIN)/pytest -q -n 2
+
+lint: .venv/.test .venv/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.test .venv/.bench
+	$(BIN)/python -m bench $(ARGS)
+
+clean:
+	rm -rf .venv build dist *.egg-info
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.core: setup.cfg | $(BIN)/python
+	$(BIN)/pip install -q -e .
+	touch $@
+
+.venv/.test .venv/.lint .venv/.bench: .venv/.%: setup.cfg | $(BIN)/python
+	$(BIN)/pip install -q -e '.[$*]'
+	touch $@
+
+# Targets that need a server or a long run stand beside the tests that they run.
+include $(wildcard tests/*/targets.mk)

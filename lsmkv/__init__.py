@@ -1,0 +1,57 @@
+"""An embedded LSM storage engine with Apache HBase's semantics.
+
+Start with `lsmkv.open`.
+"""
+
+from lsmkv import filters, keys
+from lsmkv._api import Batch, Database, Table
+from lsmkv._errors import (
+    ClosedError,
+    CorruptionError,
+    Error,
+    FilterSyntaxError,
+    LimitError,
+    LockedError,
+    NoSuchFamilyError,
+    NoSuchTableError,
+    ReadOnlyError,
+    StorageError,
+    TableExistsError,
+    UnsupportedError,
+)
+from lsmkv._model import Cell, CellType, CheckReport, RegionInfo, SnapshotInfo
+from lsmkv._open import open
+from lsmkv._schema import FamilySchema, TableOptions
+from lsmkv.filters import Filter, col
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Batch",
+    "Cell",
+    "CellType",
+    "CheckReport",
+    "ClosedError",
+    "CorruptionError",
+    "Database",
+    "Error",
+    "FamilySchema",
+    "Filter",
+    "FilterSyntaxError",
+    "LimitError",
+    "LockedError",
+    "NoSuchFamilyError",
+    "NoSuchTableError",
+    "ReadOnlyError",
+    "RegionInfo",
+    "SnapshotInfo",
+    "StorageError",
+    "Table",
+    "TableExistsError",
+    "TableOptions",
+    "UnsupportedError",
+    "col",
+    "filters",
+    "keys",
+    "open",
+]

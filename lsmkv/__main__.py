@@ -1,0 +1,3 @@
+from lsmkv._cli import main
+
+main()

@@ -1,0 +1,379 @@
+"""A table: sorted rows of versioned cells."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from functools import partial
+from typing import Any, Final, TypeAlias
+
+from lsmkv import _arguments as arguments
+from lsmkv import _schema as schema
+from lsmkv._api.batch import Batch, size_of
+from lsmkv._arguments import Columns, Data, FilterLike
+from lsmkv._errors import Error, NoSuchFamilyError
+from lsmkv._model import (
+    Binary,
+    Cell,
+    Check,
+    FilterCheck,
+    Mutation,
+    Query,
+    RegionInfo,
+    Row,
+    ValueCheck,
+)
+from lsmkv._schema import Families, FamilySchema, Options, TableOptions
+
+Scan: TypeAlias = Generator[tuple[bytes, Row], None, None]
+
+CHUNK_ROWS: Final = 1000
+CHUNK_BYTES: Final = 2 << 20
+
+
+class Table(ABC):
+    """A handle on one table, from `Database.table` or `create_table`. Threads may share it."""
+
+    name: str
+
+    def __repr__(self) -> str:
+        return f"<lsmkv.Table {self.name!r}>"
+
+    # Writing
+
+    def put(
+        self, row: Binary, data: Data, *, timestamp: int | None = None, ttl: float | None = None
+    ) -> None:
+        """Store `{"family:qualifier": value}` in a row, atomically. `ttl` is in seconds."""
+        self._write([arguments.put_mutation(row, data, timestamp, ttl)])
+
+    def put_many(
+        self,
+        items: Iterable[tuple[Binary, Data]],
+        *,
+        timestamp: int | None = None,
+        ttl: float | None = None,
+    ) -> int:
+        """Store a stream of `(row, data)` in chunks, and return how many there were.
+
+        At a bad item exactly the rows before it are stored, and the error says how many.
+        """
+        arguments.timestamp_of(timestamp), arguments.ttl_ms(ttl)
+        return self._put_each(iter(items), timestamp, ttl, stored=0)
+
+    def _put_each(
+        self, items: Iterator[Any], timestamp: int | None, ttl: float | None, stored: int
+    ) -> int:
+        families = {name.encode() for name in self.families()}
+        chunk: list[Mutation] = []
+        size = 0
+        while True:
+            try:
+                row, data = next(items)
+                put = arguments.put_mutation(row, data, timestamp, ttl)
+                for family in {*map(arguments.family_of, put.cells)} - families:
+                    raise self._no_such_family(family)
+            except StopIteration:
+                break
+            except Exception as error:
+                self._write(chunk)
+                raise with_count(error, stored + len(chunk)) from error.__cause__
+            chunk.append(put)
+            size += size_of(put)
+            if len(chunk) == CHUNK_ROWS or size >= CHUNK_BYTES:
+                self._write(chunk)
+                stored, chunk, size = stored + len(chunk), [], 0
+        self._write(chunk)
+        return stored + len(chunk)
+
+    def batch(self, *, atomic: bool = False) -> Batch:
+        """Collect puts and deletes in a `with` block, and apply them in order at its end.
+
+        In a folder a batch is always all or nothing. HBase promises that for one row only, so
+        there `atomic=True` refuses a second row.
+        """
+        return Batch(partial(self._write, atomic=atomic))
+
+    def delete(
+        self, row: Binary, columns: Columns | None = None, *, timestamp: int | None = None
+    ) -> None:
+        """Delete a row, or some of its families and columns: the versions up to `timestamp`."""
+        self._write(arguments.delete_mutations(row, columns, timestamp), atomic=True)
+
+    def delete_version(self, row: Binary, column: Binary, timestamp: int | None = None) -> None:
+        """Delete one version, the newest by default; with a bare family, in all its columns."""
+        self._write([arguments.delete_version_mutation(row, column, timestamp)])
+
+    def increment(self, row: Binary, column: Binary, by: int = 1) -> int:
+        """Add to an 8-byte, big-endian, signed counter, and return its new value."""
+        amount = schema.whole_number("by", by, -(2**63))
+        (cell,) = self._update(arguments.row_key(row), {arguments.column_name(column): amount})
+        return int.from_bytes(cell.value, signed=True)
+
+    def append(self, row: Binary, column: Binary, value: Binary) -> bytes:
+        """Add bytes to the end of a value, and return the whole."""
+        name = arguments.column_name(column)
+        (cell,) = self._update(arguments.row_key(row), {name: arguments.cell_value(value, name)})
+        return cell.value
+
+    def check_and_put(
+        self, row: Binary, column: Binary, expected: Binary | None, data: Data
+    ) -> bool:
+        """Put `data` if `column` holds `expected`; None means absent or empty."""
+        put = arguments.put_mutation(row, data, None, None)
+        return self._write([put], check=_value_check(row, column, expected))
+
+    def check_and_delete(
+        self, row: Binary, column: Binary, expected: Binary | None, columns: Columns | None = None
+    ) -> bool:
+        """Delete the row, or `columns`, if `column` holds `expected`."""
+        deletes = arguments.delete_mutations(row, columns, None)
+        return self._write(deletes, check=_value_check(row, column, expected))
+
+    def check_and_mutate(
+        self,
+        row: Binary,
+        filter: FilterLike,
+        *,
+        put: Data | None = None,
+        delete: Columns | bool | None = None,
+    ) -> bool:
+        """If the row passes `filter`, delete (columns, or True for the row) and then put."""
+        mutations: list[Mutation] = []
+        if delete is not None and delete is not False:
+            mutations += arguments.delete_mutations(row, None if delete is True else delete, None)
+        if put is not None:
+            mutations.append(arguments.put_mutation(row, put, None, None))
+        if not mutations:
+            raise ValueError("check_and_mutate needs put=, delete= or both")
+        check = FilterCheck(arguments.row_key(row), arguments.filter_of(filter))
+        return self._write(mutations, check=check)
+
+    # Reading
+
+    def get(
+        self,
+        row: Binary,
+        columns: Columns | None = None,
+        *,
+        time_range: tuple[int, int] | None = None,
+        filter: "FilterLike | None" = None,
+    ) -> Row:
+        """The newest version of each column, in column order; `{}` for a missing row."""
+        query = arguments.get_query(columns, time_range, filter)
+        return self._get([arguments.row_key(row)], query)[0]
+
+    def get_many(
+        self,
+        rows: Iterable[Binary],
+        columns: Columns | None = None,
+        *,
+        time_range: tuple[int, int] | None = None,
+        filter: "FilterLike | None" = None,
+    ) -> list[Row]:
+        """`get` for each row, in the order asked, at one read point."""
+        keys = list(map(arguments.row_key, arguments.listed(rows, "rows")))
+        return self._get(keys, arguments.get_query(columns, time_range, filter))
+
+    def exists(self, row: Binary) -> bool:
+        """Whether the row has any visible cell. Reads no MOB value."""
+        key = arguments.row_key(row)
+        return self._count(Query(key, key + b"\0")) > 0
+
+    def scan(
+        self,
+        start: Binary | None = None,
+        stop: Binary | None = None,
+        *,
+        after: Binary | None = None,
+        prefix: Binary | None = None,
+        columns: Columns | None = None,
+        filter: "FilterLike | None" = None,
+        time_range: tuple[int, int] | None = None,
+        limit: int | None = None,
+        reverse: bool = False,
+        index: str | None = None,
+    ) -> Scan:
+        """Lazily yield `(row, data)` from the table as it is at this call.
+
+        `start` is inclusive and `stop` exclusive; reversed, `start` is the high key. `after` is an
+        exclusive start, for the next page. `prefix` combines with all three.
+        """
+        return self._scan(
+            arguments.scan_query(
+                start, stop, after, prefix, columns, filter, time_range, limit, reverse, index
+            )
+        )
+
+    def cells(
+        self,
+        row: Binary,
+        columns: Columns | None = None,
+        *,
+        versions: int | None = None,
+        time_range: tuple[int, int] | None = None,
+        filter: "FilterLike | None" = None,
+        raw: bool = False,
+    ) -> list[Cell]:
+        """A row's versions, newest first in each column. `raw` adds markers and what they hide."""
+        query = arguments.get_query(columns, time_range, filter)
+        query = arguments.with_versions(query, versions, raw)
+        return self._get_cells([arguments.row_key(row)], query)[0]
+
+    def scan_cells(
+        self,
+        start: Binary | None = None,
+        stop: Binary | None = None,
+        *,
+        after: Binary | None = None,
+        prefix: Binary | None = None,
+        columns: Columns | None = None,
+        filter: "FilterLike | None" = None,
+        time_range: tuple[int, int] | None = None,
+        limit: int | None = None,
+        reverse: bool = False,
+        index: str | None = None,
+        versions: int | None = None,
+        raw: bool = False,
+    ) -> Generator[Cell, None, None]:
+        """`scan`, cell by cell and with versions. `limit` still counts rows."""
+        query = arguments.scan_query(
+            start, stop, after, prefix, columns, filter, time_range, limit, reverse, index
+        )
+        return _flatten(self._scan_cells(arguments.with_versions(query, versions, raw)))
+
+    def count(
+        self,
+        start: Binary | None = None,
+        stop: Binary | None = None,
+        *,
+        after: Binary | None = None,
+        prefix: Binary | None = None,
+        columns: Columns | None = None,
+        filter: "FilterLike | None" = None,
+        time_range: tuple[int, int] | None = None,
+        limit: int | None = None,
+        reverse: bool = False,
+        index: str | None = None,
+    ) -> int:
+        """How many rows that `scan` would yield. Reads only the MOB values that the filter tests."""
+        return self._count(
+            arguments.scan_query(
+                start, stop, after, prefix, columns, filter, time_range, limit, reverse, index
+            )
+        )
+
+    # Schema and upkeep
+
+    @abstractmethod
+    def families(self) -> dict[str, FamilySchema]:
+        """Each family's options, by name."""
+
+    @abstractmethod
+    def options(self) -> TableOptions:
+        """The table's own options."""
+
+    def alter(
+        self, families: Families | None = None, *, drop: Iterable[str] = (), **table_options: Any
+    ) -> None:
+        """Add or change families, drop others, set table options. The rest stays as it is."""
+        changes = {} if families is None else schema.family_options(families)
+        dropped = [schema.family_name(name) for name in arguments.listed(drop, "drop")]
+        current = self.families()
+        for name in dropped:
+            if name in changes:
+                raise ValueError(f"family {name!r} is both changed and dropped")
+            if name not in current:
+                raise self._no_such_family(name.encode())
+        schema.altered(current, changes, dropped)
+        schema.with_options(TableOptions(), table_options)
+        self._alter(changes, dropped, table_options)
+
+    @abstractmethod
+    def truncate(self) -> None:
+        """Remove every row. The schema and the split points stay."""
+
+    @abstractmethod
+    def flush(self) -> None:
+        """Write the MemStores to store files."""
+
+    @abstractmethod
+    def compact(self, major: bool = False) -> None:
+        """Merge store files. A major compaction also drops markers and returns dead MOB space."""
+
+    @abstractmethod
+    def split(self, at: Binary | None = None) -> None:
+        """Split the region that holds `at` there, or else every region at its middle row."""
+
+    @abstractmethod
+    def merge(self, start_a: Binary, start_b: Binary) -> None:
+        """Join two adjacent regions, named by their start keys."""
+
+    @abstractmethod
+    def regions(self) -> list[RegionInfo]:
+        """The regions, in key order."""
+
+    @abstractmethod
+    def stats(self) -> dict[str, Any]:
+        """Sizes and counters, for diagnosis. The contents may change between releases."""
+
+    def _no_such_family(self, family: bytes) -> NoSuchFamilyError:
+        name = family.decode(errors="backslashreplace")[:130]
+        return NoSuchFamilyError(
+            f"table {self.name!r} has no family {name!r}; {schema.suggest(name, self.families())}"
+        )
+
+    # What a backend supplies. Arguments are checked, except that families may be unknown.
+
+    @abstractmethod
+    def _write(
+        self, mutations: Sequence[Mutation], *, atomic: bool = False, check: Check | None = None
+    ) -> bool:
+        """Apply mutations (perhaps none) in order, unless `check` fails. A check implies atomic."""
+
+    @abstractmethod
+    def _update(
+        self, row: bytes, changes: Mapping[bytes, int | bytes], ttl_ms: int | None = None
+    ) -> list[Cell]:
+        """Atomically increment by each int, or append each bytes. Returns the new cells."""
+
+    @abstractmethod
+    def _get(self, rows: Sequence[bytes], query: Query) -> list[Row]: ...
+
+    @abstractmethod
+    def _get_cells(self, rows: Sequence[bytes], query: Query) -> list[list[Cell]]: ...
+
+    @abstractmethod
+    def _scan(self, query: Query) -> Scan:
+        """Like `_scan_cells`, it raises for a bad query at the call, not at the first row."""
+
+    @abstractmethod
+    def _scan_cells(self, query: Query) -> Generator[list[Cell], None, None]:
+        """One list for each row that has any cells."""
+
+    @abstractmethod
+    def _count(self, query: Query) -> int: ...
+
+    @abstractmethod
+    def _alter(self, changes: dict[str, Options], drop: list[str], options: Options) -> None: ...
+
+
+def with_count(error: Exception, stored: int) -> Exception:
+    """Make an error from `put_many` say how far it got."""
+    note = f"put_many stored the {stored} rows before this item"
+    if isinstance(error, Error) or type(error) in (TypeError, ValueError):
+        error.args = (f"{error} ({note})",)
+    else:
+        error.add_note(note)
+    return error
+
+
+def _value_check(row: Binary, column: Binary, expected: Binary | None) -> ValueCheck:
+    name = arguments.column_name(column)
+    value = b"" if expected is None else arguments.cell_value(expected, name)
+    return ValueCheck(arguments.row_key(row), name, value)
+
+
+def _flatten(rows: Generator[list[Cell], None, None]) -> Generator[Cell, None, None]:
+    with closing(rows):
+        for cells in rows:
+            yield from cells

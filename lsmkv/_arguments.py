@@ -1,0 +1,265 @@
+"""Turns what a caller passed into checked bytes, mutations and queries, for both backends."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from lsmkv._errors import LimitError
+from lsmkv._model import (
+    ALL_VERSIONS,
+    LATEST,
+    MAX_QUALIFIER,
+    MAX_ROW,
+    MAX_VALUE,
+    Binary,
+    CellType,
+    Mutation,
+    Query,
+    Row,
+    Selection,
+)
+from lsmkv._schema import whole_number
+
+if TYPE_CHECKING:
+    from lsmkv.filters import Filter
+
+Data: TypeAlias = Mapping[Any, Binary]  # Any, because a Mapping's key type is invariant
+Columns: TypeAlias = Binary | Iterable[Binary]
+FilterLike: TypeAlias = "Filter | str | bytes"
+
+_BINARY = (bytes, bytearray, memoryview, str)
+
+
+def to_bytes(value: object, what: str, column: bytes | None = None) -> bytes:
+    if type(value) is bytes:
+        return value
+    if isinstance(value, str):
+        return value.encode()
+    if isinstance(value, bytes | bytearray | memoryview):
+        return bytes(value)
+    if isinstance(value, int):
+        hint = "str(n), or n.to_bytes(8, 'big', signed=True) for a counter"
+    else:
+        hint = "str(value), json.dumps(value) or value.tobytes()"
+    subject = what if column is None else f"{what} of column {show(column)}"
+    raise TypeError(
+        f"{subject} must be bytes or str, not {type(value).__name__}; encode it first, as in {hint}"
+    )
+
+
+def show(key: bytes) -> str:
+    """A key for an error message: quoted, and cut if it is long."""
+    return repr(key[:80])[1:] + "..." * (len(key) > 80)
+
+
+def row_key(row: object) -> bytes:
+    key = row if type(row) is bytes else to_bytes(row, "a row key")
+    if not key:
+        raise ValueError("a row key cannot be empty")
+    if len(key) > MAX_ROW:
+        raise LimitError(f"a row key of {len(key):,} bytes is over the limit of {MAX_ROW:,}")
+    return key
+
+
+def _family_or_column(name: object) -> bytes:
+    column = to_bytes(name, "a column")
+    if len(column) > MAX_QUALIFIER and (size := len(column.partition(b":")[2])) > MAX_QUALIFIER:
+        raise LimitError(f"a qualifier of {size:,} bytes is over the limit of {MAX_QUALIFIER:,}")
+    return column
+
+
+def column_name(name: object) -> bytes:
+    column = _family_or_column(name)
+    if b":" not in column:
+        raise ValueError(f"column {show(column)} has no colon; write it as 'family:qualifier'")
+    return column
+
+
+def family_of(column: bytes) -> bytes:
+    return column.partition(b":")[0]
+
+
+def cell_value(value: object, column: bytes) -> bytes:
+    encoded = to_bytes(value, "the value", column)
+    if len(encoded) > MAX_VALUE:
+        raise LimitError(
+            f"the value of column {show(column)} is {len(encoded):,} bytes, "
+            f"over the limit of {MAX_VALUE:,}"
+        )
+    return encoded
+
+
+def timestamp_of(timestamp: object) -> int | None:
+    """None means "use the clock", and so does HBase's own spelling of that."""
+    if timestamp is None or whole_number("timestamp (in milliseconds)", timestamp, 0) == LATEST:
+        return None
+    return whole_number("timestamp", timestamp, 0)
+
+
+def ttl_ms(ttl: object) -> int | None:
+    if ttl is None:
+        return None
+    if not isinstance(ttl, int | float) or isinstance(ttl, bool):
+        raise TypeError(f"ttl must be a number of seconds, not {type(ttl).__name__}")
+    if not 0 < ttl < LATEST // 1000:
+        raise ValueError(f"ttl must be a positive, finite number of seconds, not {ttl}")
+    return max(1, math.floor(ttl * 1000 + 0.5))
+
+
+def put_mutation(row: object, data: object, timestamp: object, ttl: object) -> Mutation:
+    key = row_key(row)
+    if not isinstance(data, Mapping):
+        raise TypeError(f"data must be a dict of column to value, not {type(data).__name__}")
+    if not data:
+        raise ValueError("a put needs at least one column")
+    cells: Row = {}
+    for name, value in data.items():
+        column = column_name(name)
+        cells[column] = cell_value(value, column)
+    return Mutation(key, CellType.PUT, cells, timestamp_of(timestamp), ttl_ms(ttl))
+
+
+def delete_mutations(row: object, columns: Columns | None, timestamp: object) -> list[Mutation]:
+    key, at = row_key(row), timestamp_of(timestamp)
+    chosen = selection(columns)
+    if chosen is None:
+        return [Mutation(key, CellType.DELETE_FAMILY, {}, at)]
+    markers = {
+        CellType.DELETE_FAMILY: {f + b":": b"" for f, names in chosen.items() if names is None},
+        CellType.DELETE_COLUMN: {name: b"" for names in chosen.values() for name in names or ()},
+    }
+    return [Mutation(key, kind, cells, at) for kind, cells in markers.items() if cells]
+
+
+def delete_version_mutation(row: object, column: object, timestamp: object) -> Mutation:
+    key, name, at = row_key(row), _family_or_column(column), timestamp_of(timestamp)
+    if b":" in name:
+        return Mutation(key, CellType.DELETE, {name: b""}, at)
+    if at is None:
+        raise ValueError(f"deleting one version of all of family {show(name)} needs a timestamp")
+    return Mutation(key, CellType.DELETE_FAMILY_VERSION, {name + b":": b""}, at)
+
+
+def listed(items: object, what: str) -> list[Any]:
+    """A lone string is one entry, never a list of its letters."""
+    if isinstance(items, _BINARY):
+        return [items]
+    if not isinstance(items, Iterable):
+        raise TypeError(f"{what} must be a list, not {type(items).__name__}")
+    return list(items)
+
+
+def selection(columns: Columns | None) -> Selection | None:
+    if columns is None:
+        return None
+    names = sorted(set(map(_family_or_column, listed(columns, "columns"))))
+    if not names:
+        raise ValueError("columns is empty; pass None to mean every column")
+    families: dict[bytes, list[bytes]] = {}
+    for name in names:
+        families.setdefault(family_of(name), []).append(name)
+    # A bare family sorts ahead of its own columns, and covers them.
+    return {f: None if got[0] == f else tuple(got) for f, got in sorted(families.items())}
+
+
+def split_points(splits: Iterable[Binary]) -> list[bytes]:
+    points = sorted(map(row_key, listed(splits, "splits")))
+    if len(set(points)) < len(points):
+        raise ValueError("splits holds the same key twice")
+    return points
+
+
+def time_range_of(time_range: object) -> tuple[int, int] | None:
+    if time_range is None:
+        return None
+    if not isinstance(time_range, tuple | list) or len(time_range) != 2:
+        raise TypeError(f"time_range must be a pair (lo, hi) of milliseconds, not {time_range!r}")
+    low, high = (whole_number("a time_range bound", bound, 0) for bound in time_range)
+    if high < low:
+        raise ValueError(f"time_range ends at {high}, before it starts at {low}")
+    return low, high
+
+
+def filter_of(filter: FilterLike) -> "Filter":
+    from lsmkv.filters import Filter, parse
+
+    if isinstance(filter, str | bytes):
+        return parse(filter)
+    if not isinstance(filter, Filter):
+        raise TypeError(
+            f"filter must be a Filter or a string in HBase's filter language, "
+            f"not {type(filter).__name__}"
+        )
+    return filter
+
+
+def prefix_end(prefix: bytes) -> bytes:
+    """The first key past every key with this prefix; `b""` if there is none."""
+    stem = prefix.rstrip(b"\xff")
+    return stem and stem[:-1] + (stem[-1] + 1).to_bytes()
+
+
+def scan_query(
+    start: Binary | None = None,
+    stop: Binary | None = None,
+    after: Binary | None = None,
+    prefix: Binary | None = None,
+    columns: Columns | None = None,
+    filter: "FilterLike | None" = None,
+    time_range: tuple[int, int] | None = None,
+    limit: int | None = None,
+    reverse: bool = False,
+    index: str | None = None,
+) -> Query:
+    """Folds the four bounds into one half-open range. `key + b"\\0"` is the key after `key`."""
+    low = high = b""
+    if prefix is not None:
+        low = to_bytes(prefix, "prefix")
+        high = prefix_end(low)
+    if start is not None and (start := to_bytes(start, "start")):
+        if reverse:
+            high = lowest_end(high, start + b"\0")
+        else:
+            low = max(low, start)
+    if stop is not None and (stop := to_bytes(stop, "stop")):
+        if reverse:
+            low = max(low, stop + b"\0")
+        else:
+            high = lowest_end(high, stop)
+    if after is not None and (after := to_bytes(after, "after")):
+        if reverse:
+            high = lowest_end(high, after)
+        else:
+            low = max(low, after + b"\0")
+    if limit is not None and (type(limit) is not int or limit < 0):
+        limit = whole_number("limit", limit, 0)
+    return Query(
+        low,
+        high,
+        None if columns is None else selection(columns),
+        None if filter is None else filter_of(filter),
+        None if time_range is None else time_range_of(time_range),
+        limit,
+        bool(reverse),
+        index,
+    )
+
+
+def lowest_end(a: bytes, b: bytes) -> bytes:
+    """The nearer of two exclusive upper bounds, where `b""` is open."""
+    return min(a, b) if a and b else a or b
+
+
+def get_query(
+    columns: Columns | None, time_range: tuple[int, int] | None, filter: "FilterLike | None"
+) -> Query:
+    chosen = None if filter is None else filter_of(filter)
+    return Query(b"", b"", selection(columns), chosen, time_range_of(time_range))
+
+
+def with_versions(query: Query, versions: int | None, raw: bool) -> Query:
+    if raw and query.columns and any(query.columns.values()):
+        raise ValueError("a raw read can name families but not columns, as in HBase")
+    query.versions = ALL_VERSIONS if versions is None else whole_number("versions", versions, 1)
+    query.raw = bool(raw)
+    return query

@@ -1,0 +1,63 @@
+"""What can go wrong, by whose fault. Plain bad arguments are `TypeError` and `ValueError`."""
+
+import importlib
+from types import ModuleType
+
+
+class Error(Exception):
+    """The base of every lsmkv error."""
+
+
+class TableExistsError(Error):
+    """A table of that name exists, or exists with another schema."""
+
+
+class NoSuchTableError(Error):
+    """No table has that name, or the table behind a handle was dropped."""
+
+
+class NoSuchFamilyError(Error):
+    """A column names a family that the table does not have."""
+
+
+class FilterSyntaxError(Error):
+    """A string is not in HBase's filter language."""
+
+
+class LimitError(Error):
+    """A key, value, batch or filter is over its documented limit."""
+
+
+class LockedError(Error):
+    """Another writer has the folder open."""
+
+
+class ClosedError(Error):
+    """The database is closed, or belongs to the process that this one was forked from."""
+
+
+class ReadOnlyError(Error):
+    """A write went to a handle opened with `read_only=True`."""
+
+
+class CorruptionError(Error):
+    """A stored file is damaged or missing. The message names the file and the offset."""
+
+
+class StorageError(Error):
+    """The disk or a remote store failed."""
+
+
+class UnsupportedError(Error):
+    """This backend, installation or version of lsmkv cannot do what was asked."""
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import a module that only `extra` installs, or say how to get it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise UnsupportedError(
+            f"this needs {module}, which lsmkv's [{extra}] extra installs: "
+            f"run `pip install '.[{extra}]'` in a clone of lsmkv"
+        ) from error

@@ -1,0 +1,141 @@
+"""The values that cross the API, and the requests that both backends carry out."""
+
+import operator
+from collections.abc import Callable
+from enum import StrEnum
+from typing import TYPE_CHECKING, Final, NamedTuple, TypeAlias
+
+from msgspec import Struct
+
+if TYPE_CHECKING:
+    from lsmkv.filters import Filter
+
+Binary: TypeAlias = bytes | bytearray | memoryview | str
+Row: TypeAlias = dict[bytes, bytes]
+
+# Family -> its chosen columns (`family:qualifier`, sorted), or None for all of them.
+# Families are in order too.
+Selection: TypeAlias = dict[bytes, tuple[bytes, ...] | None]
+
+MAX_ROW: Final = 32_767
+MAX_QUALIFIER: Final = 64 << 10
+MAX_VALUE: Final = 256 << 20
+MAX_BATCH: Final = 1 << 30
+LATEST: Final = 2**63 - 1  # HBase's "use the clock"; no cell has this timestamp
+ALL_VERSIONS: Final = 2**31 - 1
+
+
+class CellType(StrEnum):
+    """A put, or one of HBase's four delete markers."""
+
+    PUT = "Put"
+    DELETE = "Delete"
+    DELETE_FAMILY_VERSION = "DeleteFamilyVersion"
+    DELETE_COLUMN = "DeleteColumn"
+    DELETE_FAMILY = "DeleteFamily"
+
+
+class Cell(NamedTuple):
+    """One version of one column. `ttl` is the cell's own, in seconds."""
+
+    row: bytes
+    column: bytes
+    timestamp: int
+    value: bytes
+    type: CellType = CellType.PUT
+    ttl: float | None = None
+
+
+class RegionInfo(NamedTuple):
+    """Rows from `start` up to `stop` (`b""` is open), their bytes, and the load since opening."""
+
+    start: bytes
+    stop: bytes
+    size: int
+    reads: int
+    writes: int
+
+
+class SnapshotInfo(NamedTuple):
+    """Which table a snapshot is of, and when it was taken, in milliseconds."""
+
+    name: str
+    table: str
+    created: int
+
+
+class CheckReport(NamedTuple):
+    """What `Database.check` found, and how much it read."""
+
+    problems: list[str]
+    files: int
+    size: int
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+
+class Mutation(NamedTuple):
+    """Cells of one type for one row, checked and encoded.
+
+    A marker's value is `b""`, and a family marker's column is `family:`. DELETE_FAMILY with no
+    cells covers every family. DELETE with no timestamp aims at the newest version.
+    """
+
+    row: bytes
+    type: CellType
+    cells: Row
+    timestamp: int | None = None
+    ttl_ms: int | None = None
+
+
+_OPERATORS: Final[dict[str, Callable[[bytes, bytes], bool]]] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    "=": operator.eq,
+    "!=": operator.ne,
+    ">=": operator.ge,
+    ">": operator.gt,
+}
+
+
+class ValueCheck(NamedTuple):
+    """HBase's check before a mutation: `expected OP stored`, the opposite way to a filter."""
+
+    row: bytes
+    column: bytes
+    expected: bytes  # empty means "absent or empty"
+    operator: str = "="
+
+    def passes(self, stored: bytes | None) -> bool:
+        if not self.expected:
+            return bool(stored) == (self.operator == "!=")
+        return stored is not None and _OPERATORS[self.operator](self.expected, stored)
+
+
+class FilterCheck(NamedTuple):
+    """Passes if a get of the row with this filter returns any cell."""
+
+    row: bytes
+    filter: "Filter"
+
+
+Check: TypeAlias = ValueCheck | FilterCheck
+
+
+class Query(Struct, gc=False):
+    """A checked read. It covers `low <= row < high` in either direction; no `high` is open."""
+
+    low: bytes = b""
+    high: bytes = b""
+    columns: Selection | None = None
+    filter: "Filter | None" = None
+    time_range: tuple[int, int] | None = None
+    limit: int | None = None
+    reverse: bool = False
+    index: str | None = None
+    versions: int = 1
+    raw: bool = False
+    # Thrift 2's per-family ranges, each replacing `time_range` for its family.
+    family_time_ranges: dict[bytes, tuple[int, int]] | None = None

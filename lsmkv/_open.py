@@ -1,0 +1,53 @@
+"""Chooses the backend."""
+
+import os
+import re
+from collections.abc import Callable
+from typing import Literal, TypeAlias, get_args
+
+from lsmkv._api import Database
+from lsmkv._errors import import_extra
+from lsmkv._schema import MIN_SIZE, suggest, whole_number
+
+Durability: TypeAlias = Literal["skip_wal", "async_wal", "sync_wal", "fsync_wal"]
+
+
+def open(
+    target: str | os.PathLike[str],
+    *,
+    read_only: bool = False,
+    durability: Durability = "sync_wal",
+    memstore_size: int = 128 << 20,
+    block_cache_size: int = 256 << 20,
+    background: bool = True,
+    clock: Callable[[], int] | None = None,
+) -> Database:
+    """Open a folder, which is made if it is missing, or `hbase://host:port`.
+
+    `memstore_size` and `block_cache_size` bound the database's memory. With `background=False`,
+    flushes, compactions and splits run inside the call that triggers them. `clock` returns
+    milliseconds.
+    """
+    if durability not in get_args(Durability):
+        raise ValueError(
+            f"unknown durability {durability!r}; {suggest(str(durability), get_args(Durability))}"
+        )
+    whole_number("memstore_size", memstore_size, MIN_SIZE)
+    whole_number("block_cache_size", block_cache_size, 0)
+    if clock is not None and not callable(clock):
+        raise TypeError("clock must be a function that returns milliseconds")
+
+    if isinstance(target, str) and target.startswith("hbase://"):
+        import_extra("thriftpy2", "hbase")
+        from lsmkv._hbase import connect
+
+        return connect(target, read_only=read_only, durability=durability, clock=clock)
+
+    path = os.fsdecode(target)
+    if not path or re.match(r"\w+://", path):
+        raise ValueError(f"cannot open {path!r}: give a folder or hbase://host:port")
+
+    from lsmkv._engine import Settings, open_folder
+
+    settings = Settings(read_only, durability, memstore_size, block_cache_size, background, clock)
+    return open_folder(path, settings)

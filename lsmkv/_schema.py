@@ -1,0 +1,224 @@
+"""Names and options of namespaces, tables and families, under HBase's rules."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any, Final, Literal, TypeAlias, TypeVar
+
+from msgspec import Struct, structs
+
+from lsmkv._errors import TableExistsError
+
+FOREVER: Final = 2**31 - 1
+MIN_SIZE: Final = 4 << 10
+BUILT_IN_NAMESPACES: Final = ("default", "hbase")
+
+Options: TypeAlias = Mapping[str, Any]
+Families: TypeAlias = Iterable[str | bytes] | Mapping[Any, "Options | FamilySchema | None"]
+
+
+class FamilySchema(Struct, frozen=True, kw_only=True):
+    """A column family's options: HBase's attributes in lower case. Times are in seconds."""
+
+    versions: int = 1
+    min_versions: int = 0
+    ttl: int = FOREVER
+    keep_deleted_cells: bool | Literal["ttl"] = False
+    new_version_behavior: bool = False
+    compression: str = "snappy"
+    blocksize: int = 8192
+    bloomfilter: str = "row"
+    prefix_length: int | None = None
+    is_mob: bool = False
+    mob_threshold: int = 102_400
+    cold_storage: str | None = None
+    cold_after: int | None = None
+    cold_threshold: int | None = None
+
+
+class TableOptions(Struct, frozen=True, kw_only=True):
+    """When a table's regions split, flush and compact."""
+
+    max_filesize: int = 10 << 30
+    memstore_flushsize: int = 128 << 20
+    compaction_enabled: bool = True
+
+
+_RANGES: Final = {
+    "versions": (1, FOREVER),
+    "min_versions": (0, FOREVER),
+    "ttl": (1, FOREVER),
+    "blocksize": (1 << 10, 16 << 20),
+    "prefix_length": (1, 32_767),
+    "mob_threshold": (0, 2**63 - 1),
+    "cold_after": (0, FOREVER),
+    "cold_threshold": (0, 2**63 - 1),
+    "max_filesize": (MIN_SIZE, 2**63 - 1),
+    "memstore_flushsize": (MIN_SIZE, 2**63 - 1),
+}
+_CHOICES: Final = {
+    "compression": ("snappy", "none", "gz", "lz4", "zstd"),
+    "bloomfilter": ("row", "none", "rowprefix_fixed_length"),
+    "keep_deleted_cells": ("ttl",),
+}
+_FLAGS: Final = ("keep_deleted_cells", "new_version_behavior", "is_mob", "compaction_enabled")
+_OPTIONAL: Final = ("prefix_length", "cold_storage", "cold_after", "cold_threshold")
+
+_S = TypeVar("_S", FamilySchema, TableOptions)
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """The end of an error message about an unknown name."""
+    from difflib import get_close_matches
+
+    known = list(known)
+    if nearest := get_close_matches(name.lower(), known, n=1):
+        return f"did you mean {nearest[0]!r}?"
+    return f"choose from {', '.join(known[:20])}" if known else "there are none"
+
+
+def whole_number(what: str, value: object, low: int, high: int = 2**63 - 1) -> int:
+    if not isinstance(value, int) or isinstance(value, bool):
+        raise TypeError(f"{what} must be an int, not {type(value).__name__}")
+    if not low <= value <= high:
+        bound = f"at least {low}" if value < low else f"at most {high}"
+        raise ValueError(f"{what} must be {bound}, not {value}")
+    return int(value)
+
+
+def _option(name: str, value: object) -> object:
+    if value is None and name in _OPTIONAL:
+        return None
+    if value is None and name == "ttl":
+        return FOREVER
+    if name in _RANGES:
+        return whole_number(name, value, *_RANGES[name])
+    if name in _FLAGS and isinstance(value, bool):
+        return value
+    if name in _FLAGS and not (name in _CHOICES and isinstance(value, str)):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    if not isinstance(value, str):
+        raise TypeError(f"{name} must be a str, not {type(value).__name__}")
+    if name not in _CHOICES:
+        return value
+    if value.lower() not in _CHOICES[name]:
+        raise ValueError(f"unknown {name} {value!r}; {suggest(value, _CHOICES[name])}")
+    return value.lower()
+
+
+def with_options(base: _S, options: Options) -> _S:
+    """`base` with `options` checked and applied."""
+    known = base.__struct_fields__
+    for name in options:
+        if name not in known:
+            raise ValueError(f"unknown option {name!r}; {suggest(str(name), known)}")
+    changed = structs.replace(base, **{k: _option(k, v) for k, v in options.items()})
+    if isinstance(changed, FamilySchema):
+        _check_together(changed)
+    return changed
+
+
+def _check_together(family: FamilySchema) -> None:
+    if family.min_versions > family.versions:
+        raise ValueError(
+            f"min_versions ({family.min_versions}) is more than versions ({family.versions})"
+        )
+    if family.bloomfilter == "rowprefix_fixed_length" and family.prefix_length is None:
+        raise ValueError("bloomfilter 'rowprefix_fixed_length' needs prefix_length")
+
+
+def family_options(families: Families) -> dict[str, Options]:
+    """What the caller said of each family, from a list of names or a mapping."""
+    if isinstance(families, str | bytes):
+        families = [families]
+    if not isinstance(families, Iterable):
+        raise TypeError(f"families must be a list or a dict, not {type(families).__name__}")
+    given = families if isinstance(families, Mapping) else dict.fromkeys(families)
+    result: dict[str, Options] = {}
+    for name, options in given.items():
+        if isinstance(options, FamilySchema):
+            options = structs.asdict(options)
+        if not isinstance(options, Mapping | None):
+            raise TypeError(f"the options of family {name!r} must be a dict or None")
+        result[family_name(name)] = options or {}
+    return result
+
+
+def altered(
+    current: Mapping[str, FamilySchema], changes: Mapping[str, Options], drop: Iterable[str] = ()
+) -> dict[str, FamilySchema]:
+    """The families after adding, changing and dropping, in HBase's order."""
+    result = {name: schema for name, schema in current.items() if name not in drop}
+    for name, options in changes.items():
+        result[name] = with_options(result.get(name, FamilySchema()), options)
+    if not result:
+        raise ValueError("a table needs at least one column family")
+    return dict(sorted(result.items()))
+
+
+def require_compatible(
+    table: str, current: Mapping[str, FamilySchema], wanted: Mapping[str, Options]
+) -> None:
+    """`exist_ok` accepts a table only if it has what the caller asked for."""
+    for name, options in wanted.items():
+        if name not in current:
+            raise TableExistsError(f"table {table!r} exists without family {name!r}; use alter()")
+        for option, value in options.items():
+            if (have := getattr(current[name], option)) != _option(option, value):
+                raise TableExistsError(
+                    f"table {table!r} exists, and family {name!r} has {option}={have!r}, "
+                    f"not {value!r}; use alter()"
+                )
+
+
+def _text(what: str, name: object) -> str:
+    if isinstance(name, bytes):
+        return name.decode()
+    if not isinstance(name, str):
+        raise TypeError(f"a {what} name must be a str, not {type(name).__name__}")
+    return str(name)
+
+
+def family_name(name: object) -> str:
+    text = _text("family", name)
+    if not re.fullmatch(r"(?!\.)[^:\\/\x00-\x1f\x7f]+", text) or text == "recovered.edits":
+        raise ValueError(
+            f"illegal family name {text!r}: it cannot be empty, start with '.', "
+            "be 'recovered.edits', or hold ':', '/', '\\' or control characters"
+        )
+    if len(text.encode()) > 127:
+        raise ValueError(f"family name {text[:20]!r}... is over 127 bytes")
+    return text
+
+
+def namespace_name(name: object) -> str:
+    text = _text("namespace", name)
+    if not re.fullmatch(r"\w+", text) or text == "zookeeper":
+        raise ValueError(
+            f"illegal namespace name {text!r}: use letters, digits and '_', and not 'zookeeper'"
+        )
+    return text
+
+
+def simple_name(what: str, name: object) -> str:
+    """The name of a snapshot or an index, or of a table within its namespace."""
+    text = _text(what, name)
+    if not re.fullmatch(r"\w[\w.-]*", text) or text == "zookeeper":
+        raise ValueError(
+            f"illegal {what} name {text!r}: use letters, digits, '_', '-' and '.', "
+            "starting with neither '-' nor '.', and not 'zookeeper'"
+        )
+    return text
+
+
+def table_name(name: object) -> str:
+    """The name as it is listed: `default:t` is `t`."""
+    text = _text("table", name)
+    if ":" not in text:
+        return simple_name("table", text)
+    namespace, _, rest = text.partition(":")
+    namespace, rest = namespace_name(namespace), simple_name("table", rest)
+    return rest if namespace == "default" else text
+
+
+def namespace_of(table: str) -> str:
+    return table.rpartition(":")[0] or "default"
