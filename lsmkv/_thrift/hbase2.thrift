@@ -1,5 +1,5 @@
 // HBase's Thrift 2 interface. Only the numbers, the types and the method names go over the wire.
-// A field marked `required` must be sent: HBase drops a connection that omits one.
+// A call that omits a `required` field is refused, by HBase and by lsmkv.
 
 enum TDeleteType { DELETE_COLUMN, DELETE_COLUMNS, DELETE_FAMILY, DELETE_FAMILY_VERSION }
 enum TDurability { USE_DEFAULT, SKIP_WAL, ASYNC_WAL, SYNC_WAL, FSYNC_WAL }
