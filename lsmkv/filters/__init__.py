@@ -1,0 +1,82 @@
+"""HBase's filters and comparators under their own names, its filter language, and `col()`."""
+
+from lsmkv.filters._base import Filter, FilterList, SkipFilter, WhileMatchFilter
+from lsmkv.filters._cell_filters import (
+    ColumnCountGetFilter,
+    ColumnPaginationFilter,
+    ColumnPrefixFilter,
+    ColumnRangeFilter,
+    FamilyFilter,
+    FirstKeyOnlyFilter,
+    KeyOnlyFilter,
+    MultipleColumnPrefixFilter,
+    QualifierFilter,
+    TimestampsFilter,
+    ValueFilter,
+)
+from lsmkv.filters._column_filters import (
+    ColumnValueFilter,
+    DependentColumnFilter,
+    SingleColumnValueExcludeFilter,
+    SingleColumnValueFilter,
+    col,
+)
+from lsmkv.filters._comparators import (
+    BinaryComparator,
+    BinaryComponentComparator,
+    BinaryPrefixComparator,
+    BitComparator,
+    Comparator,
+    LongComparator,
+    NullComparator,
+    RegexStringComparator,
+    SubstringComparator,
+)
+from lsmkv.filters._language import parse
+from lsmkv.filters._row_filters import (
+    FuzzyRowFilter,
+    InclusiveStopFilter,
+    MultiRowRangeFilter,
+    PageFilter,
+    PrefixFilter,
+    RowFilter,
+)
+
+__all__ = [
+    "BinaryComparator",
+    "BinaryComponentComparator",
+    "BinaryPrefixComparator",
+    "BitComparator",
+    "ColumnCountGetFilter",
+    "ColumnPaginationFilter",
+    "ColumnPrefixFilter",
+    "ColumnRangeFilter",
+    "ColumnValueFilter",
+    "Comparator",
+    "DependentColumnFilter",
+    "FamilyFilter",
+    "Filter",
+    "FilterList",
+    "FirstKeyOnlyFilter",
+    "FuzzyRowFilter",
+    "InclusiveStopFilter",
+    "KeyOnlyFilter",
+    "LongComparator",
+    "MultiRowRangeFilter",
+    "MultipleColumnPrefixFilter",
+    "NullComparator",
+    "PageFilter",
+    "PrefixFilter",
+    "QualifierFilter",
+    "RegexStringComparator",
+    "RowFilter",
+    "SingleColumnValueExcludeFilter",
+    "SingleColumnValueFilter",
+    "SkipFilter",
+    "SubstringComparator",
+    "TimestampsFilter",
+    "ValueFilter",
+    "WhileMatchFilter",
+    "col",
+    "parse",
+]

@@ -1,0 +1,190 @@
+"""Filters that look at the row key, or count rows."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+from lsmkv._arguments import prefix_end, show, to_bytes
+from lsmkv._model import Binary
+from lsmkv._schema import whole_number
+from lsmkv.filters._base import COUNTS_ROWS, KEY, PASSIVE, SEEKS_KEY, Filter, flag
+from lsmkv.filters._comparators import (
+    BinaryComparator,
+    BinaryPrefixComparator,
+    Comparator,
+    Matcher,
+    comparison,
+)
+from lsmkv.filters._ranges import EVERYTHING, Range, contains, union
+
+
+class KeyFilter(Filter):
+    """Passes the rows whose key `_matches`, all of which lie in `_ranges`."""
+
+    _matches: Matcher
+    _ranges: list[Range]
+
+
+class PrefixFilter(KeyFilter):
+    """Rows whose key starts with `prefix`."""
+
+    _traits = KEY
+    prefix: bytes
+
+    def __init__(self, prefix: Binary) -> None:
+        start = to_bytes(prefix, "a prefix")
+        self._define(
+            (start,),
+            len(start),
+            prefix=start,
+            _matches=lambda row: row.startswith(start),
+            _ranges=[(start, prefix_end(start))],
+        )
+
+
+class RowFilter(KeyFilter):
+    """Rows for which `key OP comparator` holds."""
+
+    _traits = KEY
+    operator: str
+    comparator: Comparator
+
+    def __init__(self, operator: str, comparator: Comparator | Binary) -> None:
+        comparator, matches = comparison(operator, comparator)
+        self._define(
+            (operator, comparator),
+            len(comparator.operand),
+            operator=operator,
+            comparator=comparator,
+            _matches=matches,
+            _ranges=_compared_ranges(operator, comparator),
+        )
+
+
+def _compared_ranges(operator: str, comparator: Comparator) -> list[Range]:
+    # The keys that compare as equal run from `first` up to `end`.
+    first = comparator.operand
+    if isinstance(comparator, BinaryComparator):
+        end = first + b"\0"
+    elif isinstance(comparator, BinaryPrefixComparator):
+        end = prefix_end(first)
+    else:
+        return [EVERYTHING]
+    ranges = []
+    if operator in ("<", "<=", "!=") and first:
+        ranges.append((b"", first))
+    if operator in ("<=", "=", ">="):
+        ranges.append((first, end))
+    if operator in (">", ">=", "!=") and end:
+        ranges.append((end, b""))
+    return union(ranges)
+
+
+class MultiRowRangeFilter(KeyFilter):
+    """Rows in any range `(start, start_inclusive, stop, stop_inclusive)`. `b""` is unbounded."""
+
+    _traits = SEEKS_KEY
+    ranges: tuple[tuple[bytes, bool, bytes, bool], ...]
+
+    def __init__(self, ranges: Iterable[tuple[Binary, bool, Binary, bool]]) -> None:
+        shape = "(start, start_inclusive, stop, stop_inclusive)"
+        given = tuple(_row_range(*entry) for entry in _entries(self, ranges, shape))
+        merged = union(
+            (start + b"\0" * (not with_start), stop and stop + b"\0" * with_stop)
+            for start, with_start, stop, with_stop in given
+        )
+        self._define(
+            (given,),
+            sum(len(start) + len(stop) + 2 for start, _, stop, _ in given),
+            ranges=given,
+            _matches=partial(contains, merged),
+            _ranges=merged,
+        )
+
+
+def _row_range(
+    start: object, with_start: object, stop: object, with_stop: object
+) -> tuple[bytes, bool, bytes, bool]:
+    low, high = to_bytes(start, "start"), to_bytes(stop, "stop")
+    checked = low, flag("start_inclusive", with_start), high, flag("stop_inclusive", with_stop)
+    if high and (low > high or (low == high and not with_stop)):
+        raise ValueError(f"the range from {show(low)} to {show(high)} ends before it starts")
+    return checked
+
+
+class FuzzyRowFilter(KeyFilter):
+    """Rows that match any pair `(key, mask)`. In a mask, 0 is a fixed byte and 1 is any byte.
+
+    Only the length that the row and the pair share is compared.
+    """
+
+    _traits = SEEKS_KEY
+    pairs: tuple[tuple[bytes, bytes], ...]
+
+    def __init__(self, pairs: Iterable[tuple[Binary, Binary]]) -> None:
+        given = tuple(_fuzzy_pair(*entry) for entry in _entries(self, pairs, "(key, mask)"))
+        self._define((given,), sum(2 * len(key) + 1 for key, _ in given), pairs=given)
+        patterns = [
+            (len(key), int.from_bytes(key), int.from_bytes(mask.translate(_FIXED_BITS)))
+            for key, mask in given
+        ]
+
+        def matches(row: bytes) -> bool:
+            for size, key, fixed in patterns:
+                lacking = 8 * max(0, size - len(row))
+                if not (int.from_bytes(row[:size]) ^ key >> lacking) & fixed >> lacking:
+                    return True
+            return False
+
+        ranges = union(part for pair in given for part in _fuzzy_ranges(*pair))
+        self.__dict__.update(_matches=matches, _ranges=ranges)
+
+
+_FIXED_BITS = bytes.maketrans(b"\0\1", b"\xff\0")
+_LONGEST_SEEK = 64
+
+
+def _fuzzy_pair(key: object, mask: object) -> tuple[bytes, bytes]:
+    key, mask = to_bytes(key, "a fuzzy key"), to_bytes(mask, "a fuzzy mask")
+    if len(key) != len(mask):
+        raise ValueError(f"fuzzy key {show(key)} has {len(key)} bytes, but its mask {len(mask)}")
+    if mask.strip(b"\0\1"):
+        raise ValueError(f"a fuzzy mask holds the bytes 0 (fixed) and 1 (any), not {show(mask)}")
+    return key, mask
+
+
+def _fuzzy_ranges(key: bytes, mask: bytes) -> list[Range]:
+    """Rows that start with the key's fixed front, and the shorter rows that it starts with."""
+    front = key[: min(len(mask) - len(mask.lstrip(b"\0")), _LONGEST_SEEK)]
+    shorter = [(front[:size], front[:size] + b"\0") for size in range(1, len(front))]
+    return [*shorter, (front, prefix_end(front))]
+
+
+def _entries(owner: Filter, entries: Iterable[Any], shape: str) -> list[Any]:
+    name, listed = type(owner).__name__, list(entries)
+    if not listed:
+        raise ValueError(f"a {name} needs at least one {shape}")
+    if any(not isinstance(e, tuple | list) or len(e) != shape.count(",") + 1 for e in listed):
+        raise TypeError(f"a {name} takes a list of {shape}")
+    return listed
+
+
+class InclusiveStopFilter(Filter):
+    """Ends the scan after row `stop`, in the scan's direction."""
+
+    _traits = PASSIVE
+    stop: bytes
+
+    def __init__(self, stop: Binary) -> None:
+        stop = to_bytes(stop, "a stop row")
+        self._define((stop,), len(stop), stop=stop)
+
+
+class PageFilter(Filter):
+    """Ends the scan after `rows` rows."""
+
+    _traits = COUNTS_ROWS
+    rows: int
+
+    def __init__(self, rows: int) -> None:
+        self._define((whole_number("a page's rows", rows, 0),), rows=rows)
