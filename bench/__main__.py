@@ -1,0 +1,126 @@
+"""The command line."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import click
+import msgspec
+import rich.box
+import rich.console
+import rich.table
+import rich.text
+
+from bench import suites, tables
+from bench.harness import WrongAnswer
+from bench.peers import PEERS
+from bench.results import OURS, Result
+from bench.runner import run_suite
+
+
+@click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
+@click.pass_context
+def main(context: click.Context) -> None:
+    """Measure lsmkv beside other stores. With no command, run `floors`.
+
+    The exit status is 1 if a floor is missed or an answer is wrong.
+    """
+    if context.invoked_subcommand is None:
+        context.invoke(main.commands["floors"])
+
+
+def suite_command(name: str) -> click.Command:
+    suite = suites.load(name)
+
+    @click.command(name, help=suites.summary(name))
+    @click.option(
+        "-w",
+        "--workload",
+        "workloads",
+        multiple=True,
+        type=click.Choice(list(suite.workloads)),
+        help="Run this workload. Repeatable.",
+    )
+    @click.option(
+        "-p",
+        "--peer",
+        "peers",
+        multiple=True,
+        type=click.Choice(list(PEERS)),
+        help=f"Run lsmkv and this peer. Repeatable.  [default: {', '.join(suite.peers)}]",
+    )
+    @click.option(
+        "-o",
+        "--only",
+        multiple=True,
+        metavar="ROW",
+        help="Measure this row of the table, such as 'get' or 'newest*'. Repeatable.",
+    )
+    @click.option(
+        "-s",
+        "--size",
+        default=1.0,
+        type=click.FloatRange(0, min_open=True),
+        help="Multiply the amount of data by this. The goals are meant for 1.",
+    )
+    @click.option("-r", "--rounds", default=suite.rounds, type=click.IntRange(1), show_default=True)
+    @click.option(
+        "--folder",
+        type=click.Path(exists=True, file_okay=False, path_type=Path),
+        help="Keep the stores here while they are measured.  [default: the temporary folder]",
+    )
+    @click.option(
+        "--json",
+        "output",
+        type=click.Path(dir_okay=False, path_type=Path),
+        help="Also write the result to this file.",
+    )
+    def command(peers: Sequence[str], output: Path | None, **choices: Any) -> None:
+        start = perf_counter()
+
+        def announce(step: str) -> None:
+            click.echo(f"{perf_counter() - start:4.0f} s  {step}", err=True)
+
+        if output:
+            output.parent.mkdir(parents=True, exist_ok=True)
+        chosen = list(dict.fromkeys([OURS, *peers])) if peers else suite.peers
+        try:
+            result = run_suite(name, peers=chosen, announce=announce, **choices)
+        except WrongAnswer as error:
+            raise click.ClickException(f"wrong answer from {error}") from error
+        if not result.figures:
+            raise click.UsageError("--only matches no row of this suite's tables")
+        if output:
+            output.write_bytes(msgspec.json.format(msgspec.json.encode(result), indent=1) + b"\n")
+        show(result, len(suite.goals))
+        sys.exit(int(any(v.kind == "floor" and not v.met for v in result.verdicts)))
+
+    return command
+
+
+def show(result: Result, goals: int) -> None:
+    console = rich.console.Console(width=None if sys.stdout.isatty() else 200, highlight=False)
+    for table in (*tables.figure_tables(result), tables.goal_table(result)):
+        if table.rows:
+            drawn = rich.table.Table(*table.header, box=rich.box.SIMPLE_HEAD)
+            for column in drawn.columns:
+                column.overflow = "fold"
+            for row in table.rows:
+                drawn.add_row(*(rich.text.Text(text, "red" if bad else "") for text, bad in row))
+            console.print(drawn)
+    console.print(tables.LEGEND)
+    met = sum(verdict.met for verdict in result.verdicts)
+    console.print(
+        f"Goals: {met} met, {len(result.verdicts) - met} missed, "
+        f"{goals - len(result.verdicts)} not measured. "
+        f"Size {result.size:g}, {result.rounds} rounds, {result.seconds:.0f} s."
+    )
+
+
+for suite_name in suites.SUITES:
+    main.add_command(suite_command(suite_name))
+
+if __name__ == "__main__":
+    main(prog_name="python -m bench")

@@ -1,0 +1,34 @@
+"""The stores that are measured. A peer's library is imported only when that peer is chosen."""
+
+from importlib import import_module
+from pathlib import Path
+
+from bench.peers.base import Memory, Spec, Store
+from bench.peers.cells import Cells
+
+__all__ = ["PEERS", "Memory", "Spec", "Store", "make_store"]
+
+# A plain name is the packed layout, and "-cells" the other one.
+PEERS = {
+    "lsmkv": "ours.Lsmkv",
+    "lsmkv-mob": "ours.AlwaysMob",
+    "lsmkv-inline": "ours.NeverMob",
+    "rocksdb": "rocksdb.RocksDB",
+    "rocksdb-cells": "rocksdb.RocksDBForCells",
+    "leveldb": "leveldb.LevelDB",
+    "leveldb-cells": "leveldb.LevelDB",
+    "sqlite": "sqlite.SQLite",
+    "sqlite-cells": "sqlite.SQLite",
+    "sqlite-files": "sqlite.SQLiteAndFiles",
+    "lmdb": "lmdb.LMDB",
+    "lmdb-cells": "lmdb.LMDB",
+    "hbase": "ours.HBase",
+}
+
+
+def make_store(peer: str, folder: Path, spec: Spec) -> Store:
+    """A store that is not yet open."""
+    module, name = PEERS[peer].split(".")
+    folder.mkdir(parents=True, exist_ok=True)
+    store = getattr(import_module(f"bench.peers.{module}"), name)(folder, spec)
+    return Cells(store) if peer.endswith("-cells") else store

@@ -1,0 +1,98 @@
+"""lsmkv through its public API: in a folder, or as a client of Apache HBase.
+
+Every option is at its default, apart from the memory that all stores are given.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any, ClassVar
+from uuid import uuid4
+
+import lsmkv
+from bench.peers.base import S3, Item, Memory, PageRequest, Pair, Row, Store
+
+
+class Lsmkv(Store):
+    mob_options: ClassVar[dict[str, Any]] = {}
+
+    def open(self, memory: Memory) -> None:
+        self.db = lsmkv.open(
+            self.folder, memstore_size=memory.memstore, block_cache_size=memory.cache
+        )
+        self.table = self._table("bench")
+
+    def _table(self, name: str) -> lsmkv.Table:
+        families = {
+            family: options | self.mob_options if options.get("is_mob") else options
+            for family, options in self.spec.families.items()
+        }
+        return self.db.create_table(name, families, splits=self.spec.splits, exist_ok=True)
+
+    def close(self) -> None:
+        self.db.close()
+
+    def flush(self) -> None:
+        self.table.flush()
+
+    def compact(self) -> None:
+        self.table.compact(major=True)
+
+    def put_each(self, items: Sequence[Item]) -> None:
+        put = self.table.put
+        for key, data in items:
+            put(key, data)
+
+    def put_batch(self, items: Sequence[Item]) -> None:
+        self.table.put_many(items)
+
+    def get_each(self, keys: Sequence[bytes]) -> list[Row]:
+        get = self.table.get
+        return [get(key) for key in keys]
+
+    def get_columns(self, requests: Sequence[Pair]) -> list[Row]:
+        get = self.table.get
+        return [get(key, [column]) for key, column in requests]
+
+    def pages(self, requests: Sequence[PageRequest], limit: int) -> list[list[Item]]:
+        scan = self.table.scan
+        return [list(scan(prefix=prefix, after=after, limit=limit)) for prefix, after in requests]
+
+    def ranges(self, requests: Sequence[tuple[bytes, int]]) -> list[list[Item]]:
+        scan = self.table.scan
+        return [list(scan(start, limit=limit)) for start, limit in requests]
+
+    def scan(self, chunk: int) -> Iterator[list[Item]]:
+        items = self.table.scan()
+        while rows := list(islice(items, chunk)):
+            yield rows
+
+    def put_objects(self, items: Sequence[Item]) -> None:
+        self.put_each(items)
+
+    def select_objects(self, s1: bytes, s2: bytes, s3: bytes) -> list[Item]:
+        wanted = lsmkv.col(S3) < s3
+        return list(self.table.scan(prefix=s1, after=s1 + s2, columns=["o"], filter=wanted))
+
+
+class AlwaysMob(Lsmkv):
+    mob_options: ClassVar[dict[str, Any]] = {"mob_threshold": 0}
+
+
+class NeverMob(Lsmkv):
+    mob_options: ClassVar[dict[str, Any]] = {"is_mob": False}
+
+
+class HBase(Lsmkv):
+    """The HBase of `make hbase`, over Thrift. Its table lasts from `open` to `close`."""
+
+    remote = True
+
+    def open(self, memory: Memory) -> None:
+        from tests.hbase.cluster import URL
+
+        self.db = lsmkv.open(URL)
+        self.table = self._table(f"bench_{uuid4().hex}")
+
+    def close(self) -> None:
+        with self.db:
+            self.db.drop_table(self.table.name)

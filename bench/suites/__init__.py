@@ -1,0 +1,18 @@
+"""The suites. To add one, write a module with a docstring and a `SUITE`, and name it here."""
+
+from importlib import import_module
+
+from bench.harness import Suite
+
+SUITES = {
+    "floors": "bench.suites.floors",
+}
+
+
+def load(name: str) -> Suite:
+    suite: Suite = import_module(SUITES[name]).SUITE
+    return suite
+
+
+def summary(name: str) -> str:
+    return (import_module(SUITES[name]).__doc__ or "").splitlines()[0]
