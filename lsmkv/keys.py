@@ -38,14 +38,14 @@ def pack(*parts: bytes | bytearray | memoryview | str | int) -> bytes:
 
 def _encode(part: object) -> bytes:
     if isinstance(part, str):
-        return b"\2" + part.encode().replace(b"\0", b"\0\xff") + _END
+        return _STR.to_bytes() + part.encode().replace(b"\0", b"\0\xff") + _END
     if isinstance(part, bytes | bytearray | memoryview):
-        return b"\1" + bytes(part).replace(b"\0", b"\0\xff") + _END
+        return _BYTES.to_bytes() + bytes(part).replace(b"\0", b"\0\xff") + _END
     if not isinstance(part, int) or isinstance(part, bool):
         raise TypeError(f"a key part must be bytes, str or int, not {type(part).__name__}")
     size = (whole_number("a key part", part, -_LARGEST, _LARGEST).bit_length() + 7) // 8
     if part < 0:
-        return (_ZERO - size).to_bytes() + (part + 256**size - 1).to_bytes(size)
+        return (_ZERO - size).to_bytes() + (part + (1 << 8 * size) - 1).to_bytes(size)
     return (_ZERO + size).to_bytes() + part.to_bytes(size)
 
 

@@ -92,9 +92,9 @@ class FilterRun:
             return []
         kept = self._judge(row, families, _Families(read))
         self._root.reset()
-        self.done = self._root.exhausted() or bool(
-            self._closed and self._closed.issuperset(filter(self._root.is_essential, families))
-        )
+        self.done = self._root.exhausted()
+        if self._closed and not self.done:
+            self.done = all(f in self._closed for f in families if self._root.is_essential(f))
         return kept
 
     def _judge(self, row: bytes, families: Sequence[bytes], found: _Families) -> list[Candidate]:

@@ -1,4 +1,4 @@
-"""How each simple filter behaves during a read, verdict for verdict as in HBase 2.6.
+"""How each simple filter behaves during a read, verdict for verdict as in HBase 2.6.1.
 
 Which rejection a filter gives (SKIP, NEXT_COLUMN, ...) matters even where it does not change
 the filter's own result: it decides which cells the other members of a list get to see.
@@ -45,12 +45,40 @@ class Row(State):
         self._failed = False
 
 
+class Prefix(State):
+    """It fails every row whose key it is not shown, as under SKIP."""
+
+    def __init__(self, filter: rows.PrefixFilter, reverse: bool) -> None:
+        self._prefix = filter.prefix
+        self._reverse = reverse
+        self._failed = True
+        self._passed = False
+
+    def rejects_key(self, row: bytes) -> bool:
+        prefix = self._prefix
+        self._failed = not row.startswith(prefix)
+        self._passed = self._failed and len(row) >= len(prefix) and (row < prefix) == self._reverse
+        return self._failed
+
+    def verdict(self, row: bytes, cell: Candidate) -> Verdict:
+        return NEXT_FAMILY if self._failed else INCLUDE
+
+    def vetoes_row(self) -> bool:
+        return self._failed
+
+    def reset(self) -> None:
+        self._failed = True
+
+    def exhausted(self) -> bool:
+        return self._passed
+
+
 class RowRanges(State):
     """MultiRowRangeFilter: seeks over the gaps, and is exhausted after the last range."""
 
     hinting = True
 
-    def __init__(self, filter: rows.KeyFilter, reverse: bool) -> None:
+    def __init__(self, filter: rows.MultiRowRangeFilter, reverse: bool) -> None:
         self._ranges = filter._ranges
         self._reverse = reverse
         self._verdict = INCLUDE
@@ -74,24 +102,6 @@ class RowRanges(State):
 
     def exhausted(self) -> bool:
         return self._passed
-
-
-class Prefix(RowRanges):
-    """One range, with a veto. It fails every row whose key it is not shown, as under SKIP."""
-
-    def __init__(self, filter: rows.PrefixFilter, reverse: bool) -> None:
-        super().__init__(filter, reverse)
-        self.reset()
-
-    def rejects_key(self, row: bytes) -> bool:
-        super().rejects_key(row)
-        return self._passed
-
-    def vetoes_row(self) -> bool:
-        return self._verdict is not INCLUDE
-
-    def reset(self) -> None:
-        self._verdict = NEXT_FAMILY
 
 
 class FuzzyRow(State):
