@@ -13,11 +13,13 @@ import rich.console
 import rich.table
 import rich.text
 
-from bench import suites, tables
+from bench import report, suites, tables
 from bench.harness import WrongAnswer
-from bench.peers import PEERS
+from bench.peers import PEERS, CannotRun
 from bench.results import OURS, Result
 from bench.runner import run_suite
+
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 @click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
@@ -90,6 +92,8 @@ def suite_command(name: str) -> click.Command:
             result = run_suite(name, peers=chosen, announce=announce, **choices)
         except WrongAnswer as error:
             raise click.ClickException(f"wrong answer from {error}") from error
+        except CannotRun as error:
+            raise click.ClickException(str(error)) from error
         if not result.figures:
             raise click.UsageError("--only matches no row of this suite's tables")
         if output:
@@ -102,14 +106,13 @@ def suite_command(name: str) -> click.Command:
 
 def show(result: Result, goals: int) -> None:
     console = rich.console.Console(width=None if sys.stdout.isatty() else 200, highlight=False)
-    for table in (*tables.figure_tables(result), tables.goal_table(result)):
-        if table.rows:
-            drawn = rich.table.Table(*table.header, box=rich.box.SIMPLE_HEAD)
-            for column in drawn.columns:
-                column.overflow = "fold"
-            for row in table.rows:
-                drawn.add_row(*(rich.text.Text(text, "red" if bad else "") for text, bad in row))
-            console.print(drawn)
+    for table in tables.of(result):
+        drawn = rich.table.Table(*table.header, box=rich.box.SIMPLE_HEAD)
+        for column in drawn.columns:
+            column.overflow = "fold"
+        for row in table.rows:
+            drawn.add_row(*(rich.text.Text(text, "red" if bad else "") for text, bad in row))
+        console.print(drawn)
     console.print(tables.LEGEND)
     met = sum(verdict.met for verdict in result.verdicts)
     console.print(
@@ -117,6 +120,39 @@ def show(result: Result, goals: int) -> None:
         f"{goals - len(result.verdicts)} not measured. "
         f"Size {result.size:g}, {result.rounds} rounds, {result.seconds:.0f} s."
     )
+
+
+@main.command("report")
+@click.argument("files", nargs=-1, required=True, type=FILE)
+@click.option("--page", type=FILE, help="Replace this page's marked sections, and print nothing.")
+@click.option(
+    "--plots",
+    "folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Draw pictures into this folder.",
+)
+def report_command(files: Sequence[Path], page: Path | None, folder: Path | None) -> None:
+    """Turn JSON results into Markdown tables and pictures.
+
+    \b
+    python -m bench report *.json --page docs/performance.md --plots docs/img
+    """
+    try:
+        results = [msgspec.json.decode(file.read_bytes(), type=Result) for file in files]
+        if page:
+            page.write_text(report.fill(page.read_text("utf-8"), results), "utf-8")
+        else:
+            for name, table in report.sections(results).items():
+                click.echo(f"<!-- bench: {name} -->\n\n{table}\n<!-- /bench -->\n")
+    except msgspec.DecodeError as error:
+        raise click.ClickException(f"not a result from --json: {error}") from error
+    except ValueError as error:
+        raise click.ClickException(f"{page}: {error}") from error
+    if folder:
+        from bench import plots
+
+        for result in results:
+            plots.save(result, folder)
 
 
 for suite_name in suites.SUITES:

@@ -194,7 +194,7 @@ class Run:
         if wanted and not any(store.remote for store in stores.values()):
             reopen(stores, Memory(cache=data_bytes // 10))
             for read in wanted:
-                fresh = (read.jobs(Random(number)) for number in range(1 + self.rounds))
+                fresh = (read.jobs(Random(f"{read.name} {n}")) for n in range(1 + self.rounds))
                 self.read_rounds(read.name + SMALL_CACHE, stores, read, fresh)
             reopen(stores, Memory.holding(data_bytes))
 

@@ -37,15 +37,17 @@ def peak_memory() -> int:
 
 
 def bytes_on_disk(folder: Path) -> int:
-    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+    """Without the diagnostic text that RocksDB and LevelDB leave beside their data."""
+    files = [path for path in folder.rglob("*") if path.is_file()]
+    return sum(f.stat().st_size for f in files if not f.name.startswith(("LOG", "OPTIONS-")))
 
 
 def settle() -> None:
     """Wait until no other thread works or waits for the disk, so no compaction is running."""
     while True:
         before = time.process_time() - time.thread_time()
-        for _ in range(4):
-            time.sleep(0.005)
+        for _ in range(3):
+            time.sleep(0.004)
             if busy := _other_threads_busy():
                 break
         if not busy and time.process_time() - time.thread_time() - before < 0.001:

@@ -77,3 +77,8 @@ def machine_table(result: Result) -> Table:
         "run": f"{result.started[:10]}, size {result.size:g}, {result.rounds} rounds",
     }
     return Table("machine", ["Machine", ""], [[Cell(k), Cell(v)] for k, v in facts.items()])
+
+
+def of(result: Result) -> list[Table]:
+    every = (machine_table(result), *figure_tables(result), goal_table(result))
+    return [table for table in every if table.rows]

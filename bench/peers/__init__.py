@@ -3,10 +3,10 @@
 from importlib import import_module
 from pathlib import Path
 
-from bench.peers.base import Memory, Spec, Store
+from bench.peers.base import CannotRun, Memory, Spec, Store
 from bench.peers.cells import Cells
 
-__all__ = ["PEERS", "Memory", "Spec", "Store", "make_store"]
+__all__ = ["PEERS", "CannotRun", "Memory", "Spec", "Store", "make_store"]
 
 # A plain name is the packed layout, and "-cells" the other one.
 PEERS = {
@@ -22,13 +22,17 @@ PEERS = {
     "sqlite-files": "sqlite.SQLiteAndFiles",
     "lmdb": "lmdb.LMDB",
     "lmdb-cells": "lmdb.LMDB",
-    "hbase": "ours.HBase",
+    "hbase": "hbase.HBase",
 }
 
 
 def make_store(peer: str, folder: Path, spec: Spec) -> Store:
     """A store that is not yet open."""
     module, name = PEERS[peer].split(".")
+    try:
+        kind = getattr(import_module(f"bench.peers.{module}"), name)
+    except ModuleNotFoundError as error:
+        raise CannotRun(f"{peer} needs {error.name}: pip install '.[all,bench]'") from error
     folder.mkdir(parents=True, exist_ok=True)
-    store = getattr(import_module(f"bench.peers.{module}"), name)(folder, spec)
+    store = kind(folder, spec)
     return Cells(store) if peer.endswith("-cells") else store

@@ -31,6 +31,10 @@ encode = msgpack.Encoder().encode
 decode = msgpack.Decoder().decode
 
 
+class CannotRun(Exception):
+    """A peer is not there, or does not fit the suite."""
+
+
 @dataclass(frozen=True)
 class Spec:
     """A table, and what a user would know about it when setting up a store."""

@@ -6,7 +6,7 @@ By default it verifies no checksum on a read, and maps its files into memory. Bo
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
-import plyvel
+import plyvel  # type: ignore[import-untyped]
 
 from bench.peers.base import END, Item, KeyValue, Memory, PageRequest, Pair, Row, decode, encode
 

@@ -1,4 +1,4 @@
-"""lsmkv through its public API: in a folder, or as a client of Apache HBase.
+"""lsmkv through its public API.
 
 Every option is at its default, apart from the memory that all stores are given.
 """
@@ -6,7 +6,6 @@ Every option is at its default, apart from the memory that all stores are given.
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any, ClassVar
-from uuid import uuid4
 
 import lsmkv
 from bench.peers.base import S3, Item, Memory, PageRequest, Pair, Row, Store
@@ -80,19 +79,3 @@ class AlwaysMob(Lsmkv):
 
 class NeverMob(Lsmkv):
     mob_options: ClassVar[dict[str, Any]] = {"is_mob": False}
-
-
-class HBase(Lsmkv):
-    """The HBase of `make hbase`, over Thrift. Its table lasts from `open` to `close`."""
-
-    remote = True
-
-    def open(self, memory: Memory) -> None:
-        from tests.hbase.cluster import URL
-
-        self.db = lsmkv.open(URL)
-        self.table = self._table(f"bench_{uuid4().hex}")
-
-    def close(self) -> None:
-        with self.db:
-            self.db.drop_table(self.table.name)

@@ -55,7 +55,7 @@ class RocksDB(KeyValue):
         self.same_prefix.set_prefix_same_as_start(True)
         self.any_prefix = rocksdict.ReadOptions()
         self.any_prefix.set_total_order_seek(True)
-        self.iterate: Callable[[bool, bytes, Any], Iterator[Pair]] = (
+        self.iterate: Callable[..., Iterator[Any]] = (
             self._lazy_items if self.spec.value_size >= MOB_THRESHOLD else self.db.items
         )
 

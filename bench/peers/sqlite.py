@@ -59,8 +59,9 @@ class Connected(Store):
         return other
 
     def close(self) -> None:
-        for store in (*self.others, self):
-            store.db.close()
+        for other in self.others:
+            other.close()
+        self.db.close()
 
     def flush(self) -> None:
         self.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
@@ -123,7 +124,8 @@ class SQLiteAndFiles(Connected):
             self.put_batch((item,))
 
     def put_batch(self, items: Sequence[Item]) -> None:
-        execute, replaced = self.execute, []
+        execute = self.execute
+        replaced: list[tuple[bytes | str]] = []
         execute("BEGIN")
         for key, data in items:
             for name, value in data.items():

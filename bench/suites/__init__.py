@@ -6,6 +6,12 @@ from bench.harness import Suite
 
 SUITES = {
     "floors": "bench.suites.floors",
+    "ycsb": "bench.suites.ycsb",
+    "sustained": "bench.suites.sustained",
+    "sizes": "bench.suites.sizes",
+    "scale": "bench.suites.scale",
+    "import": "bench.suites.imports",
+    "hbase": "bench.suites.hbase",
 }
 
 

@@ -48,8 +48,8 @@ def one_face(name: str, group: Item, operations: int) -> Read:
     return Read(name, lambda store: store.get_columns, jobs, patience=0.03)
 
 
-def add_faces(run: Run, stores: Stores, name: str, keys: Sequence[bytes]) -> None:
-    """In each round, add one face to each of `keys`. A packed store does only the first two."""
+def add_faces(run: Run, stores: Stores, name: str, keys: Sequence[bytes], packed: int) -> None:
+    """In each round, add one face to each of `keys`; in a packed store, to `packed` of them."""
     if not run.wants(name):
         return
     run.step(name)
@@ -57,7 +57,7 @@ def add_faces(run: Run, stores: Stores, name: str, keys: Sequence[bytes]) -> Non
         first = LARGEST + number * len(keys)
         items = [(key, faces(0, range(n, n + 1))) for n, key in enumerate(keys, first)]
         for peer, store in run.turns(stores, number):
-            added = items[:2] if store.rewrites_rows else items
+            added = items[:packed] if store.rewrites_rows else items
             jobs = [Job(added, None, len(added))]
             run.record(name, peer, "seconds", time_jobs(name, store.update_each, jobs, store.flush))
             answers = store.get_columns([(key, column) for key, data in added for column in data])
@@ -95,5 +95,6 @@ def measure(run: Run, default_groups: int = 150) -> None:
             one_face("one face of 10", tens[0], operations(1000)),
             one_face("one face of 10,019", largest, operations(1000)),
         )
-        add_faces(run, stores, "add a face to 10", [key for key, _ in tens])
-        add_faces(run, stores, "add a face to 10,019", [largest[0]] * len(tens))
+        add_faces(run, stores, "add a face to 10", [key for key, _ in tens], packed=len(tens))
+        # Each of these rewrites 24 MB in a packed store.
+        add_faces(run, stores, "add a face to 10,019", [largest[0]] * len(tens), packed=2)

@@ -1,0 +1,84 @@
+"""Verdicts and Markdown, from made-up figures."""
+
+import msgspec
+import pytest
+from click.testing import CliRunner
+
+from bench.__main__ import main
+from bench.results import Figure, Goal, Result, speed
+
+FIGURES = [
+    Figure("feed", "get", "lsmkv", "seconds", [4e-6, 90e-6, 3e-6]),
+    Figure("feed", "get", "rocksdb", "seconds", [3e-6]),
+    Figure("feed", "get", "sqlite", "seconds", [8e-6]),
+    Figure("feed", "put", "lsmkv", "seconds", [2e-3]),
+]
+
+
+@pytest.mark.parametrize(
+    ("goal", "value", "met"),
+    [
+        (speed("floor", "feed", "get", 2, "sqlite"), 2, True),
+        (speed("floor", "feed", "get", 1, "sqlite", "rocksdb"), 0.75, False),
+        (Goal("target", "feed", "put", "at most", 3, over="get"), 500, False),
+        (Goal("target", "feed", "put", "at most", 1), 0.002, True),
+    ],
+)
+def test_a_goal_is_judged_on_medians(goal, value, met):
+    verdict = goal.judge(FIGURES)
+    assert (verdict.value, verdict.met) == (pytest.approx(value), met)
+
+
+def test_a_goal_is_not_judged_without_all_of_its_peers():
+    assert speed("target", "feed", "get", 1, "sqlite", "leveldb").judge(FIGURES) is None
+
+
+def report(tmp_path, text):
+    verdicts = [speed("floor", "feed", "get", 0.8, "rocksdb").judge(FIGURES)]
+    result = Result("floors", "2030-01-01", 1, 1, 3, {}, {}, FIGURES, verdicts)
+    saved, page = tmp_path / "floors.json", tmp_path / "page.md"
+    saved.write_bytes(msgspec.json.encode(result))
+    page.write_text(text, "utf-8")
+    outcome = CliRunner().invoke(main, ["report", str(saved), "--page", str(page)])
+    return outcome, page.read_text("utf-8")
+
+
+def section(name, body=""):
+    return f"<!-- bench: {name} -->\n{body}<!-- /bench -->\n"
+
+
+def test_marked_sections_are_replaced_and_losses_are_bold(tmp_path):
+    rest = "Prose.\n" + section("ycsb goals", "kept\n")
+    outcome, page = report(
+        tmp_path, section("floors feed", "stale\n") + rest + section("floors goals")
+    )
+
+    feed = """
+| feed | lsmkv | rocksdb | sqlite |
+| --- | --- | --- | --- |
+| get | 4.00 µs | **3.00 µs (0.75)** | 8.00 µs (2.00) |
+| put | 2.00 ms |  |  |
+
+"""
+    goals = """
+| What | Measured | Goal | Result |
+| --- | --- | --- | --- |
+| feed: get, against rocksdb | 0.75 | floor: at least 0.8 | **missed** |
+
+"""
+    assert outcome.exit_code == 0
+    assert page == section("floors feed", feed) + rest + section("floors goals", goals)
+    assert report(tmp_path, page)[1] == page
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (section("floors fed"), "no table 'floors fed'"),
+        ("<!-- bench: floors feed -->\nProse.\n" + section("floors goals"), "needs a <!-- /bench"),
+    ],
+)
+def test_a_bad_mark_leaves_the_page_alone(tmp_path, text, message):
+    outcome, page = report(tmp_path, text)
+    assert (outcome.exit_code, page) == (1, text)
+    assert message in outcome.stderr
