@@ -1,0 +1,54 @@
+"""`lsmkv copy`: tables from one database to another."""
+
+import os
+
+import click
+
+import lsmkv
+from lsmkv._cli.common import open_existing, progress
+from lsmkv._copy import TableCopy
+from lsmkv._hbase.address import SCHEME, Address
+
+
+@click.command("copy")
+@click.argument("source", metavar="SRC")
+@click.argument("destination", metavar="DEST")
+@click.argument("tables", metavar="[TABLE]...", nargs=-1)
+def command(source: str, destination: str, tables: tuple[str, ...]) -> None:
+    """Copy tables between folders and HBase clusters.
+
+    Copies every table of SRC, or those named, with schema, split points and every live version,
+    and then compares the two sides. After an interruption, run it again.
+    """
+    if _place(source) == _place(destination):
+        raise ValueError("SRC and DEST are the same database")
+    with open_existing(source) as origin:
+        chosen = {table.name: table for table in map(origin.table, tables or origin.tables())}
+        if not chosen:
+            raise ValueError(f"{source} has no tables")
+        # Everything that can refuse a table comes before the first write to any.
+        copies = [TableCopy(table, _cluster(destination), progress) for table in chosen.values()]
+        with lsmkv.open(destination) as target:
+            starts = [copy.resume_point(target) for copy in copies]
+            if _cluster(source):
+                click.echo(f"note: {_NO_CELL_TTLS}", err=True)
+            for copy in copies:
+                for notice in copy.notices:
+                    click.echo(f"note: {copy.name}: {notice}", err=True)
+            for copy, start in zip(copies, starts):
+                rows, cells, size = copy.verify(copy.write(target, start))
+                click.echo(f"{copy.name}: {rows:,} rows, {cells:,} cells, {size:,} bytes, verified")
+
+
+_NO_CELL_TTLS = (
+    "HBase does not reveal a cell's own TTL, so a cell put with ttl= is copied without it; "
+    "a family's ttl is kept"
+)
+
+
+def _cluster(target: str) -> Address | None:
+    return Address.parse(target) if target.startswith(SCHEME) else None
+
+
+def _place(target: str) -> str:
+    return str(_cluster(target) or os.path.realpath(target))

@@ -1,0 +1,122 @@
+"""Calls to a cluster, with HBase's failures turned into lsmkv's errors."""
+
+import re
+from typing import Any, Final, NoReturn
+
+from lsmkv._errors import (
+    LimitError,
+    NoSuchFamilyError,
+    NoSuchTableError,
+    ReadOnlyError,
+    StorageError,
+    UnsupportedError,
+)
+from lsmkv._hbase.address import Address
+from lsmkv._hbase.pool import Pool
+from lsmkv._schema import FamilySchema, suggest
+from lsmkv._thrift import descriptors, wire2
+
+# Words in a TIOError's message, and what they mean. The message is all that Thrift carries.
+_ERRORS: Final[dict[str, type[Exception]]] = {
+    "NoSuchColumnFamilyException": NoSuchFamilyError,
+    "Field is not a long": ValueError,
+    "exceeds limit of": LimitError,
+    "RowTooBigException": LimitError,
+    "Compression algorithm": UnsupportedError,
+}
+
+
+class Cluster:
+    """What a database and its tables share."""
+
+    def __init__(self, address: Address, read_only: bool, durability: str) -> None:
+        self.address = address
+        self.read_only = read_only
+        self.durability = durability
+        self.pool = Pool(address)
+        # Each table's families as last seen, to refuse a bad write before any of it is sent.
+        self.families: dict[str, dict[bytes, FamilySchema]] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Cluster, (self.address, self.read_only, self.durability)
+
+    def read(self, table: str | None, method: str, *arguments: Any) -> Any:
+        """A call that changes nothing. `table` is the one to suspect if it fails."""
+        try:
+            return self.pool.call(method, arguments, True)
+        except wire2.TIOError as error:
+            raise self._explained(error, table) from error
+
+    def write(self, table: str | None, method: str, *arguments: Any, repeatable: bool) -> Any:
+        self.require_writable()
+        try:
+            return self.pool.call(method, arguments, repeatable)
+        except wire2.TIOError as error:
+            raise self._explained(error, table) from error
+
+    def administer(self, table: str | None, method: str, *arguments: Any) -> None:
+        """A change of schema. A second try would fail on the first one's work, so none is made."""
+        self.write(table, method, *arguments, repeatable=False)
+
+    def require_writable(self) -> None:
+        self.pool.require_open()
+        if self.read_only:
+            raise ReadOnlyError(f"{self.address} was opened with read_only=True")
+
+    def refuse(self, what: str, instead: str) -> NoReturn:
+        self.pool.require_open()
+        raise UnsupportedError(f"HBase's Thrift interface cannot {what}; {instead}")
+
+    def tables(self) -> list[str]:
+        names = self.read(None, "getTableNamesByPattern", ".*", False)
+        return sorted(map(descriptors.name_of, names))
+
+    def exists(self, table: str) -> bool:
+        return bool(self.read(None, "tableExists", descriptors.wire_name(table)))
+
+    def is_enabled(self, table: str) -> bool:
+        return bool(self.read(table, "isTableEnabled", descriptors.wire_name(table)))
+
+    def set_enabled(self, table: str, enabled: bool) -> bool:
+        """Returns the state before. HBase itself refuses to enable or disable a table twice."""
+        self.require_writable()
+        if (before := self.is_enabled(table)) != enabled:
+            method = "enableTable" if enabled else "disableTable"
+            self.administer(None, method, descriptors.wire_name(table))
+        return before
+
+    def describe(self, table: str) -> Any:
+        """The table's TTableDescriptor, fetched now."""
+        return self.read(table, "getTableDescriptor", descriptors.wire_name(table))
+
+    def fetch_families(self, table: str) -> dict[bytes, FamilySchema]:
+        families = self.families[table] = {
+            family.name: FamilySchema(**descriptors.family_options(family))
+            for family in sorted(self.describe(table).columns, key=lambda family: family.name)
+        }
+        return families
+
+    def _explained(self, error: Any, table: str | None) -> Exception:
+        message = error.message or "no reason given"
+        if isinstance(message, bytes):
+            message = message.decode(errors="backslashreplace")
+        summary = _summary(message)
+        if table is not None:
+            self.families.pop(table, None)
+        for words, kind in _ERRORS.items():
+            if words in message:
+                return kind(f"{self.address}: {summary}")
+        # For a missing table HBase's whole message is the table's name, so ask what is wrong.
+        if table is not None and not self.exists(table):
+            return NoSuchTableError(f"there is no table {table!r}; {suggest(table, self.tables())}")
+        if table is not None and self.read(None, "isTableDisabled", descriptors.wire_name(table)):
+            return UnsupportedError(
+                f"table {table!r} is disabled, and HBase serves only enabled tables; "
+                "call enable_table() first"
+            )
+        return StorageError(f"{self.address}: {summary}")
+
+
+def _summary(message: str) -> str:
+    """The first line of a Java stack trace, without package names."""
+    return re.sub(r"\b(?:org|java)(?:\.[a-z0-9]+)+\.(?=[A-Z])", "", message.split("\n")[0])[:500]

@@ -1,0 +1,153 @@
+"""A Database whose tables are on an HBase cluster."""
+
+import os
+from typing import Any, NoReturn
+
+from lsmkv import _schema as schema
+from lsmkv._api import Database, Table
+from lsmkv._errors import StorageError, TableExistsError
+from lsmkv._hbase.address import Address
+from lsmkv._hbase.cluster import Cluster
+from lsmkv._hbase.schema import new_table
+from lsmkv._hbase.table import HBaseTable
+from lsmkv._model import CheckReport, SnapshotInfo
+from lsmkv._schema import FamilySchema, TableOptions
+from lsmkv._thrift import wire2
+from lsmkv._thrift.descriptors import wire_name
+
+
+class HBaseDatabase(Database):
+    """Holds connections and no data, so it may be pickled, and used on both sides of a fork."""
+
+    def __init__(self, address: Address, read_only: bool, durability: str) -> None:
+        self._cluster = Cluster(address, read_only, durability)
+
+    def __repr__(self) -> str:
+        return f"<lsmkv.Database {str(self._cluster.address)!r}>"
+
+    # Tables
+
+    def _create_table(
+        self,
+        name: str,
+        families: dict[str, FamilySchema],
+        splits: list[bytes],
+        options: TableOptions,
+    ) -> Table:
+        cluster = self._cluster
+        cluster.require_writable()
+        descriptor = new_table(name, families, options)
+        if not cluster.exists(name):
+            self._add_namespace(schema.namespace_of(name))
+            try:
+                cluster.administer(None, "createTable", descriptor, splits or None)
+            except StorageError as error:
+                # A refusal may only mean that another client was first.
+                if not (isinstance(error.__cause__, wire2.TIOError) and cluster.exists(name)):
+                    raise
+            else:
+                return self.table(name)
+        raise TableExistsError(f"table {name!r} exists; pass exist_ok=True to use it")
+
+    def table(self, name: str) -> Table:
+        name = schema.table_name(name)
+        self._cluster.fetch_families(name)
+        return HBaseTable(self._cluster, name)
+
+    def tables(self) -> list[str]:
+        return self._cluster.tables()
+
+    def drop_table(self, name: str) -> None:
+        name = schema.table_name(name)
+        self._cluster.set_enabled(name, False)
+        self._cluster.administer(None, "deleteTable", wire_name(name))
+        self._cluster.families.pop(name, None)
+
+    def enable_table(self, name: str) -> None:
+        self._cluster.set_enabled(schema.table_name(name), True)
+
+    def disable_table(self, name: str) -> None:
+        self._cluster.set_enabled(schema.table_name(name), False)
+
+    def is_table_enabled(self, name: str) -> bool:
+        return self._cluster.is_enabled(schema.table_name(name))
+
+    # Namespaces
+
+    def create_namespace(self, name: str) -> None:
+        if not self._add_namespace(schema.namespace_name(name)):
+            raise ValueError(f"namespace {name!r} exists")
+
+    def _add_namespace(self, name: str) -> bool:
+        """False if it is there already."""
+        self._cluster.require_writable()
+        if name in schema.BUILT_IN_NAMESPACES or name in self.namespaces():
+            return False
+        try:
+            self._cluster.administer(None, "createNamespace", wire2.TNamespaceDescriptor(name))
+        except StorageError:
+            if name not in self.namespaces():
+                raise
+        return True
+
+    def drop_namespace(self, name: str) -> None:
+        name = schema.namespace_name(name)
+        self._cluster.require_writable()
+        if name in schema.BUILT_IN_NAMESPACES:
+            raise ValueError(f"namespace {name!r} is built in")
+        if name not in (known := self.namespaces()):
+            raise ValueError(f"there is no namespace {name!r}; {schema.suggest(name, known)}")
+        if self._cluster.read(None, "getTableNamesByNamespace", name):
+            raise ValueError(f"namespace {name!r} is not empty; drop its tables first")
+        self._cluster.administer(None, "deleteNamespace", name)
+
+    def namespaces(self) -> list[str]:
+        return sorted(self._cluster.read(None, "listNamespaces"))
+
+    # What Thrift has no call for
+
+    def _no_snapshots(self) -> NoReturn:
+        self._cluster.refuse("work with snapshots", "use the HBase shell")
+
+    def snapshot(self, table: str, name: str) -> None:
+        self._no_snapshots()
+
+    def snapshots(self) -> list[str]:
+        self._no_snapshots()
+
+    def snapshot_info(self, name: str) -> SnapshotInfo:
+        self._no_snapshots()
+
+    def clone_snapshot(self, name: str, table: str) -> Table:
+        self._no_snapshots()
+
+    def restore_snapshot(self, name: str) -> None:
+        self._no_snapshots()
+
+    def delete_snapshot(self, name: str) -> None:
+        self._no_snapshots()
+
+    def check(self) -> CheckReport:
+        self._cluster.refuse("check a cluster's files", "use HBase's hbck")
+
+    def backup(self, path: str | os.PathLike[str]) -> None:
+        self._cluster.refuse("make a backup", "`lsmkv copy` copies its tables to a folder")
+
+    def sync(self) -> None:
+        self._cluster.pool.require_open()
+        if self._cluster.durability != "fsync_wal" and not self._cluster.read_only:
+            self._cluster.refuse("force its log to disk", "open with durability='fsync_wal'")
+
+    # The handle
+
+    def refresh(self) -> None:
+        """Reads are always current; only the cached schemas can be behind."""
+        self._cluster.pool.require_open()
+        self._cluster.families.clear()
+
+    def stats(self) -> dict[str, Any]:
+        tables = {name: HBaseTable(self._cluster, name).stats() for name in self.tables()}
+        return {"server": str(self._cluster.address), "tables": tables}
+
+    def close(self) -> None:
+        self._cluster.pool.close()

@@ -1,0 +1,152 @@
+"""Decides how much of a read's filter runs on the region servers, and runs the rest here.
+
+A filter is sent unless HBase would then answer otherwise than a folder does, which it would if
+
+- the filter counts rows or ends the scan: HBase starts it afresh in each region and each page;
+- it looks at a value in a MOB family: once flushed, HBase shows it the reference instead;
+- it is more than a test of whole rows, and `col()` needs a column that the read does not select.
+
+Such a filter runs here, over every version of the selected columns, and the servers get only
+those of its members that drop whole rows.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Final
+
+from lsmkv import filters
+from lsmkv._hbase.connection import ReadCell, ReadRow
+from lsmkv._hbase.filter_encoding import encode_all
+from lsmkv._model import ALL_VERSIONS, CellType, Query
+from lsmkv._schema import FamilySchema
+from lsmkv._thrift import wire2
+from lsmkv.filters import Filter, _plan
+from lsmkv.filters._base import COUNTS_ROWS, ENDS_SCAN, Wrapper
+from lsmkv.filters._column_filters import ColumnComparison, ColumnFilter
+from lsmkv.filters._run import Candidate, FilterRun
+
+_KEY_ONLY: Final = filters.KeyOnlyFilter()
+_LENGTHS: Final = filters.KeyOnlyFilter(True)
+ONE_KEY_A_ROW: Final = encode_all([filters.FirstKeyOnlyFilter(), _KEY_ONLY])
+
+
+class Pushdown:
+    """One read: what to ask HBase for, and how to finish each row that comes back.
+
+    With `keys_only` the caller needs no values, only to know which rows remain.
+    """
+
+    def __init__(
+        self,
+        query: Query,
+        families: Mapping[bytes, FamilySchema],
+        *,
+        scan: bool,
+        keys_only: bool = False,
+    ) -> None:
+        self._query = query
+        self._hidden: set[bytes] = set()
+        self._run: FilterRun | None = None
+        self._scan = scan
+        self._local = False
+        self._columns = query.columns
+        self._versions = query.versions
+        self._filter_bytes = ONE_KEY_A_ROW if keys_only else None
+
+        filter = query.filter
+        if filter is not None and query.columns is not None:
+            wanted = _plan.col_columns(filter)
+            self._hidden = {c for c in wanted if not _plan.is_selected(c, query.columns)}
+            self._columns = _plan.widen(query.columns, self._hidden)
+        self._families = list(self._columns or families)
+        self._mob = {f for f in self._families if f in families and families[f].is_mob}
+        if filter is not None:
+            self._filter_bytes = encode_all(self._divide(filter, keys_only))
+
+    def _divide(self, filter: Filter, keys_only: bool) -> list[Filter]:
+        """The filters to send, all of which a cell must pass."""
+        whole_rows = _plan.row_test(filter, self._query.columns) is not None
+        self._local = (
+            bool(self._scan and filter._traits & (COUNTS_ROWS | ENDS_SCAN))
+            or bool(self._hidden and not whole_rows)
+            or not self._sees_alike(filter)
+        )
+        if self._local:
+            self._versions = ALL_VERSIONS
+            return [gate for gate in _plan.gates(filter) if self._sees_alike(gate)]
+        # Another member makes every family essential, which a test of one column can notice.
+        harmless = whole_rows or not any(isinstance(f, ColumnFilter) for f in _leaves(filter))
+        return [filter, _KEY_ONLY] if keys_only and harmless else [filter]
+
+    def _sees_alike(self, filter: Filter) -> bool:
+        """Whether a region server would show the filter the values that a folder does."""
+        for leaf in _leaves(filter):
+            if isinstance(leaf, ColumnFilter):
+                unselected = leaf.column in self._hidden and not isinstance(leaf, ColumnComparison)
+                if unselected or leaf.family in self._mob:
+                    return False
+            elif self._mob and (isinstance(leaf, filters.ValueFilter) or leaf == _LENGTHS):
+                return False
+        return True
+
+    @property
+    def reads_mob(self) -> bool:
+        return bool(self._mob) and self._filter_bytes is not ONE_KEY_A_ROW
+
+    @property
+    def is_final(self) -> bool:
+        """Whether rows come back needing no `finish`."""
+        return not (self._local or self._hidden)
+
+    @property
+    def done(self) -> bool:
+        """Whether the filter has ended the scan."""
+        return self._run is not None and self._run.done
+
+    def fields(self) -> dict[str, Any]:
+        """What a TGet and a TScan both hold."""
+        fields: dict[str, Any] = {"maxVersions": self._versions, "filterBytes": self._filter_bytes}
+        if self._query.time_range:
+            fields["timeRange"] = wire2.TTimeRange(*self._query.time_range)
+        if self._columns:
+            fields["columns"] = [
+                wire2.TColumn(family, name and name[len(family) + 1 :])
+                for family, names in self._columns.items()
+                for name in names or [None]
+            ]
+        return fields
+
+    def finish(self, found: ReadRow) -> ReadRow:
+        """The row as the caller is to see it, perhaps with no cells."""
+        if self._local and found.cells:
+            return ReadRow(found.row, self._judge(found.row, found.cells))
+        hidden = self._hidden
+        kept = [cell for cell in found.cells if cell.family + b":" + cell.qualifier not in hidden]
+        return ReadRow(found.row, kept)
+
+    def _judge(self, row: bytes, cells: Sequence[ReadCell]) -> list[ReadCell]:
+        query = self._query
+        assert query.filter is not None
+        if self._run is None or not self._scan:
+            self._run = FilterRun(
+                query.filter, reverse=query.reverse, versions=query.versions, selected=query.columns
+            )
+        by_family: dict[bytes, list[Candidate]] = {family: [] for family in self._families}
+        for cell in cells:
+            column = cell.family + b":" + cell.qualifier
+            candidate = Candidate(column, cell.timestamp, CellType.PUT, None, cell.value)
+            by_family.setdefault(cell.family, []).append(candidate)
+        kept = []
+        for passed in self._run.judge(row, sorted(by_family), by_family.__getitem__):
+            family, _, qualifier = passed.column.partition(b":")
+            kept.append(ReadCell(family, qualifier, passed.value, passed.timestamp))
+        return kept
+
+
+def _leaves(filter: Filter) -> Iterator[Filter]:
+    if isinstance(filter, filters.FilterList):
+        for member in filter.filters:
+            yield from _leaves(member)
+    elif isinstance(filter, Wrapper):
+        yield from _leaves(filter.filter)
+    else:
+        yield filter

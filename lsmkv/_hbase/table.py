@@ -1,0 +1,236 @@
+"""A Table on an HBase cluster."""
+
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Final
+
+from lsmkv import _arguments as arguments
+from lsmkv import filters
+from lsmkv._api import Scan, Table
+from lsmkv._arguments import family_of
+from lsmkv._errors import UnsupportedError
+from lsmkv._hbase import scanner, writes
+from lsmkv._hbase.cluster import Cluster
+from lsmkv._hbase.connection import ReadRow
+from lsmkv._hbase.filter_encoding import OPERATORS
+from lsmkv._hbase.pushdown import ONE_KEY_A_ROW, Pushdown
+from lsmkv._hbase.schema import altered_table
+from lsmkv._model import Binary, Cell, Check, Mutation, Query, RegionInfo, Row, ValueCheck
+from lsmkv._schema import FamilySchema, Options, TableOptions
+from lsmkv._thrift import descriptors, wire2
+
+_GETS_A_CALL: Final = 500
+_MIRRORED: Final = {"<": ">", "<=": ">=", "=": "=", "!=": "!=", ">=": "<=", ">": "<"}
+
+
+class HBaseTable(Table):
+    """A table's name, and the cluster that has it."""
+
+    def __init__(self, cluster: Cluster, name: str) -> None:
+        self.name = name
+        self._cluster = cluster
+        self._wire_name = name.encode()
+        self._durability: int = getattr(wire2.TDurability, cluster.durability.upper())
+
+    def _schema(self, needed: Iterable[bytes] = ()) -> dict[bytes, FamilySchema]:
+        """The families, asked for again before one is said to be missing."""
+        self._cluster.pool.require_open()
+        families = self._cluster.families.get(self.name)
+        needed = set(needed)
+        if families is None or not families.keys() >= needed:
+            families = self._cluster.fetch_families(self.name)
+            for family in sorted(needed - families.keys()):
+                raise self._no_such_family(family)
+        return families
+
+    # Writing
+
+    def _put_each(
+        self, items: Iterator[Any], timestamp: int | None, ttl: float | None, stored: int
+    ) -> int:
+        self._cluster.require_writable()
+        return super()._put_each(map(self._fitting, items), timestamp, ttl, stored)
+
+    def _fitting(self, item: Any) -> tuple[bytes, Row]:
+        """A cell that is too large is a bad item, and must not take its chunk with it."""
+        row, data = item
+        put = arguments.put_mutation(row, data, None, None)
+        writes.require_fit(self._cluster.address, put.row, put.cells)
+        return put.row, put.cells
+
+    def _write(
+        self, mutations: Sequence[Mutation], *, atomic: bool = False, check: Check | None = None
+    ) -> bool:
+        cluster = self._cluster
+        cluster.require_writable()
+        columns = {column for mutation in mutations for column in mutation.cells}
+        families = self._schema(map(family_of, columns))
+        rows: dict[bytes, list[Mutation]] = {}
+        for mutation in mutations:
+            writes.require_fit(cluster.address, mutation.row, mutation.cells)
+            rows.setdefault(mutation.row, []).append(mutation)
+        if atomic and len(rows) > 1:
+            raise UnsupportedError(
+                f"HBase is atomic within one row, and this batch has {len(rows)}; "
+                "leave out atomic=True if each row may be applied on its own"
+            )
+        for together in rows.values():
+            if len(together) > 1:
+                writes.require_no_order(together, families)
+        if check is not None:
+            return self._write_if(self._value_check(check), mutations)
+        for method, argument, repeatable in writes.calls(rows, self._durability):
+            cluster.write(self.name, method, self._wire_name, argument, repeatable=repeatable)
+        return True
+
+    def _value_check(self, check: Check) -> ValueCheck:
+        if isinstance(check, ValueCheck):
+            return check
+        test = check.filter
+        if (
+            isinstance(test, filters.SingleColumnValueFilter)
+            and not isinstance(test, filters.SingleColumnValueExcludeFilter)
+            and test.filter_if_missing
+            and test.latest_version_only
+            and isinstance(test.comparator, filters.BinaryComparator)
+            and test.comparator.operand  # to a check, an empty value also means "absent"
+        ):
+            operand = test.comparator.operand
+            return ValueCheck(check.row, test.column, operand, _MIRRORED[test.operator])
+        self._cluster.refuse(
+            "check a filter before a write",
+            "it can compare one column with bytes that are not empty, as in col('a:x') < 'm'",
+        )
+
+    def _write_if(self, check: ValueCheck, mutations: Sequence[Mutation]) -> bool:
+        family, _, qualifier = check.column.partition(b":")
+        self._schema([family])
+        test = check.row, family, qualifier, OPERATORS[check.operator], check.expected
+        action = writes.row_mutations(mutations, self._durability)
+        return bool(self._change("checkAndMutate", *test, action))
+
+    def _update(
+        self, row: bytes, changes: Mapping[bytes, int | bytes], ttl_ms: int | None = None
+    ) -> list[Cell]:
+        self._cluster.require_writable()
+        self._schema(map(family_of, changes))
+        tails = {column: tail for column, tail in changes.items() if isinstance(tail, bytes)}
+        if 0 < len(tails) < len(changes):
+            self._cluster.refuse("increment and append in one step", "make two calls")
+        writes.require_fit(self._cluster.address, row, tails)
+        method, kind, entry = (
+            ("append", wire2.TAppend, wire2.TColumnValue)
+            if tails
+            else ("increment", wire2.TIncrement, wire2.TColumnIncrement)
+        )
+        entries = [entry(*column.split(b":", 1), change) for column, change in changes.items()]
+        request = kind(row, entries, writes.ttl_attribute(ttl_ms), self._durability)
+        return _cells(self._change(method, request))
+
+    def _change(self, method: str, *arguments: Any) -> Any:
+        """A write that depends on what is stored, and so is never sent twice."""
+        return self._cluster.write(self.name, method, self._wire_name, *arguments, repeatable=False)
+
+    # Reading
+
+    def _pushdown(self, query: Query, *, scan: bool, keys_only: bool = False) -> Pushdown:
+        if query.raw:
+            self._cluster.refuse("read raw cells", "use the HBase shell's scan with RAW => true")
+        if query.index is not None:
+            raise UnsupportedError(f"table {self.name!r} is on HBase, where lsmkv keeps no index")
+        if query.family_time_ranges:
+            raise UnsupportedError("on HBase, lsmkv takes one time range for all families")
+        families = self._schema(query.columns or ())
+        return Pushdown(query, families, scan=scan, keys_only=keys_only)
+
+    def _fetch(self, rows: Sequence[bytes], query: Query) -> list[ReadRow]:
+        pushdown = self._pushdown(query, scan=False)
+        read, shared = self._cluster.read, pushdown.fields()
+        if len(rows) == 1:
+            found = [read(self.name, "get", self._wire_name, wire2.TGet(rows[0], **shared))]
+        else:
+            found = []
+            for at in range(0, len(rows), _GETS_A_CALL):
+                gets = [wire2.TGet(row, **shared) for row in rows[at : at + _GETS_A_CALL]]
+                found += read(self.name, "getMultiple", self._wire_name, gets)
+        return found if pushdown.is_final else list(map(pushdown.finish, found))
+
+    def _get(self, rows: Sequence[bytes], query: Query) -> list[Row]:
+        return list(map(_data, self._fetch(rows, query)))
+
+    def _get_cells(self, rows: Sequence[bytes], query: Query) -> list[list[Cell]]:
+        return list(map(_cells, self._fetch(rows, query)))
+
+    def exists(self, row: Binary) -> bool:
+        """Whether the row has any visible cell. Reads no MOB value."""
+        request = wire2.TGet(arguments.row_key(row), filterBytes=ONE_KEY_A_ROW)
+        return bool(self._cluster.read(self.name, "exists", self._wire_name, request))
+
+    def _rows(self, query: Query, keys_only: bool = False) -> Iterator[ReadRow]:
+        pushdown = self._pushdown(query, scan=True, keys_only=keys_only)
+        return scanner.scan(self._cluster, self.name, query, pushdown)
+
+    def _scan(self, query: Query) -> Scan:
+        return ((found.row, _data(found)) for found in self._rows(query))
+
+    def _scan_cells(self, query: Query) -> Generator[list[Cell], None, None]:
+        return (_cells(found) for found in self._rows(query))
+
+    def _count(self, query: Query) -> int:
+        return sum(1 for _ in self._rows(query, keys_only=True))
+
+    # Schema and upkeep
+
+    def families(self) -> dict[str, FamilySchema]:
+        return {name.decode(): f for name, f in self._cluster.fetch_families(self.name).items()}
+
+    def options(self) -> TableOptions:
+        return TableOptions(**descriptors.table_options(self._cluster.describe(self.name)))
+
+    def _alter(self, changes: dict[str, Options], drop: list[str], options: Options) -> None:
+        cluster = self._cluster
+        cluster.require_writable()
+        descriptor = altered_table(cluster.describe(self.name), changes, drop, options)
+        cluster.administer(None, "modifyTable", descriptor)
+        cluster.fetch_families(self.name)
+
+    def truncate(self) -> None:
+        cluster = self._cluster
+        enabled = cluster.set_enabled(self.name, False)
+        cluster.administer(None, "truncateTable", descriptors.wire_name(self.name), True)
+        cluster.set_enabled(self.name, enabled)
+
+    def flush(self) -> None:
+        self._cluster.refuse("flush a table", "HBase does by itself, or use its shell")
+
+    def compact(self, major: bool = False) -> None:
+        self._cluster.refuse("compact a table", "HBase does by itself, or use its shell")
+
+    def split(self, at: Binary | None = None) -> None:
+        self._cluster.refuse("split a region", "pass splits= to create_table, or use HBase's shell")
+
+    def merge(self, start_a: Binary, start_b: Binary) -> None:
+        self._cluster.refuse("merge regions", "use the HBase shell")
+
+    def regions(self) -> list[RegionInfo]:
+        """Thrift tells neither size nor load, so those read 0."""
+        located = self._cluster.read(self.name, "getAllRegionLocations", self._wire_name)
+        if not located:
+            self._cluster.describe(self.name)  # which says that the table is missing
+        bounds = {
+            (info.startKey or b"", info.endKey or b"")  # a set, since replicas repeat them
+            for info in (location.regionInfo for location in located)
+            if not info.split
+        }
+        return [RegionInfo(start, stop, 0, 0, 0) for start, stop in sorted(bounds)]
+
+    def stats(self) -> dict[str, Any]:
+        return {"regions": len(self.regions())}
+
+
+def _data(found: ReadRow) -> Row:
+    return {cell.family + b":" + cell.qualifier: cell.value for cell in found.cells}
+
+
+def _cells(found: ReadRow) -> list[Cell]:
+    row = found.row
+    return [Cell(row, c.family + b":" + c.qualifier, c.timestamp, c.value) for c in found.cells]

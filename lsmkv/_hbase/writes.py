@@ -1,0 +1,155 @@
+"""Turns mutations into Thrift calls, and refuses those that HBase would apply differently.
+
+HBase applies one row's mutations atomically, under one reading of its clock and in no order.
+So a batch is sent row by row, and is refused if the order within a row would have mattered.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Final, NamedTuple
+
+from lsmkv._api.batch import size_of
+from lsmkv._arguments import family_of, show
+from lsmkv._errors import LimitError, UnsupportedError
+from lsmkv._hbase.address import Address, cell_size
+from lsmkv._model import CellType, Mutation
+from lsmkv._schema import FamilySchema
+from lsmkv._thrift import wire2
+
+# A framed server takes 2 MiB at a time. Each cell is counted with its share of Thrift's framing.
+_CALL_BYTES: Final = 1 << 20
+_CELL_OVERHEAD: Final = 40
+
+_DELETE_TYPES: Final = {
+    CellType.DELETE: wire2.TDeleteType.DELETE_COLUMN,
+    CellType.DELETE_COLUMN: wire2.TDeleteType.DELETE_COLUMNS,
+    CellType.DELETE_FAMILY: wire2.TDeleteType.DELETE_FAMILY,
+    CellType.DELETE_FAMILY_VERSION: wire2.TDeleteType.DELETE_FAMILY_VERSION,
+}
+_FAMILY_MARKERS: Final = (CellType.DELETE_FAMILY, CellType.DELETE_FAMILY_VERSION)
+
+
+class Call(NamedTuple):
+    method: str
+    argument: Any
+    repeatable: bool
+
+
+def require_fit(address: Address, row: bytes, cells: Mapping[bytes, bytes]) -> None:
+    for column, value in cells.items():
+        if not address.holds(size := cell_size(row, column, len(value))):
+            raise LimitError(
+                f"the cell at row {show(row)}, column {show(column)} is {size:,} bytes, over "
+                f"HBase's limit of {address.max_cell_size:,}; if the cluster's "
+                "keyvalue.maxsize settings allow more, add ?max_cell_size=BYTES to the URL"
+            )
+
+
+def require_no_order(mutations: Sequence[Mutation], families: Mapping[bytes, FamilySchema]) -> None:
+    """Refuse one row's mutations if applying them at once differs from applying them in turn."""
+    # Each set holds columns, and bare families for all their columns.
+    touched: set[bytes] = set()
+    deleted: set[bytes] = set()
+    deleted_now: set[bytes] = set()
+    for mutation in mutations:
+        for column in mutation.cells:
+            family = family_of(column)
+            if mutation.type is CellType.PUT:
+                hidden = deleted_now if mutation.timestamp is None else ()
+                if families[family].new_version_behavior:
+                    hidden = deleted
+                if column in hidden or family in hidden:
+                    raise _order_matters(mutation.row, column, "a delete and then a put")
+            elif _aims_at_newest(mutation) and (column in touched or family in touched):
+                raise _order_matters(mutation.row, column, "a write and then delete_version()")
+        names = list(mutation.cells)
+        if mutation.type in _FAMILY_MARKERS:
+            names = list(map(family_of, names)) or list(families)
+        touched.update(names)
+        if mutation.type is not CellType.PUT:
+            deleted.update(names)
+            deleted_now.update(names if mutation.timestamp is None else ())
+
+
+def _aims_at_newest(mutation: Mutation) -> bool:
+    return mutation.type is CellType.DELETE and mutation.timestamp is None
+
+
+def _order_matters(row: bytes, column: bytes, what: str) -> UnsupportedError:
+    return UnsupportedError(
+        f"HBase applies the changes to a row in no order, so it cannot do {what} of one cell "
+        f"together (row {show(row)}, column {show(column)}); make two calls, or give timestamps"
+    )
+
+
+def calls(rows: Mapping[bytes, Sequence[Mutation]], durability: int) -> Iterator[Call]:
+    """The fewest calls of bounded size that keep each row atomic."""
+    puts: list[tuple[Any, Sequence[Mutation]]] = []
+    deletes: list[tuple[Any, Sequence[Mutation]]] = []
+    for mutations in rows.values():
+        first = mutations[0]
+        if all(m.type is CellType.PUT and m.ttl_ms == first.ttl_ms for m in mutations):
+            puts.append((_put(mutations, durability), mutations))
+        elif len(mutations) == 1:
+            deletes.append((_delete(first, durability), mutations))
+        else:
+            yield Call("mutateRow", row_mutations(mutations, durability), _stamped(mutations))
+    yield from _in_parts(puts, "put", "putMultiple")
+    yield from _in_parts(deletes, "deleteSingle", "deleteMultiple")
+
+
+def _in_parts(rows: list[tuple[Any, Sequence[Mutation]]], one: str, many: str) -> Iterator[Call]:
+    def call() -> Call:
+        return Call(many, part, stamped) if len(part) > 1 else Call(one, part[0], stamped)
+
+    part: list[Any] = []
+    total, stamped = 0, True
+    for request, mutations in rows:
+        size = sum(size_of(m) + _CELL_OVERHEAD * (len(m.cells) + 1) for m in mutations)
+        if part and total + size > _CALL_BYTES:
+            yield call()
+            part, total, stamped = [], 0, True
+        part.append(request)
+        total += size
+        stamped = stamped and _stamped(mutations)
+    if part:
+        yield call()
+
+
+def _stamped(mutations: Sequence[Mutation]) -> bool:
+    """Only with its own timestamp does a second copy of a write land on the first."""
+    return all(mutation.timestamp is not None for mutation in mutations)
+
+
+def row_mutations(mutations: Sequence[Mutation], durability: int) -> Any:
+    members = [
+        wire2.TMutation(put=_put([mutation], durability))
+        if mutation.type is CellType.PUT
+        else wire2.TMutation(deleteSingle=_delete(mutation, durability))
+        for mutation in mutations
+    ]
+    return wire2.TRowMutations(mutations[0].row, members)
+
+
+def ttl_attribute(ttl_ms: int | None) -> dict[bytes, bytes] | None:
+    return None if ttl_ms is None else {b"_ttl": ttl_ms.to_bytes(8)}
+
+
+def _put(puts: Sequence[Mutation], durability: int) -> Any:
+    """One TPut for puts that share a row and a TTL. Of two at one timestamp, the later wins."""
+    cells = []
+    for put in puts:
+        for column, value in put.cells.items():
+            family, _, qualifier = column.partition(b":")
+            cells.append(wire2.TColumnValue(family, qualifier, value, put.timestamp))
+    return wire2.TPut(puts[0].row, cells, None, ttl_attribute(puts[0].ttl_ms), durability)
+
+
+def _delete(marker: Mutation, durability: int) -> Any:
+    if not marker.cells:
+        return wire2.TDelete(marker.row, timestamp=marker.timestamp, durability=durability)
+    columns = [
+        wire2.TColumn(family, None if marker.type in _FAMILY_MARKERS else name, marker.timestamp)
+        for family, _, name in (column.partition(b":") for column in marker.cells)
+    ]
+    kind = _DELETE_TYPES[marker.type]
+    return wire2.TDelete(marker.row, columns, deleteType=kind, durability=durability)
