@@ -1,0 +1,105 @@
+"""`lsmkv import`."""
+
+import io
+import os
+from collections.abc import Callable
+from typing import Any, BinaryIO, cast
+
+import click
+from click.core import ParameterSource
+
+import lsmkv
+from lsmkv._cli import transfer
+from lsmkv._cli.common import progress
+from lsmkv._schema import family_name, table_name
+from lsmkv._transfer.folder_in import import_folder
+from lsmkv._transfer.loading import open_records, store_records
+from lsmkv._transfer.records import Layout, format_of
+from lsmkv._transfer.report import Report, counted, quoted
+
+_CSV_OPTIONS = ("delimiter", "header_line", "columns", "quotes")
+
+
+def _delimiter(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
+    if text in ("tab", r"\t"):
+        return "\t"
+    if text is not None and (len(text) != 1 or text in '"\r\n'):
+        raise click.BadParameter("give one character other than a quote, or `tab`")
+    return text
+
+
+def _encoding(_context: click.Context, _option: click.Parameter, name: str) -> str:
+    try:
+        io.TextIOWrapper(io.BytesIO(), name)
+    except LookupError as error:
+        raise click.BadParameter(f"Python knows no text encoding {quoted(name)}") from error
+    return "utf-8-sig" if name.lower() in ("utf-8", "utf8") else name
+
+
+@click.command()
+@click.argument("target", metavar="DB")
+@click.argument("table")
+@click.argument("path", type=click.Path(exists=True, allow_dash=True))
+@click.option("--key", metavar="COLUMN", help="The row key's column.  [default: the first]")
+@click.option("--family", default="a", show_default=True, help="For columns that name none.")
+@click.option("--merge-duplicates", is_flag=True, help="Let a key repeat; later values win.")
+@transfer.format_option
+@click.option("--encoding", default="utf-8", show_default=True, callback=_encoding)
+@click.option("--delimiter", callback=_delimiter, help="[default: comma, semicolon, tab or |]")
+@click.option("--header-line", type=click.IntRange(1), metavar="N", help="The header's line.")
+@click.option("--columns", metavar="A,B,...", help="The names, for a file without a header.")
+@click.option("--no-quotes", "quotes", flag_value=False, default=True, help='Read " as plain text.')
+def command(
+    target: str, table: str, path: str, format: str | None, merge_duplicates: bool, **layout: Any
+) -> None:
+    """Store a folder of files, or a CSV, TSV or JSON Lines file.
+
+    Creates DB and TABLE if they are missing. A PATH of - is standard input.
+    """
+    table_name(table), family_name(layout["family"])
+    transfer.refuse_inside(path, target)
+    if path != "-" and os.path.isdir(path):
+        _refuse_options("a folder", "format", "merge_duplicates", *layout)
+        with lsmkv.open(target) as db, transfer.reporting("Importing files") as report:
+            import_folder(db, table, path, transfer.own_folder(target), report)
+        transfer.conclude_files(report, "Imported", f"into {table}")
+        return
+
+    format = format or format_of(path)
+    if format == "jsonl":
+        _refuse_options("JSON Lines", *_CSV_OPTIONS)
+    if layout["columns"] is not None:
+        _refuse_options("a file with --columns", "header_line")
+    report = Report(transfer.say)
+    size = os.path.getsize(path) if path != "-" and os.path.isfile(path) else None
+    with (
+        cast(BinaryIO, click.open_file(path, "rb")) as file,
+        open_records(file, format, Layout(**layout), report) as records,
+        lsmkv.open(target) as db,
+        progress("Importing rows", size) as advance,
+    ):
+        report.advance = _by_position(file, advance) if size else advance
+        store_records(db, table, records, report, merge_duplicates)
+    for message in report.tallies():
+        transfer.say(message)
+    click.echo(f"Imported {counted(report.rows, 'row')} into {table}.")
+
+
+def _by_position(file: BinaryIO, advance: Callable[[float], None]) -> Callable[[int], None]:
+    """The rows of a file are not known in advance, so its bar follows the bytes read."""
+    shown = 0
+
+    def follow(_rows: int) -> None:
+        nonlocal shown
+        advance(file.tell() - shown)
+        shown = file.tell()
+
+    return follow
+
+
+def _refuse_options(what: str, *names: str) -> None:
+    context = click.get_current_context()
+    for option in context.command.params:
+        name = option.name
+        if name in names and context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
+            raise click.UsageError(f"{option.opts[0]} does not apply to {what}")

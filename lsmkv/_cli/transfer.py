@@ -1,0 +1,56 @@
+"""What `import` and `export` share."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Final
+
+import click
+from rich.filesize import decimal
+
+from lsmkv._cli.common import progress
+from lsmkv._transfer.records import FORMATS
+from lsmkv._transfer.report import Report, counted, quoted
+
+format_option: Final = click.option(
+    "--format",
+    type=click.Choice(sorted(set(FORMATS.values())), case_sensitive=False),
+    help="What the file holds, if its name does not say.",
+)
+
+
+def refuse_inside(path: str, target: str) -> None:
+    if path != "-" and Path(os.path.realpath(path)).is_relative_to(os.path.realpath(target)):
+        raise ValueError(f"{quoted(path)} is within the database's own folder; choose another")
+
+
+def own_folder(target: str) -> os.stat_result | None:
+    """What identifies the database's folder, by whichever path it is reached."""
+    return None if "://" in target else os.stat(target)
+
+
+def say(message: str) -> None:
+    # The progress bar replaces sys.stderr, to keep messages above itself; click would bypass it.
+    print(message, file=sys.stderr)
+
+
+@contextmanager
+def reporting(description: str) -> Iterator[Report]:
+    """A report that prints its messages and counts its rows on a terminal."""
+    with progress(description) as advance:
+        report = Report(say, advance)
+        try:
+            yield report
+        finally:
+            for message in report.tallies():
+                say(message)
+
+
+def conclude_files(report: Report, verb: str, place: str) -> None:
+    """Sum up the move of a folder, and fail if any data did not arrive."""
+    summary = f"{verb} {counted(report.rows, 'file')} ({decimal(report.size)}) {place}"
+    click.echo(summary + (f"; skipped {report.skipped:,}." if report.skipped else "."))
+    if report.failed:
+        raise click.ClickException(f"{counted(report.failed, 'file')} failed, as listed above")

@@ -1,0 +1,113 @@
+"""Finds the delimiter and the header in the first lines of a CSV or TSV file.
+
+A guess must never cost a row. So a line is passed over as a title only when it cannot be the
+header, and a file that reads equally well in two ways is refused.
+"""
+
+import csv
+import re
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import TYPE_CHECKING, Final, NamedTuple
+
+from lsmkv._transfer.records import BadLineError, Layout
+
+if TYPE_CHECKING:
+    from _csv import Reader
+
+_DELIMITERS: Final = "\t,;|"
+_SAMPLE_ROWS: Final = 100
+
+
+class Header(NamedTuple):
+    """How many lines stand above the header, and how the lines from there on are divided."""
+
+    skip: int
+    delimiter: str
+    padded: bool  # typed as `id, name`, where the space belongs to the delimiter
+
+
+def reader(
+    lines: Iterable[str], delimiter: str, layout: Layout, padded: bool = False, strict: bool = False
+) -> "Reader":
+    quote = '"' if layout.quotes else None
+    return csv.reader(
+        lines, delimiter=delimiter, quotechar=quote, skipinitialspace=padded, strict=strict
+    )
+
+
+def is_blank(fields: Sequence[str]) -> bool:
+    return not any(map(str.strip, fields))
+
+
+def find_header(sample: list[str], layout: Layout) -> Header:
+    """`sample` starts at the file's first line, or at the one that --header-line names."""
+    if sample and (declared := re.fullmatch(r"sep=(.)\s*", sample[0])):  # Excel's own hint
+        below = find_header(sample[1:], layout._replace(delimiter=layout.delimiter or declared[1]))
+        return below._replace(skip=below.skip + 1)
+
+    readings = [_reading(sample, each, layout) for each in layout.delimiter or _DELIMITERS]
+    found = [reading for reading in readings if reading is not None]
+    if not found:
+        if is_blank(sample):
+            raise ValueError("the file is empty: it needs a header that names its columns")
+        raise ValueError(
+            "found no header of two or more columns (a key and a value); "
+            "name what divides them with --delimiter"
+        )
+    top = max(score for score, _ in found)
+    best, *rivals = (header for score, header in found if score == top)
+    if rivals and best.delimiter != "\t":  # a tab is hardly ever part of the text
+        raise BadLineError(
+            best.skip + (layout.header_line or 1),
+            f"both {best.delimiter!r} and {rivals[0].delimiter!r} could divide the columns; "
+            "choose with --delimiter",
+        )
+    return best
+
+
+def _reading(sample: list[str], delimiter: str, layout: Layout) -> tuple[int, Header] | None:
+    """The header under this delimiter, scored by the rows that fit it less those that do not."""
+    rows: list[list[str]] = []
+    starts = [0]
+    parsed = reader(sample, delimiter, layout, padded=delimiter != " ")
+    for fields in islice(parsed, _SAMPLE_ROWS):
+        rows.append(fields)
+        starts.append(parsed.line_num)
+
+    titles = layout.header_line is None and layout.columns is None
+    for at, fields in enumerate(rows):
+        if is_blank(fields) or (titles and _is_title(fields, rows[at + 1 :])):
+            continue
+        if len(fields) < 2:
+            return None
+        score = sum(1 if _fits(row, len(fields)) else -1 for row in rows[at:] if not is_blank(row))
+        first = sample[starts[at]]
+        padded = delimiter != "\t" and first.count(delimiter) == first.count(delimiter + " ")
+        return score, Header(starts[at], delimiter, padded)
+    return None
+
+
+def _fits(fields: list[str], width: int) -> bool:
+    return len(fields) >= width and is_blank(fields[width:])
+
+
+def _filled(fields: list[str]) -> int:
+    return sum(bool(field.strip()) for field in fields)
+
+
+def _is_title(fields: list[str], below: list[list[str]]) -> bool:
+    """A lone cell; or a comment or a line of a block set off by a blank row, over a wider table."""
+    filled = _filled(fields)
+    if filled == 1:
+        return len(fields) != 2 or bool(fields[0].strip())  # `,name` heads an unnamed index
+    if fields[0].startswith("# "):
+        return any(len(row) > len(fields) for row in below[:5])
+    for above, row in zip([fields, *below], below):
+        if _filled(row) > filled:
+            return is_blank(above) and _reach(row) > _reach(fields)
+    return False
+
+
+def _reach(fields: list[str]) -> int:
+    return max(at for at, field in enumerate(fields) if field.strip())

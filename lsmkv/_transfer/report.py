@@ -1,0 +1,54 @@
+"""What an import or export did, and what it left out."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+
+def quoted(name: bytes | str) -> str:
+    """A name for a message: cut if it is long, with nothing in it that a terminal would obey."""
+    text = os.fsdecode(name)
+    return repr(text[:200]) + "..." * (len(text) > 200)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+@dataclass
+class Report:
+    """`say` receives each message as it arises, and `advance` the rows done since its last call."""
+
+    say: Callable[[str], None] = lambda message: None
+    advance: Callable[[int], None] = lambda rows: None
+    rows: int = 0
+    size: int = 0
+    skipped: int = 0
+    failed: int = 0
+    _counts: Counter[str] = field(default_factory=Counter)
+    _first: dict[str, str] = field(default_factory=dict)
+
+    def done(self, rows: int, size: int = 0) -> None:
+        self.rows += rows
+        self.size += size
+        self.advance(rows)
+
+    def skip(self, name: bytes, reason: str) -> None:
+        """Something that holds no data to move."""
+        self.skipped += 1
+        self.say(f"skipped {quoted(name)}: {reason}")
+
+    def fail(self, name: bytes, reason: str) -> None:
+        """Data that did not arrive."""
+        self.failed += 1
+        self.say(f"failed {quoted(name)}: {reason}")
+
+    def tally(self, what: str, where: str, number: int = 1) -> None:
+        """Something that may happen in every row, so it is said once, with a count."""
+        self._counts[what] += number
+        self._first.setdefault(what, where)
+
+    def tallies(self) -> Iterator[str]:
+        for what, number in self._counts.items():
+            yield f"{what}: {number:,}, first at {self._first[what]}"
