@@ -1,0 +1,172 @@
+"""Commands that write rows, and counters."""
+
+from itertools import islice
+from typing import Final
+
+from lsmkv._shell.commands.reads import row_keys
+from lsmkv._shell.commands.registry import command
+from lsmkv._shell.session import Session
+from lsmkv._shell.values import (
+    Hash,
+    ShellError,
+    Value,
+    binary,
+    integer,
+    options_of,
+    positive,
+    printable,
+    wrong,
+)
+
+_IDLE_KEYS: Final = ("ATTRIBUTES", "VISIBILITY", "TTL")
+
+
+def _column(column: Value) -> bytes:
+    """To a write, a bare family is its column with the empty qualifier."""
+    name = binary("The column", column)
+    return name if b":" in name else name + b":"
+
+
+def _number_and_options(what: str, number: Value, options: Value) -> tuple[int | None, Hash]:
+    """Two optional arguments, of which the second may come alone."""
+    if isinstance(number, dict):
+        return None, options_of(number) | options_of(options)
+    return None if number is None else integer(what, number), options_of(options)
+
+
+@command("dml")
+def put(
+    shell: Session,
+    table: Value,
+    row: Value,
+    column: Value,
+    value: Value,
+    timestamp: Value = None,
+    options: Value = None,
+) -> None:
+    """Store a value. The timestamp and TTL are in milliseconds.
+
+    put 't1', 'r1', 'f1:c1', 'value'
+    put 't1', 'r1', 'f1:c1', "\\x00\\xFF", 1700000000000
+    put 't1', 'r1', 'f1:c1', 'value', {TTL => 60000}
+    """
+    found = shell.enabled_table(table)
+    at, given = _number_and_options("The timestamp", timestamp, options)
+    ttl = positive("TTL", given.pop("TTL")) / 1000 if "TTL" in given else None
+    shell.ignore(given, _IDLE_KEYS)
+    data = {_column(column): binary("The value", value)}
+    found.put(binary("The row", row), data, timestamp=at, ttl=ttl)
+
+
+@command("dml")
+def delete(
+    shell: Session,
+    table: Value,
+    row: Value,
+    column: Value,
+    timestamp: Value = None,
+    options: Value = None,
+) -> None:
+    """Delete one version of a column: the newest, or the one at a timestamp.
+
+    An older version may then show. To delete them all, use deleteall.
+
+    delete 't1', 'r1', 'f1:c1'
+    delete 't1', 'r1', 'f1:c1', 1700000000000
+    """
+    found = shell.enabled_table(table)
+    at, given = _number_and_options("The timestamp", timestamp, options)
+    shell.ignore(given, _IDLE_KEYS)
+    key, name = binary("The row", row), binary("The column", column)
+    if at is None and name.decode(errors="replace") in found.families():
+        shell.out.notice("Nothing was deleted, as in HBase; deleteall deletes a whole family")
+    elif b":" in name or at is not None:
+        found.delete_version(key, name, at)
+    else:
+        raise wrong("The column", "'family:qualifier'", name)
+
+
+@command("dml")
+def deleteall(
+    shell: Session,
+    table: Value,
+    row: Value,
+    column: Value = b"",
+    timestamp: Value = None,
+    options: Value = None,
+) -> None:
+    """Delete a row, family or column: all versions, or those up to a timestamp.
+
+    deleteall 't1', 'r1'
+    deleteall 't1', 'r1', 'f1:c1'
+    deleteall 't1', 'r1', '', 1700000000000
+    deleteall 't1', {ROWPREFIXFILTER => 'r'}
+    """
+    found = shell.enabled_table(table)
+    at, given = _number_and_options("The timestamp", timestamp, options)
+    shell.ignore(given, _IDLE_KEYS)
+    columns = None if column is None else binary("The column", column) or None
+    if not isinstance(row, dict):
+        found.delete(binary("The row", row), columns, timestamp=at)
+        return
+    rows = options_of(row)
+    size = positive("CACHE", rows.pop("CACHE", 100))
+    # A key that was ignored here would delete more than was meant.
+    if list(rows) != ["ROWPREFIXFILTER"]:
+        raise ShellError("deleteall chooses rows by ROWPREFIXFILTER, and by nothing else")
+    keys = row_keys(found, prefix=binary("ROWPREFIXFILTER", rows["ROWPREFIXFILTER"]))
+    while chunk := list(islice(keys, min(size, 10_000))):
+        with found.batch() as batch:
+            for key in chunk:
+                batch.delete(key, columns, timestamp=at)
+
+
+@command("dml")
+def incr(
+    shell: Session,
+    table: Value,
+    row: Value,
+    column: Value,
+    amount: Value = None,
+    options: Value = None,
+) -> None:
+    """Add to a counter, which is 8 bytes and starts at 0.
+
+    incr 't1', 'r1', 'f1:hits'
+    incr 't1', 'r1', 'f1:hits', -10
+    """
+    found = shell.enabled_table(table)
+    by, given = _number_and_options("The amount", amount, options)
+    shell.ignore(given, _IDLE_KEYS)
+    total = found.increment(binary("The row", row), _column(column), 1 if by is None else by)
+    shell.out.line(f"COUNTER VALUE = {total}")
+
+
+@command("dml")
+def get_counter(shell: Session, table: Value, row: Value, column: Value) -> None:
+    """Show a counter.
+
+    get_counter 't1', 'r1', 'f1:hits'
+    """
+    name = _column(column)
+    value = shell.enabled_table(table).get(binary("The row", row), name).get(name)
+    if value is None:
+        shell.out.line("No counter found at specified coordinates")
+    elif len(value) == 8:
+        shell.out.line(f"COUNTER VALUE = {int.from_bytes(value, signed=True)}")
+    else:
+        raise wrong("A counter", "8 bytes, as incr writes it", value)
+
+
+@command("dml")
+def append(
+    shell: Session, table: Value, row: Value, column: Value, value: Value, options: Value = None
+) -> None:
+    """Add to the end of a value.
+
+    append 't1', 'r1', 'f1:c1', 'more'
+    """
+    found = shell.enabled_table(table)
+    shell.ignore(options_of(options), _IDLE_KEYS)
+    whole = found.append(binary("The row", row), _column(column), binary("The value", value))
+    shell.out.line(f"CURRENT VALUE = {printable(whole)}")

@@ -1,0 +1,121 @@
+"""The shell on a terminal: history, completion and statements of several lines."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Final
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.completion import CompleteEvent, Completer, Completion
+from prompt_toolkit.document import Document
+from prompt_toolkit.history import FileHistory, History, InMemoryHistory
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.shortcuts import CompleteStyle
+
+import lsmkv
+from lsmkv._shell.attributes import FAMILY_KEYS, SPLIT_KEYS, TABLE_KEYS
+from lsmkv._shell.commands import COMMANDS
+from lsmkv._shell.commands.reads import COUNT_KEYS, GET_KEYS, SCAN_KEYS
+from lsmkv._shell.parser import is_unfinished
+from lsmkv._shell.runner import run_typed
+from lsmkv._shell.session import Session
+from lsmkv._shell.values import TableReference
+
+_KEYS: Final = {
+    "create": ("NAME", *FAMILY_KEYS, *TABLE_KEYS, *SPLIT_KEYS),
+    "alter": ("NAME", "METHOD", *FAMILY_KEYS, *TABLE_KEYS),
+    "get": GET_KEYS,
+    "scan": SCAN_KEYS,
+    "count": COUNT_KEYS,
+    "put": ("TTL",),
+    "deleteall": ("ROWPREFIXFILTER",),
+}
+_EARLIER = re.compile(r"""\A(?:(?:[^'";]|'[^']*'|"[^"]*")*+;)*""")  # statements that ";" ended
+_START = re.compile(r"\s*(?:\w+\s*=\s*)?(?:(?P<variable>\w+)\.)?(?P<name>\w*)")
+_STRING = re.compile(r"""(['"])((?:\\.|(?!\1)[^\\])*)(\1?)""", re.DOTALL)
+
+
+def run_terminal(shell: Session) -> None:
+    keys = KeyBindings()
+
+    @keys.add("enter")
+    def run_or_continue(event: KeyPressEvent) -> None:
+        if is_unfinished(event.current_buffer.text):
+            event.current_buffer.newline(copy_margin=False)
+        else:
+            event.current_buffer.validate_and_handle()
+
+    prompt: PromptSession[str] = PromptSession(
+        "lsmkv> ",
+        multiline=True,
+        prompt_continuation="lsmkv* ",
+        key_bindings=keys,
+        history=_history(),
+        completer=Completions(shell),
+        complete_style=CompleteStyle.READLINE_LIKE,
+    )
+    shell.out.line(f"lsmkv {lsmkv.__version__} on {shell.target}, with HBase's shell commands.")
+    shell.out.line("Type help for a list, and exit or Ctrl-D to leave.")
+    while True:
+        shell.out.flush()
+        try:
+            source = prompt.prompt()
+        except KeyboardInterrupt:
+            continue
+        except EOFError:
+            return
+        try:
+            run_typed(shell, source, ask=lambda: PromptSession[str]().prompt())
+        except (KeyboardInterrupt, EOFError):
+            shell.out.line("\nInterrupted.")
+
+
+def _history() -> History:
+    try:
+        path = Path.home() / ".lsmkv_history"
+        path.touch(mode=0o600)  # it holds whatever was put
+    except (OSError, RuntimeError):  # no home that can be written
+        return InMemoryHistory()
+    return FileHistory(path)
+
+
+class Completions(Completer):
+    """Commands at the start, names inside quotes, and a command's keys outside them."""
+
+    def __init__(self, shell: Session) -> None:
+        self._shell = shell
+
+    def get_completions(
+        self, document: Document, complete_event: CompleteEvent
+    ) -> Iterator[Completion]:
+        try:
+            typed, words = self._choices(document.text_before_cursor)
+        except (lsmkv.Error, ValueError):  # running the command will say what is wrong
+            return
+        yield from (Completion(word, -len(typed)) for word in words if word.startswith(typed))
+
+    def _choices(self, source: str) -> tuple[str, Iterable[str]]:
+        """The part of a word before the cursor, and what could stand there."""
+        source = _EARLIER.sub("", source)
+        start = _START.match(source)
+        assert start  # every part of the pattern is optional
+        name, variable = start["name"], start["variable"]
+        if start.end() == len(source):
+            return name, sorted(n for n, c in COMMANDS.items() if c.takes_table or not variable)
+        strings = _STRING.findall(source)
+        if not strings or strings[-1][2]:
+            return re.split(r"\W", source)[-1], _KEYS.get(name, ())
+
+        db, (quote, typed, _) = self._shell.db, strings[-1]
+        table = self._shell.variables.get(variable) if variable else None
+        if isinstance(table, TableReference) or len(strings) > 1:
+            families = self._shell.table(table or strings[0][1].encode()).families()
+            end = quote if name == "alter" else ":"
+            return typed, [family + end for family in families]
+        if name == "help":
+            names = sorted(COMMANDS)
+        elif "namespace" in name:
+            names = db.namespaces()
+        else:
+            names = db.snapshots() if name.endswith("_snapshot") else db.tables()
+        return typed, [word + quote for word in names]

@@ -1,0 +1,182 @@
+"""Splits input into Ruby's tokens, reading a line only when the statement needs one.
+
+So a script runs as it arrives, in time linear in its length, and the line after a command is
+still there for a command that asks a question.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import Final, NamedTuple
+
+from lsmkv._shell.values import ShellError, escaped
+
+CONTROL: Final = re.compile("[\x00-\x1f\x7f-\x9f]")
+NOT_RUBY: Final = "this shell reads commands and plain values; it does not run Ruby or Java"
+
+_PROMPT = re.compile(r"\s*(?:hbase|lsmkv)(?:\(main\))?(?::\d*)*[>*]")
+_SPACE = re.compile(r"\s*(?:#.*)?")
+_TOKEN = re.compile(
+    r"""(?P<number>-?[0-9]\w*(?:\.[0-9]\w*)?)
+      | (?P<name>[^\W\d]\w*)
+      | (?P<arrow>=>|\u21d2)  # the reference guide prints some arrows as one character
+      | (?P<mark>[][{}(),;.=])""",
+    re.VERBOSE,
+)
+_STRING_BODY = {q: re.compile(rf"(?:[^{q}\\]++|\\.?)*+") for q in "'\""}
+_ESCAPE = re.compile(
+    rb"\\(?:x(?P<hex>[0-9a-fA-F]{1,2})|(?P<octal>[0-7]{1,3})|u(?P<unicode>[0-9a-fA-F]{4})"
+    rb"|(?P<other>.))|#\{",
+    re.DOTALL,
+)
+_LETTERS = dict(zip(b"abefnrstv", b"\a\b\x1b\f\n\r \t\v"))
+_CURLY_QUOTE = re.compile("[\u2018\u2019\u201c\u201d]")
+_NOT_UTF8 = re.compile("[\x00\udc80-\udcff]")
+
+
+class Place(NamedTuple):
+    line: int
+    offset: int
+    source: str
+
+
+class ParseError(ShellError):
+    """Shows the line, with a caret under the column."""
+
+    def __init__(self, problem: str, place: Place) -> None:
+        first = max(0, place.offset - 60)
+        before = _shown(place.source[first : place.offset])
+        after = _shown(place.source[place.offset : place.offset + 30])
+        width = sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in before)
+        if _CURLY_QUOTE.search(place.source):
+            problem += "; this line has curly quotes, and only ' and \" enclose a string"
+        super().__init__(
+            f"syntax error at line {place.line}, column {place.offset + 1}: {problem}\n"
+            f"  {before}{after}\n  {' ' * width}^"
+        )
+
+
+class UnfinishedError(ParseError):
+    """The input ended inside a statement. On a terminal that asks for another line."""
+
+
+def _shown(source: str) -> str:
+    return escaped(CONTROL, source.replace("\t", " ")).encode(errors="replace").decode()
+
+
+class Token(NamedTuple):
+    kind: str  # "string", "number", "name", "newline", or the punctuation itself
+    place: Place
+    text: str = ""
+    value: bytes | int | float | None = None
+
+
+class Tokens:
+    def __init__(self, lines: Iterable[str]) -> None:
+        self._lines = iter(lines)
+        self._source = ""
+        self._line = self._offset = 0
+
+    def read_line(self) -> str | None:
+        """Move to the next line and return it, or None at the end of the input."""
+        line = next(self._lines, None)
+        if line is None:
+            return None
+        self._source, self._offset = line.removesuffix("\n"), 0
+        self._line += 1
+        if bad := _NOT_UTF8.search(line):
+            raise ParseError(
+                "this is not UTF-8 text; save the script as UTF-8", self._at(bad.start())
+            )
+        return self._source
+
+    def next_line(self) -> bool:
+        """`read_line` for a line of commands, which may have been pasted with its prompt."""
+        if self.read_line() is None:
+            return False
+        if prompt := _PROMPT.match(self._source):
+            self._offset = prompt.end()
+        return True
+
+    def next(self) -> Token:
+        """The next token of this line. At its end that is "newline", until `next_line`."""
+        while (place := self._skip_space()).offset == len(self._source) - 1:
+            if not self._source.endswith("\\"):
+                break
+            if not self.next_line():
+                raise UnfinishedError("the input ends after this backslash", place)
+        if place.offset == len(self._source):
+            return Token("newline", place)
+        letter = self._source[place.offset]
+        if letter in _STRING_BODY:
+            return Token("string", place, value=self._string(letter, place))
+        match = _TOKEN.match(self._source, place.offset)
+        if not match:
+            raise ParseError(_unexpected(letter), place)
+        self._offset = match.end()
+        if match.lastgroup == "number":
+            return Token("number", place, match[0], _number(match[0], place))
+        kind = {"name": "name", "arrow": "=>"}.get(match.lastgroup or "", match[0])
+        return Token(kind, place, match[0])
+
+    def _at(self, offset: int) -> Place:
+        return Place(self._line, offset, self._source)
+
+    def _skip_space(self) -> Place:
+        self._offset += len(self._take(_SPACE))
+        return self._at(self._offset)
+
+    def _take(self, pattern: re.Pattern[str]) -> str:
+        match = pattern.match(self._source, self._offset)
+        return match[0] if match else ""
+
+    def _string(self, quote: str, start: Place) -> bytes:
+        self._offset += 1
+        lines = [self._take(_STRING_BODY[quote])]
+        while self._offset + len(lines[-1]) == len(self._source):
+            if self.read_line() is None:
+                raise UnfinishedError(f"this string has no closing {quote}", start)
+            lines.append(self._take(_STRING_BODY[quote]))
+        self._offset += len(lines[-1]) + 1
+        body = "\n".join(lines).encode()
+        if quote == "'":
+            return re.sub(rb"\\([\\'])", rb"\1", body)
+        try:
+            return _ESCAPE.sub(_unescape, body)
+        except ValueError as error:
+            raise ParseError(str(error), start) from error
+
+
+def _unescape(match: re.Match[bytes]) -> bytes:
+    if match["hex"]:
+        return bytes([int(match["hex"], 16)])
+    if match["octal"]:
+        return bytes([int(match["octal"], 8) & 0xFF])
+    if match["unicode"]:
+        return chr(int(match["unicode"], 16)).encode()
+    letter = match["other"]
+    if letter is None:
+        raise ValueError(f"this string holds #{{...}}, but {NOT_RUBY}; write \\#{{ for the text")
+    if letter in b"xucCM":
+        raise ValueError(
+            f"this string has a bad \\{letter.decode()} escape; "
+            "write \\xNN for a byte, \\uNNNN for a character, or \\\\ for a backslash"
+        )
+    return b"" if letter == b"\n" else bytes([_LETTERS.get(letter[0], letter[0])])
+
+
+def _number(digits: str, place: Place) -> int | float:
+    try:
+        if "." in digits:
+            return float(digits)
+        return int(digits, 8 if re.fullmatch(r"-?0\d+", digits) else 0)
+    except ValueError:
+        raise ParseError("this is not a number; put text in quotes", place) from None
+
+
+def _unexpected(letter: str) -> str:
+    if not letter.isascii() or not letter.isprintable():
+        return f"unexpected U+{ord(letter):04X} {unicodedata.name(letter, '')}".rstrip()
+    if letter == ":":
+        return "unexpected ':'; put a column in quotes, and write a pair as KEY => value"
+    return f"unexpected {letter!r}; {NOT_RUBY}"
