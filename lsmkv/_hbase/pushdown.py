@@ -20,7 +20,7 @@ from lsmkv._model import ALL_VERSIONS, CellType, Query
 from lsmkv._schema import FamilySchema
 from lsmkv._thrift import wire2
 from lsmkv.filters import Filter, _plan
-from lsmkv.filters._base import COUNTS_ROWS, ENDS_SCAN, Wrapper
+from lsmkv.filters._base import COUNTS_ROWS, REMEMBERS, Wrapper
 from lsmkv.filters._column_filters import ColumnComparison, ColumnFilter
 from lsmkv.filters._run import Candidate, FilterRun
 
@@ -66,7 +66,7 @@ class Pushdown:
         """The filters to send, all of which a cell must pass."""
         whole_rows = _plan.row_test(filter, self._query.columns) is not None
         self._local = (
-            bool(self._scan and filter._traits & (COUNTS_ROWS | ENDS_SCAN))
+            bool(self._scan and filter._traits & (COUNTS_ROWS | REMEMBERS))
             or bool(self._hidden and not whole_rows)
             or not self._sees_alike(filter)
         )
