@@ -16,7 +16,7 @@ from lsmkv._api.batch import size_of
 from lsmkv._api.table import CHUNK_BYTES, CHUNK_ROWS
 from lsmkv._arguments import show
 from lsmkv._errors import LimitError, NoSuchTableError, StorageError, TableExistsError
-from lsmkv._hbase.address import COLD_OPTIONS, MIN_TABLE_OPTIONS, Address, cell_size
+from lsmkv._hbase.address import COLD_OPTIONS, MIN_TABLE_OPTIONS, Address, cell_size, longest_row
 from lsmkv._model import ALL_VERSIONS, Cell, CellType, Mutation, Query
 from lsmkv._schema import FamilySchema
 from lsmkv.filters import KeyOnlyFilter
@@ -73,7 +73,7 @@ class TableCopy:
         return options
 
     def _survey(self, cluster: Address, advance: Callable[[float], None]) -> int:
-        """Count the rows, and measure every cell against the cluster's limit."""
+        """Count the rows, and measure every key and cell against the cluster's limits."""
         rows = oversized = 0
         examples: list[str] = []
         lengths = Query(filter=KeyOnlyFilter(True), versions=ALL_VERSIONS)
@@ -81,6 +81,11 @@ class TableCopy:
             for cells in scan:
                 rows += 1
                 advance(1)
+                if len(row := cells[0].row) > longest_row(self.name):
+                    raise LimitError(
+                        f"nothing was copied: row {show(row)} of table {self.name!r} has a key of "
+                        f"{len(row):,} bytes, over HBase's limit of {longest_row(self.name):,}"
+                    )
                 for cell in cells:
                     size = cell_size(cell.row, cell.column, int.from_bytes(cell.value))
                     if not cluster.holds(size) and (oversized := oversized + 1) <= _SHOWN:

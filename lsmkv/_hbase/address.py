@@ -6,6 +6,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from msgspec import Struct
 
+from lsmkv._model import MAX_ROW
 from lsmkv._schema import suggest
 
 SCHEME: Final = "hbase://"
@@ -60,6 +61,11 @@ class Address(Struct, frozen=True):
     def holds(self, size: int) -> bool:
         """Whether the cluster takes a cell of this `cell_size`."""
         return not 0 < self.max_cell_size < size
+
+
+def longest_row(table: str) -> int:
+    """HBase finds a row's region under the key `table,row,99999999999999`, which must fit too."""
+    return MAX_ROW - len(table.encode()) - 16
 
 
 def cell_size(row: bytes, column: bytes, value_size: int) -> int:

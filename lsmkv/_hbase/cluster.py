@@ -21,6 +21,7 @@ _ERRORS: Final[dict[str, type[Exception]]] = {
     "NoSuchColumnFamilyException": NoSuchFamilyError,
     "Field is not a long": ValueError,
     "exceeds limit of": LimitError,
+    "length must be less than or equal to": LimitError,
     "RowTooBigException": LimitError,
     "Compression algorithm": UnsupportedError,
 }
@@ -118,5 +119,6 @@ class Cluster:
 
 
 def _summary(message: str) -> str:
-    """The first line of a Java stack trace, without package names."""
-    return re.sub(r"\b(?:org|java)(?:\.[a-z0-9]+)+\.(?=[A-Z])", "", message.split("\n")[0])[:500]
+    """One line, without package names, of a Java stack trace or a list of failed attempts."""
+    line = re.sub(r"exceptions:\n.*?maxAttempts=\d+}, ", "", message).partition("\n")[0]
+    return re.sub(r"\b(?:org|java)(?:\.[a-z0-9]+)+\.(?=[A-Z])", "", line)[:500]

@@ -8,7 +8,7 @@ from lsmkv._api import Database, Table
 from lsmkv._errors import StorageError, TableExistsError
 from lsmkv._hbase.address import Address
 from lsmkv._hbase.cluster import Cluster
-from lsmkv._hbase.schema import new_table
+from lsmkv._hbase.schema import new_table, require_intact
 from lsmkv._hbase.table import HBaseTable
 from lsmkv._model import CheckReport, SnapshotInfo
 from lsmkv._schema import FamilySchema, TableOptions
@@ -38,6 +38,7 @@ class HBaseDatabase(Database):
         cluster.require_writable()
         descriptor = new_table(name, families, options)
         if not cluster.exists(name):
+            require_intact(cluster.address, descriptor, splits)
             self._add_namespace(schema.namespace_of(name))
             try:
                 cluster.administer(None, "createTable", descriptor, splits or None)

@@ -111,6 +111,8 @@ class Pool:
             cause = f"no answer for {self.address.timeout:g} s (the URL's timeout option)"
         elif isinstance(error, TApplicationException):
             cause += " (the Thrift server's log has the cause)"
+        elif self.address.transport == "framed" and isinstance(error, ConnectionError):
+            cause += " (as a framed server does, by default, at a request over 2 MiB)"
         doubt = "; it may or may not have been applied, and was not sent again" * in_doubt
         return StorageError(f"{method} on {self.address} failed: {cause}{doubt}")
 

@@ -1,21 +1,46 @@
 """Descriptors for new and altered tables, refusing the options that HBase cannot honour."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Final
 
 from lsmkv import _schema as schema
 from lsmkv._errors import UnsupportedError
-from lsmkv._hbase.address import COLD_OPTIONS, MIN_TABLE_OPTIONS
+from lsmkv._hbase.address import COLD_OPTIONS, MIN_TABLE_OPTIONS, Address
 from lsmkv._schema import FamilySchema, Options, TableOptions
 from lsmkv._thrift import descriptors
 
 
+# The family options that have no typed field, and HBase's defaults for them.
+_ATTRIBUTES_ONLY: Final = {
+    b"NEW_VERSION_BEHAVIOR": b"false",
+    b"IS_MOB": b"false",
+    b"MOB_THRESHOLD": b"102400",
+}
+
+
 def new_table(name: str, families: Mapping[str, FamilySchema], options: TableOptions) -> Any:
-    """An option that is left at its default is not set, so that the cluster's own applies."""
+    """With as few attributes as may be, so that the cluster's own default sizes apply."""
     descriptor = _checked_descriptor(name, families, options)
     defaults = descriptors.table_descriptor(name, {}, TableOptions()).attributes
     descriptor.attributes = dict(descriptor.attributes.items() - defaults.items())
+    for family in descriptor.columns:
+        given = family.attributes
+        family.attributes = {k: given[k] for k, v in _ATTRIBUTES_ONLY.items() if given[k] != v}
     return descriptor
+
+
+def require_intact(address: Address, descriptor: Any, splits: Sequence[bytes] = ()) -> None:
+    """A framed Thrift server takes the whole frame for each attribute and each split key.
+
+    It would store that without complaint, and an alter would reset every option that it garbled.
+    """
+    attributes = any(part.attributes for part in (descriptor, *descriptor.columns))
+    if address.transport == "framed" and (splits or attributes):
+        raise UnsupportedError(
+            "with framed transport HBase's Thrift server garbles split points, MOB settings and "
+            "table options; create or alter this table in the HBase shell, or through a Thrift "
+            "server that runs without -framed"
+        )
 
 
 def altered_table(
@@ -35,6 +60,7 @@ def altered_table(
             _apply(columns[key], family, changes[key])
     old.columns = [columns[key] for key in after]
     old.attributes = (old.attributes or {}) | _mentioned(new.attributes, options)
+    old.durability = None  # among the attributes, if the table sets it
     return old
 
 

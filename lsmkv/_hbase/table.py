@@ -13,7 +13,7 @@ from lsmkv._hbase.cluster import Cluster
 from lsmkv._hbase.connection import ReadRow
 from lsmkv._hbase.filter_encoding import OPERATORS
 from lsmkv._hbase.pushdown import ONE_KEY_A_ROW, Pushdown
-from lsmkv._hbase.schema import altered_table
+from lsmkv._hbase.schema import altered_table, require_intact
 from lsmkv._model import Binary, Cell, Check, Mutation, Query, RegionInfo, Row, ValueCheck
 from lsmkv._schema import FamilySchema, Options, TableOptions
 from lsmkv._thrift import descriptors, wire2
@@ -54,7 +54,7 @@ class HBaseTable(Table):
         """A cell that is too large is a bad item, and must not take its chunk with it."""
         row, data = item
         put = arguments.put_mutation(row, data, None, None)
-        writes.require_fit(self._cluster.address, put.row, put.cells)
+        writes.require_fit(self._cluster.address, self.name, put.row, put.cells)
         return put.row, put.cells
 
     def _write(
@@ -66,7 +66,7 @@ class HBaseTable(Table):
         families = self._schema(map(family_of, columns))
         rows: dict[bytes, list[Mutation]] = {}
         for mutation in mutations:
-            writes.require_fit(cluster.address, mutation.row, mutation.cells)
+            writes.require_fit(cluster.address, self.name, mutation.row, mutation.cells)
             rows.setdefault(mutation.row, []).append(mutation)
         if atomic and len(rows) > 1:
             raise UnsupportedError(
@@ -116,7 +116,7 @@ class HBaseTable(Table):
         tails = {column: tail for column, tail in changes.items() if isinstance(tail, bytes)}
         if 0 < len(tails) < len(changes):
             self._cluster.refuse("increment and append in one step", "make two calls")
-        writes.require_fit(self._cluster.address, row, tails)
+        writes.require_fit(self._cluster.address, self.name, row, tails)
         method, kind, entry = (
             ("append", wire2.TAppend, wire2.TColumnValue)
             if tails
@@ -190,6 +190,7 @@ class HBaseTable(Table):
         cluster = self._cluster
         cluster.require_writable()
         descriptor = altered_table(cluster.describe(self.name), changes, drop, options)
+        require_intact(cluster.address, descriptor)
         cluster.administer(None, "modifyTable", descriptor)
         cluster.fetch_families(self.name)
 

@@ -10,7 +10,7 @@ from typing import Any, Final, NamedTuple
 from lsmkv._api.batch import size_of
 from lsmkv._arguments import family_of, show
 from lsmkv._errors import LimitError, UnsupportedError
-from lsmkv._hbase.address import Address, cell_size
+from lsmkv._hbase.address import Address, cell_size, longest_row
 from lsmkv._model import CellType, Mutation
 from lsmkv._schema import FamilySchema
 from lsmkv._thrift import wire2
@@ -34,7 +34,12 @@ class Call(NamedTuple):
     repeatable: bool
 
 
-def require_fit(address: Address, row: bytes, cells: Mapping[bytes, bytes]) -> None:
+def require_fit(address: Address, table: str, row: bytes, cells: Mapping[bytes, bytes]) -> None:
+    if len(row) > longest_row(table):
+        raise LimitError(
+            f"a row key of {len(row):,} bytes is over HBase's limit of {longest_row(table):,} "
+            f"for table {table!r}"
+        )
     for column, value in cells.items():
         if not address.holds(size := cell_size(row, column, len(value))):
             raise LimitError(
