@@ -18,8 +18,10 @@ PASSIVE: Final = 1 << 4  # rejects nothing until the scan is over
 COLUMNS: Final = 1 << 5  # the column's name, so all its versions fare alike
 COUNTS_ROWS: Final = 1 << 6
 CELLS: Final = 1 << 7  # anything else about a cell, or about the cells before it
-ENDS_SCAN: Final = 1 << 8  # even a row that is dropped may end the scan
+REMEMBERS: Final = 1 << 8  # even a row that is dropped may change what happens to later rows
 EXCLUDES: Final = 1 << 9  # may empty a row before its verdict, which then is never asked
+FUZZY: Final = 1 << 10  # as SEEKS_KEY; it drops out of an OR list only once shown a late row
+BY_KEY: Final = KEY | SEEKS_KEY | FUZZY
 
 
 class Frozen:
@@ -127,6 +129,8 @@ class FilterList(Filter):
     def _hold(
         self, operator: str, filters: tuple[Filter, ...], size: int, depth: int, traits: int
     ) -> None:
+        if operator == "OR" and traits & FUZZY and traits & ~BY_KEY:
+            traits |= REMEMBERS
         self._define(
             (operator, filters),
             size - 8,  # the list itself weighs nothing
@@ -179,4 +183,4 @@ class WhileMatchFilter(Wrapper):
     """`WHILE filter`: ends the scan when `filter` first rejects a row key, a cell or a row."""
 
     def __init__(self, filter: Filter) -> None:
-        self._wrap(filter, CELLS | ENDS_SCAN)
+        self._wrap(filter, CELLS | REMEMBERS)

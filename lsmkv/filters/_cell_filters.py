@@ -3,7 +3,7 @@
 from lsmkv._arguments import to_bytes
 from lsmkv._model import Binary
 from lsmkv._schema import whole_number
-from lsmkv.filters._base import CELLS, COLUMNS, ENDS_SCAN, PASSIVE, Filter, flag
+from lsmkv.filters._base import CELLS, COLUMNS, PASSIVE, REMEMBERS, Filter, flag
 from lsmkv.filters._comparators import Comparator, Matcher, comparison
 
 _MAX_COUNT = 2**31 - 1  # Java's int
@@ -112,7 +112,7 @@ class ColumnRangeFilter(Filter):
 class ColumnCountGetFilter(Filter):
     """The first `limit` columns, one version each. Meant for a get: a wider row cuts a scan."""
 
-    _traits = CELLS | ENDS_SCAN
+    _traits = CELLS | REMEMBERS
     limit: int
 
     def __init__(self, limit: int) -> None:

@@ -11,15 +11,15 @@ from typing import Final, NamedTuple, TypeAlias
 from lsmkv._arguments import family_of
 from lsmkv._model import Row, Selection
 from lsmkv.filters._base import (
+    BY_KEY,
     COLUMNS,
     COUNTS_ROWS,
-    ENDS_SCAN,
     EXCLUDES,
     KEY,
     OPTIONAL_VALUE,
     PASSIVE,
+    REMEMBERS,
     REQUIRED_VALUE,
-    SEEKS_KEY,
     Filter,
     FilterList,
     Wrapper,
@@ -31,12 +31,11 @@ from lsmkv.filters._row_filters import KeyFilter
 
 Test: TypeAlias = Callable[[bytes, Row], bool]
 
-# A filter made of one of these two groups alone keeps all of a row or none of it.
-_BY_KEY: Final = KEY | SEEKS_KEY
+# A filter made of these alone, or of BY_KEY alone, keeps all of a row or none of it.
 _BY_VETO: Final = KEY | REQUIRED_VALUE | OPTIONAL_VALUE
 # These hide no cell of a row that is returned, and these hide only whole columns.
-_HIDES_NOTHING: Final = _BY_KEY | _BY_VETO | PASSIVE | COUNTS_ROWS
-_HIDES_COLUMNS: Final = _BY_KEY | _BY_VETO | PASSIVE | COLUMNS
+_HIDES_NOTHING: Final = BY_KEY | _BY_VETO | PASSIVE | COUNTS_ROWS
+_HIDES_COLUMNS: Final = BY_KEY | _BY_VETO | PASSIVE | COLUMNS
 
 
 class RowTest(NamedTuple):
@@ -64,7 +63,7 @@ def conjunction(members: list[Filter], selected: Selection | None, ranges: list[
 
 def row_ranges(filter: Filter) -> list[Range]:
     """Outside these the filter includes no cell, and rows may be passed over unseen."""
-    if filter._traits & ENDS_SCAN or not filter._traits & _BY_KEY:
+    if filter._traits & REMEMBERS or not filter._traits & BY_KEY:
         return [EVERYTHING]
     if isinstance(filter, KeyFilter):
         return filter._ranges.copy()
@@ -80,7 +79,7 @@ def row_ranges(filter: Filter) -> list[Range]:
 
 def gates(filter: Filter) -> list[Filter]:
     """Predicates that every returned row satisfies; a row that fails one may go unseen."""
-    if filter._traits & (ENDS_SCAN | EXCLUDES):
+    if filter._traits & (REMEMBERS | EXCLUDES):
         return []
     members = _conjuncts(filter)
     # A test that passes a missing column also passes one that another member hides from it.
@@ -89,7 +88,7 @@ def gates(filter: Filter) -> list[Filter]:
         allowed &= ~OPTIONAL_VALUE
     found = []
     for member in members:
-        if _only(member, _BY_KEY) or _only(member, allowed):
+        if _only(member, BY_KEY) or _only(member, allowed):
             found.append(member)
         elif not _only(member, _HIDES_COLUMNS):
             allowed = 0  # later members may be shown an older version, or be asked too late
@@ -147,7 +146,7 @@ def _only(filter: Filter, traits: int) -> bool:
 
 
 def _is_predicate(filter: Filter) -> bool:
-    return _only(filter, _BY_VETO) or _only(filter, _BY_KEY)
+    return _only(filter, _BY_VETO) or _only(filter, BY_KEY)
 
 
 def _conjuncts(filter: Filter) -> list[Filter]:

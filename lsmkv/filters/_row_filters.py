@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 from functools import partial
-from typing import Any
+from typing import Any, Final
 
 from lsmkv._arguments import prefix_end, show, to_bytes
 from lsmkv._model import Binary
 from lsmkv._schema import whole_number
-from lsmkv.filters._base import COUNTS_ROWS, KEY, PASSIVE, SEEKS_KEY, Filter, flag
+from lsmkv.filters._base import COUNTS_ROWS, FUZZY, KEY, PASSIVE, SEEKS_KEY, Filter, flag
 from lsmkv.filters._comparators import (
     BinaryComparator,
     BinaryPrefixComparator,
@@ -16,6 +16,9 @@ from lsmkv.filters._comparators import (
     comparison,
 )
 from lsmkv.filters._ranges import EVERYTHING, Range, contains, union
+
+_FIXED_BITS: Final = bytes.maketrans(b"\0\1", b"\xff\0")
+_LONGEST_FRONT: Final = 64  # each byte of a fuzzy key's fixed front costs one more range
 
 
 class KeyFilter(Filter):
@@ -118,30 +121,39 @@ class FuzzyRowFilter(KeyFilter):
     Only the length that the row and the pair share is compared.
     """
 
-    _traits = SEEKS_KEY
+    _traits = FUZZY
+    _end: bytes  # the first key past every match, or b"" if there is none
     pairs: tuple[tuple[bytes, bytes], ...]
 
     def __init__(self, pairs: Iterable[tuple[Binary, Binary]]) -> None:
         given = tuple(_fuzzy_pair(*entry) for entry in _entries(self, pairs, "(key, mask)"))
         self._define((given,), sum(2 * len(key) + 1 for key, _ in given), pairs=given)
-        patterns = [
-            (len(key), int.from_bytes(key), int.from_bytes(mask.translate(_FIXED_BITS)))
-            for key, mask in given
-        ]
-
-        def matches(row: bytes) -> bool:
-            for size, key, fixed in patterns:
-                lacking = 8 * max(0, size - len(row))
-                if not (int.from_bytes(row[:size]) ^ key >> lacking) & fixed >> lacking:
-                    return True
-            return False
-
-        ranges = union(part for pair in given for part in _fuzzy_ranges(*pair))
-        self.__dict__.update(_matches=matches, _ranges=ranges)
+        ends = [_fuzzy_end(*pair) for pair in given]
+        self.__dict__.update(
+            _matches=_fuzzy_matcher(given),
+            _ranges=union(part for pair in given for part in _fuzzy_ranges(*pair)),
+            _end=max(ends) if all(ends) else b"",
+        )
 
 
-_FIXED_BITS = bytes.maketrans(b"\0\1", b"\xff\0")
-_LONGEST_SEEK = 64
+def _fuzzy_matcher(pairs: Iterable[tuple[bytes, bytes]]) -> Matcher:
+    patterns = [
+        (len(key), int.from_bytes(key), int.from_bytes(mask.translate(_FIXED_BITS)))
+        for key, mask in pairs
+    ]
+
+    def matches(row: bytes) -> bool:
+        for size, key, fixed in patterns:
+            lacking = 8 * max(0, size - len(row))
+            if not (int.from_bytes(row[:size]) ^ (key >> lacking)) & (fixed >> lacking):
+                return True
+        return False
+
+    return matches
+
+
+def _fuzzy_end(key: bytes, mask: bytes) -> bytes:
+    return prefix_end(bytes(0xFF if wild else byte for byte, wild in zip(key, mask)))
 
 
 def _fuzzy_pair(key: object, mask: object) -> tuple[bytes, bytes]:
@@ -155,7 +167,7 @@ def _fuzzy_pair(key: object, mask: object) -> tuple[bytes, bytes]:
 
 def _fuzzy_ranges(key: bytes, mask: bytes) -> list[Range]:
     """Rows that start with the key's fixed front, and the shorter rows that it starts with."""
-    front = key[: min(len(mask) - len(mask.lstrip(b"\0")), _LONGEST_SEEK)]
+    front = key[: min(len(mask) - len(mask.lstrip(b"\0")), _LONGEST_FRONT)]
     shorter = [(front[:size], front[:size] + b"\0") for size in range(1, len(front))]
     return [*shorter, (front, prefix_end(front))]
 

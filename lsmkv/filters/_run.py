@@ -13,7 +13,7 @@ from lsmkv.filters import _column_filters as columns
 from lsmkv.filters import _combinators as combinators
 from lsmkv.filters import _plan as plan
 from lsmkv.filters import _states as states
-from lsmkv.filters._base import ENDS_SCAN, Filter, FilterList, SkipFilter, WhileMatchFilter
+from lsmkv.filters._base import REMEMBERS, Filter, FilterList, SkipFilter, WhileMatchFilter
 from lsmkv.filters._plan import RowTest, col_columns, required_comparisons, row_test
 from lsmkv.filters._protocol import (
     INCLUDE,
@@ -62,7 +62,6 @@ class FilterRun:
     def __init__(
         self, filter: Filter, *, reverse: bool, versions: int, selected: Selection | None
     ) -> None:
-        self._reverse = reverse
         self._versions = versions
         # Columns that are read only for `col()`, each with the states that test it.
         self._hidden: dict[bytes, list[State]] = {}
@@ -70,8 +69,8 @@ class FilterRun:
         if selected is not None:
             self._hidden = {c: [] for c in col_columns(filter) if not plan.is_selected(c, selected)}
             self.columns = plan.widen(selected, set(self._hidden))
-        self._root = self._start(filter)
-        self._ends_scan = bool(filter._traits & ENDS_SCAN)
+        self._root = self._start(filter, reverse)
+        self._remembers = bool(filter._traits & REMEMBERS)
         self._hints: dict[bytes, Hint] = {}  # each family seeks on its own, as a store does
         self._closed: set[bytes] = set()
 
@@ -100,11 +99,11 @@ class FilterRun:
     def _judge(self, row: bytes, families: Sequence[bytes], found: _Families) -> list[Candidate]:
         root = self._root
         essential = [family for family in families if root.is_essential(family)]
-        if self._ends_scan and self._sought_past(row, essential, found):
+        if self._remembers and self._sought_past(row, essential, found):
             return []
         if root.rejects_key(row):
             # HBase skips a row by running its cells through the filter, which may end the scan.
-            if self._ends_scan and not root.exhausted():
+            if self._remembers and not root.exhausted():
                 self._sift(row, essential, found)
             return []
         if not self._passes_gates(row, families, found):
@@ -172,7 +171,7 @@ class FilterRun:
             if family_over or column_over or (hint and hint(row, column)):
                 continue
             hint = None
-            if self._ends_scan and root.exhausted():
+            if self._remembers and root.exhausted():
                 break
             verdict = root.verdict(row, cell)
             if verdict is INCLUDE or verdict is INCLUDE_AND_NEXT_COLUMN:
@@ -190,19 +189,20 @@ class FilterRun:
         if hint:
             self._hints[family] = hint
         # A store that finds the filter exhausted closes, though the next row may revive the filter.
-        if self._ends_scan and candidates and root.exhausted():
+        if self._remembers and candidates and root.exhausted():
             self._closed.add(family)
 
-    def _start(self, filter: Filter) -> State:
+    def _start(self, filter: Filter, reverse: bool) -> State:
         match filter:
             case FilterList():
-                members = [self._start(member) for member in filter.filters]
+                members = [self._start(member, reverse) for member in filter.filters]
                 return (combinators.And if filter.operator == "AND" else combinators.Or)(members)
+            # HBase does not tell a wrapped filter that the scan is reversed.
             case SkipFilter():
-                return combinators.Skip(self._start(filter.filter))
+                return combinators.Skip(self._start(filter.filter, False))
             case WhileMatchFilter():
-                return combinators.While(self._start(filter.filter))
-        state = states.start(filter, self._reverse)
+                return combinators.While(self._start(filter.filter, False))
+        state = states.start(filter, reverse)
         if isinstance(filter, columns.ColumnComparison) and filter.column in self._hidden:
             self._hidden[filter.column].append(state)
         return state

@@ -107,10 +107,16 @@ class RowRanges(State):
 class FuzzyRow(State):
     hinting = True
 
-    def __init__(self, filter: rows.FuzzyRowFilter) -> None:
+    def __init__(self, filter: rows.FuzzyRowFilter, reverse: bool) -> None:
         self._matches = filter._matches
-        self._failed = False
-        self.hint = lambda row, _: not filter._matches(row)
+        self._end = b"" if reverse else filter._end
+        self._failed = self._passed = False
+        self.hint = self._passes_over
+
+    def _passes_over(self, row: bytes, column: bytes) -> bool:
+        # HBase learns that no match is left only when it is asked for a hint.
+        self._passed = b"" < self._end <= row
+        return not self._matches(row)
 
     def verdict(self, row: bytes, cell: Candidate) -> Verdict:
         self._failed = not self._matches(row)
@@ -121,6 +127,9 @@ class FuzzyRow(State):
 
     def reset(self) -> None:
         self._failed = False
+
+    def exhausted(self) -> bool:
+        return self._passed
 
 
 class InclusiveStop(State):
@@ -347,7 +356,6 @@ class DependentColumn(State):
 
 _STATES: Final[dict[type[Filter], Callable[[Any], State]]] = {
     rows.RowFilter: Row,
-    rows.FuzzyRowFilter: FuzzyRow,
     rows.PageFilter: Page,
     cells.FamilyFilter: Family,
     cells.QualifierFilter: Qualifier,
@@ -371,6 +379,8 @@ def start(filter: Filter, reverse: bool) -> State:
             return Prefix(filter, reverse)
         case rows.MultiRowRangeFilter():
             return RowRanges(filter, reverse)
+        case rows.FuzzyRowFilter():
+            return FuzzyRow(filter, reverse)
         case rows.InclusiveStopFilter():
             return InclusiveStop(filter, reverse)
         case cells.ColumnPrefixFilter():
