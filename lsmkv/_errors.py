@@ -32,6 +32,10 @@ class LockedError(Error):
     """Another writer has the folder open."""
 
 
+class NotADatabaseError(Error, ValueError):
+    """The path holds something else, or nothing where a database has to exist."""
+
+
 class ClosedError(Error):
     """The database is closed, or belongs to the process that this one was forked from."""
 

@@ -6,7 +6,7 @@ from typing import Any, Final, Literal, TypeAlias, TypeVar
 
 from msgspec import Struct, structs
 
-from lsmkv._errors import TableExistsError
+from lsmkv._errors import NoSuchFamilyError, TableExistsError
 
 FOREVER: Final = 2**31 - 1
 MIN_SIZE: Final = 4 << 10
@@ -74,6 +74,11 @@ def suggest(name: str, known: Iterable[str]) -> str:
     if nearest := get_close_matches(name.lower(), known, n=1):
         return f"did you mean {nearest[0]!r}?"
     return f"choose from {', '.join(known[:20])}" if known else "there are none"
+
+
+def no_such_family(table: str, family: bytes, known: Iterable[str]) -> NoSuchFamilyError:
+    name = family.decode(errors="backslashreplace")[:130]
+    return NoSuchFamilyError(f"table {table!r} has no family {name!r}; {suggest(name, known)}")
 
 
 def whole_number(what: str, value: object, low: int, high: int = 2**63 - 1) -> int:

@@ -317,10 +317,7 @@ class Table(ABC):
         """Sizes and counters, for diagnosis. The contents may change between releases."""
 
     def _no_such_family(self, family: bytes) -> NoSuchFamilyError:
-        name = family.decode(errors="backslashreplace")[:130]
-        return NoSuchFamilyError(
-            f"table {self.name!r} has no family {name!r}; {schema.suggest(name, self.families())}"
-        )
+        return schema.no_such_family(self.name, family, self.families())
 
     # What a backend supplies. Arguments are checked, except that families may be unknown.
 

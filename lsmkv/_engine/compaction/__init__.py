@@ -1,0 +1,1 @@
+"""Compaction: `policy` chooses files and says why, and `compactor` rewrites them."""

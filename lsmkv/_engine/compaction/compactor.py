@@ -1,0 +1,143 @@
+"""Carries out compactions. Several may run at once, on different files."""
+
+import threading
+from collections.abc import Callable
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from lsmkv._engine.compaction.policy import Choice
+from lsmkv._engine.engine import Engine
+from lsmkv._engine.events import Event, announce
+from lsmkv._engine.manifest import Manifest
+from lsmkv._engine.rewrite import Output, Rewriter
+from lsmkv._engine.store import Store, StoreKey
+from lsmkv._engine.view import TableView
+from lsmkv._engine.visibility import Rewrite
+from lsmkv._errors import ClosedError, CorruptionError
+
+
+class _Job(NamedTuple):
+    view: TableView
+    store: Store
+    choice: Choice
+
+
+class Compactor:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._jobs: list[_Job] = []
+        self._damaged: set[int] = set()  # files that background work has given up on
+        self._changed = threading.Condition()
+        self._stopping = False
+
+    def compact(
+        self, key: StoreKey, choose: Callable[[Store, int], Choice | None], *, wait: bool = False
+    ) -> bool:
+        """Compact the files that `choose` picks, and say whether it picked any.
+
+        It is given the store as it is now, and how many of the oldest files are not to be had.
+        With `wait`, other compactions of the store finish first, and all files are.
+        """
+        job = None
+        try:
+            with self._changed:
+                if wait:
+                    self._changed.wait_for(lambda: not self._claimed(key))
+                if (found := self._engine.views.find(key)) is None:
+                    return False
+                view, store = found
+                taken = set() if wait else self._claimed(key) | self._damaged
+                files = store.meta.files
+                skip = max((at + 1 for at, f in enumerate(files) if f.number in taken), default=0)
+                if (choice := choose(store, skip)) is None or not choice.files:
+                    return False
+                job = _Job(view, store, choice)
+                self._jobs.append(job)
+            self._run(job)
+            return True
+        except CorruptionError:
+            self._damaged.update(file.number for file in (job.choice.files if job else ()))
+            raise
+        finally:
+            with self._changed:
+                self._jobs = [other for other in self._jobs if other is not job]
+                self._changed.notify_all()
+
+    def _claimed(self, key: StoreKey) -> set[int]:
+        return {f.number for job in self._jobs if job.store.key == key for f in job.choice.files}
+
+    def stop(self) -> None:
+        """Abandon the compactions under way, and wait until they have let go."""
+        self._stopping = True
+        with self._changed:
+            self._changed.wait_for(lambda: not self._jobs)
+
+    def resume(self) -> None:
+        self._stopping = False
+
+    def _checkpoint(self) -> None:
+        if self._stopping:
+            raise ClosedError("the database was closed during the compaction")
+        self._engine.health.check()
+
+    def _run(self, job: _Job) -> None:
+        engine, (view, store, choice) = self._engine, job
+        inputs = [f for f in store.files if any(f.meta is meta for meta in choice.files)]
+        all_files = len(inputs) == len(store.files)
+        oldest_put = min(meta.oldest_put for meta in choice.files)
+        with engine.health.guard(), engine.new_files() as created:
+            self._checkpoint()
+            rewriter = Rewriter(
+                engine,
+                view,
+                store.family,
+                Rewrite(engine.clock.now(), all_files, oldest_put),
+                created,
+                has_refs=any(meta.mob_bytes for meta in choice.files),
+                evacuate=choice.evacuate,
+                take_back=choice.major,
+            )
+            sources = [file.fragments() for file in inputs]
+            output = rewriter.write(sources, choice.files[-1].seq, self._checkpoint)
+            applied = []
+
+            def change(manifest: Manifest) -> Manifest:
+                changed = _with_output(manifest, job, output)
+                applied.append(changed is not manifest)
+                return changed
+
+            engine.commit(change)
+        store.family.counters.compaction_bytes += output.size
+        if all(applied):
+            store.family.counters.compactions += 1
+            announce(
+                Event(
+                    kind="compaction",
+                    reason=choice.reason,
+                    table=view.meta.name,
+                    family=store.family.name.decode(),
+                    start=store.start,
+                    stop=view.region_of(store.start).stop,
+                    inputs=tuple(meta.number for meta in choice.files),
+                    outputs=output.numbers,
+                    all_files=all_files,
+                    size=output.size,
+                )
+            )
+
+
+def _with_output(manifest: Manifest, job: _Job, output: Output) -> Manifest:
+    """Unchanged if a split, merge, truncate or drop has taken the inputs away meanwhile."""
+    table = manifest.tables.get(job.view.meta.name)
+    if table is None:
+        return manifest
+    start, family, inputs = job.store.start, job.store.family.id, tuple(job.choice.files)
+    old = table.store(start, family)
+    at = old.files.index(inputs[0]) if inputs[0] in old.files else 0
+    if old.files[at : at + len(inputs)] != inputs:
+        return manifest
+    outputs = (output.file,) if output.file else ()
+    new = replace(old, files=old.files[:at] + outputs + old.files[at + len(inputs) :])
+    table = replace(table.with_store(start, family, new), mobs={**table.mobs, **output.mobs})
+    return manifest.with_table(table)

@@ -1,0 +1,243 @@
+"""A database in a folder: wires the engine's parts together, and takes them apart again."""
+
+import atexit
+import os
+import sys
+import threading
+from typing import Any
+
+from msgspec.structs import replace
+
+from lsmkv._api import Database, Table
+from lsmkv._engine import recovery, stats
+from lsmkv._engine.catalog import Catalog
+from lsmkv._engine.committer import Committer
+from lsmkv._engine.engine import Engine
+from lsmkv._engine.flush import flush
+from lsmkv._engine.folder import Folder
+from lsmkv._engine.fs import File, FileSystem
+from lsmkv._engine.replica import Replica
+from lsmkv._engine.scheduler import Scheduler
+from lsmkv._engine.settings import Settings
+from lsmkv._engine.table import FolderTable
+from lsmkv._errors import NotADatabaseError, ReadOnlyError, StorageError
+from lsmkv._model import CheckReport, SnapshotInfo
+from lsmkv._schema import FamilySchema, TableOptions, namespace_name, table_name
+
+_writers: set["FolderDatabase"] = set()
+
+
+def open_folder(path: str, settings: Settings, fs: FileSystem | None = None) -> "FolderDatabase":
+    folder = Folder(fs or FileSystem(), os.path.abspath(path))
+    try:
+        return FolderDatabase(folder, settings)
+    except OSError as error:
+        raise StorageError(f"cannot open {folder.path}: {error}") from error
+
+
+class FolderDatabase(Database):
+    def __init__(self, folder: Folder, settings: Settings) -> None:
+        self.engine = engine = Engine(folder, settings)
+        self.scheduler = Scheduler(engine)
+        self.committer = Committer(engine, self.scheduler)
+        self.catalog = Catalog(engine)
+        self._replica = Replica(engine)
+        self._lock: File | None = None
+        self._closing = threading.Lock()
+
+        exists = recovery.holds_database(folder)  # before anything is written there
+        if settings.read_only:
+            if not exists:
+                raise NotADatabaseError(f"there is no lsmkv database at {folder.path}")
+            engine.health.refusal = ReadOnlyError(f"{folder.path} is open with read_only=True")
+            self._replica.refresh()
+            return
+        folder.make()
+        self._lock = recovery.lock(folder)
+        try:
+            recovery.recover(engine)
+            engine.sweep()
+            self.scheduler.start()
+            _writers.add(self)
+        except BaseException:
+            self._release("the database failed to open")
+            raise
+
+    def __repr__(self) -> str:
+        return f"<lsmkv.Database {self.engine.folder.path!r}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        self.engine.require_open()
+        if not self.engine.settings.read_only:
+            raise TypeError(
+                "only a database opened with read_only=True can be pickled: a folder has one writer"
+            )
+        return open_folder, (self.engine.folder.path, self.engine.settings)
+
+    def close(self) -> None:
+        engine = self.engine
+        if engine.closed:
+            return
+        why = f"the database at {engine.folder.path} is closed"
+        if engine.settings.read_only:
+            return self._release(why)
+        with self._closing:
+            if engine.closed:
+                return
+            try:
+                self.scheduler.stop()
+                with engine.flush_lock, engine.lock:
+                    self._save()
+                    self._release(why)
+            finally:
+                self._release(why)
+
+    def _save(self) -> None:
+        """Leave no log to replay, and no file that is not needed."""
+        engine = self.engine
+        if engine.health.refusal:
+            # Writes that reached the log are safe there. Of any others, the caller must be told.
+            if engine.wal.written < engine.seq and engine.views.memory:
+                engine.health.check()
+            return
+        with engine.health.guard():
+            engine.wal.retire()
+        flush(engine, "the database is closing")
+        engine.sync()
+        engine.commit(lambda manifest: replace(manifest, logs=(), flushed=engine.seq))
+        for family in list(engine.open_mobs):
+            engine.seal_mob(family)
+        self.scheduler.maintenance.tidy_before_closing()
+        engine.janitor.sweep(in_use=())  # open scans end with the database
+
+    def _release(self, why: str) -> None:
+        self.engine.shut(why)
+        self.engine.cache.clear()
+        self._replica.close()
+        _writers.discard(self)
+        lock, self._lock = self._lock, None
+        if lock is not None:
+            lock.unlock()
+
+    def _disown(self) -> None:
+        """In a forked child. The files and the lock stay the parent's."""
+        self._lock = None
+        self.engine.shut(
+            f"the database at {self.engine.folder.path} belongs to the process that this one was "
+            "forked from; open it here with read_only=True"
+        )
+
+    def sync(self) -> None:
+        self.engine.health.check()
+        if self.engine.settings.durability == "skip_wal":
+            flush(self.engine, "sync() with no log")
+            self.scheduler.changed()
+        self.scheduler.sync()
+        self.engine.sweep()
+
+    def refresh(self) -> None:
+        self.engine.require_open()
+        if self.engine.settings.read_only:
+            try:
+                self._replica.refresh()
+            except OSError as error:
+                raise StorageError(f"cannot read {self.engine.folder.path}: {error}") from error
+
+    def stats(self) -> dict[str, Any]:
+        self.engine.require_open()
+        return stats.database_stats(self.engine, self.scheduler)
+
+    def check(self) -> CheckReport:
+        from lsmkv._engine.check import check
+
+        return check(self.engine)
+
+    def backup(self, path: str | os.PathLike[str]) -> None:
+        from lsmkv._engine.backup import backup
+
+        backup(self.engine, os.fsdecode(path))
+
+    # Tables
+
+    def _create_table(
+        self,
+        name: str,
+        families: dict[str, FamilySchema],
+        splits: list[bytes],
+        options: TableOptions,
+    ) -> Table:
+        self.catalog.create_table(name, families, splits, options)
+        self.engine.sweep()
+        return self.table(name)
+
+    def table(self, name: str) -> Table:
+        return FolderTable(self, self.engine.slot(name))
+
+    def tables(self) -> list[str]:
+        self.engine.require_open()
+        return sorted(self.engine.slots)
+
+    def drop_table(self, name: str) -> None:
+        self.catalog.drop_table(name)
+        self.engine.sweep()
+
+    def enable_table(self, name: str) -> None:
+        self.catalog.set_enabled(name, True)
+
+    def disable_table(self, name: str) -> None:
+        self.catalog.set_enabled(name, False)
+
+    def is_table_enabled(self, name: str) -> bool:
+        return self.engine.table_meta(self.engine.slot(name)).enabled
+
+    def create_namespace(self, name: str) -> None:
+        self.catalog.create_namespace(namespace_name(name))
+
+    def drop_namespace(self, name: str) -> None:
+        self.catalog.drop_namespace(namespace_name(name))
+
+    def namespaces(self) -> list[str]:
+        return self.catalog.namespaces()
+
+    # Snapshots
+
+    def snapshot(self, table: str, name: str) -> None:
+        self.catalog.snapshot(table, name)
+        self.scheduler.changed()
+
+    def snapshots(self) -> list[str]:
+        self.engine.require_open()
+        return sorted(self.engine.manifest.snapshots)
+
+    def snapshot_info(self, name: str) -> SnapshotInfo:
+        snapshot = self.catalog.find_snapshot(name)
+        return SnapshotInfo(name, snapshot.table.name, snapshot.created)
+
+    def clone_snapshot(self, name: str, table: str) -> Table:
+        self.catalog.clone_snapshot(name, table_name(table))
+        return self.table(table)
+
+    def restore_snapshot(self, name: str) -> None:
+        self.catalog.restore_snapshot(name)
+        self.engine.sweep()
+
+    def delete_snapshot(self, name: str) -> None:
+        self.catalog.delete_snapshot(name)
+        self.engine.sweep()
+
+
+@atexit.register
+def _close_all() -> None:
+    for database in list(_writers):
+        try:
+            database.close()
+        except StorageError as error:
+            print(f"lsmkv: {error}", file=sys.stderr)
+
+
+def _disown_all() -> None:
+    while _writers:
+        _writers.pop()._disown()
+
+
+os.register_at_fork(after_in_child=_disown_all)

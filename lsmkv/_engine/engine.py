@@ -1,0 +1,197 @@
+"""The state of an open database, and the one way in which its structure changes.
+
+Locks, in the order in which they may be taken:
+
+1. `flush_lock`: one flush, or one change to regions or schemas, at a time.
+2. `lock`, the write lock: the log's end, the MemStores, the clock and the views.
+3. the manifest's lock, which is held across fsyncs, and so never while waiting for the write lock.
+
+Reads take none of them.
+"""
+
+import itertools
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from msgspec.structs import replace
+
+from lsmkv._engine import manifest as manifests
+from lsmkv._engine.cache import BlockCache
+from lsmkv._engine.clock import Clock
+from lsmkv._engine.folder import Appender, Folder, file_name
+from lsmkv._engine.health import Health
+from lsmkv._engine.janitor import Janitor
+from lsmkv._engine.manifest import Change, Manifest, TableMeta
+from lsmkv._engine.memstore import MemStore
+from lsmkv._engine.settings import Settings
+from lsmkv._engine.store import Store, StoreKey
+from lsmkv._engine.view import TableView, Views
+from lsmkv._engine.wal import WriteAheadLog
+from lsmkv._errors import ClosedError, Error, NoSuchTableError
+from lsmkv._schema import suggest, table_name
+
+
+class TableSlot:
+    """Where a table's handles find its current view. None once it is dropped or closed."""
+
+    __slots__ = ("id", "name", "view")
+
+    def __init__(self, view: TableView) -> None:
+        self.id, self.name = view.meta.id, view.meta.name
+        self.view: TableView | None = view
+
+
+class Engine:
+    def __init__(self, folder: Folder, settings: Settings) -> None:
+        self.folder = folder
+        self.settings = settings
+        self.health = Health(folder.path)
+        self.clock = Clock(settings.clock)
+        self.cache = BlockCache(settings.block_cache_size)
+        self.views = Views(folder, self.cache)
+        self.janitor = Janitor(folder, self.health)
+        # With no thread to drain a buffer, async_wal writes through.
+        buffered = settings.durability == "async_wal" and settings.background
+        self.wal = WriteAheadLog(folder, self.health, buffered=buffered)
+
+        self.seq = 0  # the read point: every write through this one is wholly in the MemStores
+        self.manifest = Manifest()
+        self.manifest_number = 0
+        self.manifest_bytes = 0  # written since opening
+        self.slots: dict[str, TableSlot] = {}
+        self.open_mobs: dict[int, Appender] = {}  # family id -> the MOB file that takes its values
+        self.closed = ""  # why, once it is
+
+        self.flush_lock = threading.RLock()
+        self.lock = threading.RLock()
+        self._manifest_lock = threading.Lock()
+        self._numbers = itertools.count(1)
+
+    def start_from(self, number: int, manifest: Manifest, next_number: int) -> None:
+        self.manifest_number, self.manifest = number, manifest
+        self._numbers = itertools.count(next_number)
+        self.seq = manifest.flushed
+        self.clock.move_past(manifest.time)
+        self.install()
+
+    def allocate(self) -> int:
+        """A number that no file, table or family has had."""
+        return next(self._numbers)
+
+    # Looking
+
+    def require_open(self) -> None:
+        if self.closed:
+            raise ClosedError(self.closed)
+
+    def slot(self, name: str) -> TableSlot:
+        self.require_open()
+        name, slots = table_name(name), self.slots
+        if name not in slots:
+            raise NoSuchTableError(f"there is no table {name!r}; {suggest(name, slots)}")
+        return slots[name]
+
+    def view(self, slot: TableSlot) -> TableView:
+        view = slot.view
+        if view is None:
+            raise self.gone(slot)
+        return view
+
+    def gone(self, slot: TableSlot) -> Error:
+        if self.closed:
+            return ClosedError(self.closed)
+        return NoSuchTableError(f"table {slot.name!r} has been dropped")
+
+    def table_meta(self, slot: TableSlot) -> TableMeta:
+        return self.view(slot).meta
+
+    # Changing
+
+    def commit(self, change: Change) -> None:
+        """Apply `change` to the latest manifest, on disk and then in the views."""
+        with self.health.guard():
+            try:
+                with self._manifest_lock:
+                    self.health.check()
+                    changed = change(self.manifest)
+                    if changed is not self.manifest:
+                        self.health.finish(partial(self._store, changed))
+            finally:
+                with self.lock:
+                    self.health.finish(self.install)
+
+    def _store(self, manifest: Manifest) -> None:
+        number = self.allocate()
+        manifest = replace(
+            manifest,
+            next_number=self.allocate(),
+            synced=max(manifest.synced, manifest.flushed, self.wal.synced),
+            time=self.clock.high_water,
+        )
+        self.manifest_bytes += manifests.store(self.folder, number, manifest)
+        gone = self.manifest.file_names() - manifest.file_names()
+        self.janitor.discard([file_name(self.manifest_number, "manifest"), *gone])
+        self.manifest_number, self.manifest = number, manifest
+
+    def install(self, memstores: dict[StoreKey, tuple[MemStore, ...]] | None = None) -> None:
+        """Bring the views up to the manifest. The caller holds the write lock."""
+        if self.closed:
+            return
+        self.views.update(self.manifest, memstores)
+        self.publish()
+        for family in self.open_mobs.keys() - self.views.routes.keys():
+            self.seal_mob(family)
+
+    def publish(self) -> None:
+        slots = {}
+        for view in self.views.tables.values():
+            slot = self.slots.get(view.meta.name)
+            slot = slot if slot and slot.id == view.meta.id else TableSlot(view)
+            slot.view = view
+            slots[slot.name] = slot
+        for name, slot in self.slots.items():
+            if slots.get(name) is not slot:
+                slot.view = None
+        self.slots = slots
+
+    def freeze(self, stores: Iterable[Store]) -> None:
+        """Give each store a new MemStore, so that those it has can be flushed."""
+        memstores = {
+            store.key: (MemStore(), *(m for m in store.memstores if m.rows)) for store in stores
+        }
+        self.health.finish(partial(self.install, memstores))
+
+    def seal_mob(self, family: int) -> None:
+        if file := self.open_mobs.pop(family, None):
+            file.sealed = True
+
+    def sync(self) -> None:
+        """Put every logged write on disk."""
+        with self.lock, self.health.guard():
+            self.health.finish(self.wal.drain)
+        self.wal.sync()
+
+    @contextmanager
+    def new_files(self) -> Iterator[list[str]]:
+        """Files listed here are deleted unless the block has put them in the manifest."""
+        names: list[str] = []
+        try:
+            yield names
+        finally:
+            self.janitor.discard(set(names) - self.manifest.file_names())
+
+    def sweep(self) -> None:
+        self.janitor.sweep(self.views.in_use)
+
+    def shut(self, why: str) -> None:
+        """Refuse everything from now on. Takes no lock, so it is safe in a forked child."""
+        self.closed = why
+        self.health.refusal = ClosedError(why)
+        for slot in self.slots.values():
+            slot.view = None
+        self.views = Views(self.folder, self.cache)
+        self.open_mobs = {}
+        self.wal.close()
+        self.folder.close_files()

@@ -1,0 +1,121 @@
+"""Flushing: MemStores become store files, and logs that nothing needs any more are dropped."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from lsmkv._engine.engine import Engine
+from lsmkv._engine.events import Event, announce
+from lsmkv._engine.folder import HEADER_SIZE, file_name
+from lsmkv._engine.manifest import Manifest, StoreMeta
+from lsmkv._engine.memstore import MemStore
+from lsmkv._engine.rewrite import Output, Rewriter
+from lsmkv._engine.store import Store
+from lsmkv._engine.view import TableView
+from lsmkv._engine.visibility import Rewrite
+
+
+class _Frozen(NamedTuple):
+    view: TableView
+    store: Store
+    memstores: list[MemStore]
+
+
+def flush(engine: Engine, reason: str, wanted: Callable[[Store], bool] = lambda _: True) -> None:
+    """Flush the wanted stores, all in one change to the manifest."""
+    with engine.flush_lock, engine.health.guard():
+        dirty = [store for _, store in engine.views.stores() if store.is_dirty]
+        if not any(map(wanted, dirty)):
+            return
+        # With no log to replay, part of a batch must never be stored without the rest.
+        everything = engine.settings.durability == "skip_wal"
+        log = engine.wal.current
+        if log and (log.size > engine.settings.memstore_size // 4 or all(map(wanted, dirty))):
+            roll_log(engine)
+
+        with engine.lock:
+            seq = flushed = engine.seq
+            frozen = []
+            for view, store in engine.views.stores():
+                memstores = [memstore for memstore in store.memstores if memstore.rows]
+                if memstores and (everything or wanted(store)):
+                    frozen.append(_Frozen(view, store, memstores))
+                elif memstores:
+                    flushed = min(flushed, memstores[-1].first_seq - 1)
+            engine.freeze(each.store for each in frozen)
+
+        # Otherwise a power cut could keep this store's part of a batch and lose another's.
+        engine.sync()
+        with engine.new_files() as created:
+            outputs = [_write(engine, each, seq, created) for each in frozen]
+            spent = {log for log, (last, _) in engine.wal.sealed.items() if last <= flushed}
+
+            def change(manifest: Manifest) -> Manifest:
+                for each, output in zip(frozen, outputs):
+                    manifest = _with_output(manifest, each, output, seq)
+                logs = tuple(log for log in manifest.logs if log not in spent)
+                return replace(manifest, flushed=flushed, logs=logs)
+
+            engine.commit(change)
+        engine.wal.sealed = {n: log for n, log in engine.wal.sealed.items() if n not in spent}
+        for each, output in zip(frozen, outputs):
+            _account(each, output, reason)
+
+
+def roll_log(engine: Engine) -> None:
+    """Start a new log. Writers wait only for the switch, not for the syncs."""
+    if engine.wal.current is not None and engine.wal.current.size == HEADER_SIZE:
+        return
+    number = engine.allocate()
+    with engine.new_files() as created:
+        created.append(file_name(number, "log"))
+        log = engine.wal.prepare(number)
+        engine.commit(lambda manifest: replace(manifest, logs=(*manifest.logs, number)))
+    with engine.lock:
+        engine.health.finish(lambda: engine.wal.switch(log))
+
+
+def _write(engine: Engine, frozen: _Frozen, seq: int, created: list[str]) -> Output:
+    view, store, memstores = frozen
+    rules = Rewrite(engine.clock.now(), all_files=False)
+    has_refs = any(memstore.mob_ends for memstore in memstores)
+    rewriter = Rewriter(engine, view, store.family, rules, created, has_refs=has_refs)
+    return rewriter.write([memstore.fragments() for memstore in memstores], seq)
+
+
+def _with_output(manifest: Manifest, frozen: _Frozen, output: Output, seq: int) -> Manifest:
+    view, store, memstores = frozen
+    table = manifest.tables[view.meta.name]
+    mobs = {**table.mobs, **output.mobs}
+    for memstore in memstores:
+        for number, end in memstore.mob_ends.items():
+            mobs[number] = replace(mobs[number], size=max(mobs[number].size, end))
+    old = table.store(store.start, store.family.id)
+    new = replace(old, flushed=seq)
+    if file := output.file:
+        typical = (3 * old.typical_flush + file.size) // 4 if old.typical_flush else file.size
+        new = StoreMeta((*old.files, file), seq, typical)
+    return manifest.with_table(
+        replace(table.with_store(store.start, store.family.id, new), mobs=mobs)
+    )
+
+
+def _account(frozen: _Frozen, output: Output, reason: str) -> None:
+    view, store, memstores = frozen
+    counters = store.family.counters
+    counters.flushes += 1
+    counters.flush_bytes += output.size
+    counters.user_bytes += sum(memstore.payload + memstore.mob_bytes for memstore in memstores)
+    announce(
+        Event(
+            kind="flush",
+            reason=reason,
+            table=view.meta.name,
+            family=store.family.name.decode(),
+            start=store.start,
+            stop=view.region_of(store.start).stop,
+            outputs=output.numbers,
+            size=output.size,
+        )
+    )

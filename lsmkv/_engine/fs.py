@@ -1,0 +1,92 @@
+"""The one seam through which the engine reaches the disk.
+
+Every method is one system call, with that call's guarantees and no more: reads and writes may be
+short, and neither bytes nor folder entries outlast a power cut until they are synced. Tests
+substitute a file system that makes use of all of that freedom.
+"""
+
+import fcntl
+import os
+import sys
+
+
+class File:
+    """An open file. It closes with its last reference, so no thread can use a stale descriptor."""
+
+    __slots__ = ("_fd",)
+
+    def __init__(self, fd: int) -> None:
+        self._fd = fd
+
+    def read(self, size: int, offset: int) -> bytes:
+        return os.pread(self._fd, size, offset)
+
+    def write(self, data: bytes | memoryview, offset: int) -> int:
+        return os.pwrite(self._fd, data, offset)
+
+    def size(self) -> int:
+        return os.fstat(self._fd).st_size
+
+    def sync(self) -> None:
+        if sys.platform == "darwin":  # there, fsync stops at the drive's cache
+            fcntl.fcntl(self._fd, fcntl.F_FULLFSYNC)
+        else:
+            os.fdatasync(self._fd)
+
+    def try_lock(self, *, exclusive: bool) -> bool:
+        """Take a lock that lasts until the file closes or the process ends."""
+        try:
+            fcntl.flock(self._fd, (fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH) | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        return True
+
+    def unlock(self) -> None:
+        """Release the lock even if a forked child still shares the descriptor."""
+        fcntl.flock(self._fd, fcntl.LOCK_UN)
+
+    def __del__(self, close=os.close) -> None:  # type: ignore[no-untyped-def]
+        close(self._fd)  # bound early, since `os` may be gone when the interpreter exits
+
+
+class FileSystem:
+    """The operating system's files."""
+
+    def open(self, path: str) -> File:
+        return File(os.open(path, os.O_RDONLY))
+
+    def create(self, path: str, *, truncate: bool = True) -> File:
+        return File(os.open(path, os.O_RDWR | os.O_CREAT | (os.O_TRUNC if truncate else 0), 0o666))
+
+    def rename(self, source: str, target: str) -> None:
+        os.replace(source, target)
+
+    def delete(self, path: str) -> None:
+        os.unlink(path)
+
+    def list(self, path: str) -> list[str]:
+        return os.listdir(path)
+
+    def make_folder(self, path: str) -> None:
+        os.mkdir(path)
+
+    def sync_folder(self, path: str) -> None:
+        fd = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(fd)
+        finally:
+            os.close(fd)
+
+
+def write_all(file: File, data: bytes | memoryview, offset: int) -> None:
+    done = file.write(data, offset)
+    while done < len(data):
+        done += file.write(memoryview(data)[done:], offset + done)
+
+
+def read_up_to(file: File, size: int, offset: int) -> bytes:
+    """Short only at the end of the file."""
+    data = file.read(size, offset)
+    while len(data) < size and (more := file.read(size - len(data), offset + len(data))):
+        data += more
+    return data

@@ -1,0 +1,56 @@
+"""Deletes files that nothing refers to any more. Never by age.
+
+A file that has left the manifest may still be needed by a read in this process, which then holds
+its `StoredFile`, or by a reader in another, which holds a lock on an older manifest that names it.
+"""
+
+import threading
+from collections.abc import Container, Iterable
+
+from lsmkv._engine import manifest
+from lsmkv._engine.folder import Folder
+from lsmkv._engine.health import Health
+
+
+class Janitor:
+    def __init__(self, folder: Folder, health: Health) -> None:
+        self._folder = folder
+        self._health = health
+        self._obsolete: set[str] = set()
+        self._locked: dict[str, set[str]] = {}  # an old manifest -> the files that it names
+        self._lock = threading.Lock()
+
+    def discard(self, names: Iterable[str]) -> None:
+        """Files that the manifest on disk does not name, old manifests included."""
+        self._obsolete.update(list(names))  # one step, so a manifest arrives with its files
+
+    def sweep(self, in_use: Container[str]) -> None:
+        if not self._obsolete or self._health.refusal:
+            return
+        with self._lock, self._health.guard():
+            obsolete = sorted(self._obsolete.copy())
+            needed: set[str] = set()
+            for name in obsolete:
+                if name.endswith(".manifest"):
+                    needed |= self._release(name)
+            for name in obsolete:
+                if name in self._obsolete and name not in needed and name not in in_use:
+                    self._delete(name)
+
+    def _release(self, name: str) -> set[str]:
+        """Delete an old manifest, or return what its readers need."""
+        try:
+            file = self._folder.fs.open(self._folder.path_of(name))
+        except FileNotFoundError:
+            return set()
+        if file.try_lock(exclusive=True):
+            self._delete(name)  # under the lock, so that no reader takes it up meanwhile
+            return set()
+        if name not in self._locked:
+            self._locked[name] = manifest.read(self._folder, name, file).file_names() | {name}
+        return self._locked[name]
+
+    def _delete(self, name: str) -> None:
+        self._folder.delete(name)
+        self._obsolete.discard(name)
+        self._locked.pop(name, None)

@@ -1,0 +1,203 @@
+"""A store's newest writes, in memory.
+
+One writer at a time adds to it; any number of readers look at it with no lock. That is safe
+because nothing is ever removed, each write carries its sequence number, and a reader ignores what
+is newer than its read point.
+"""
+
+from bisect import bisect_left, insort
+from collections.abc import Iterator
+from itertools import islice
+from typing import Final
+
+from sortedcontainers import SortedList
+
+from lsmkv._engine.cells import (
+    FAMILY,
+    PUT,
+    Columns,
+    Fragment,
+    History,
+    Plain,
+    Values,
+    Version,
+    decode_values,
+)
+from lsmkv._engine.forks import fork_safe_lock
+from lsmkv._engine.merge import Run
+from lsmkv._model import LATEST
+
+# What CPython spends beyond the bytes themselves, so that `size` is real memory.
+ROW_OVERHEAD: Final = 240
+_HISTORY_OVERHEAD: Final = 300
+_COLUMN_OVERHEAD: Final = 170
+_VERSION_OVERHEAD: Final = 170
+
+# A larger put is held decoded, so that reading one column does not decode them all.
+MAX_PLAIN: Final = 16 << 10
+
+_ordering: Final = fork_safe_lock()
+
+
+class MemRow:
+    """A row with more than one small put: each column's versions, oldest first."""
+
+    __slots__ = ("columns", "newest", "oldest", "seq", "simple")
+
+    def __init__(self) -> None:
+        self.columns: dict[bytes, list[Version]] = {}
+        self.simple = True
+        self.oldest = LATEST
+        self.newest = self.seq = 0
+
+    def add(self, encoded: bytes, kind: int, stamp: int, ttl: int, seq: int) -> int:
+        """Returns the memory that it took, apart from the encoded bytes."""
+        timestamp, assigned = divmod(stamp, 2)
+        self.seq = seq  # first, so that a reader can tell that it saw part of this write
+        if kind != PUT or ttl:
+            self.simple = False
+        if timestamp < self.oldest:
+            self.oldest = timestamp
+        if timestamp > self.newest:
+            self.newest = timestamp
+        size = 0
+        for column, value in decode_values(encoded).items():
+            version = (timestamp, kind, seq, assigned, ttl, value)
+            versions = self.columns.get(column)
+            size += _VERSION_OVERHEAD
+            if versions is None:
+                self.columns[column] = [version]
+                size += _COLUMN_OVERHEAD
+            elif version > versions[-1]:
+                versions.append(version)
+            else:
+                insort(versions, version)
+        return size
+
+    def latest(self, columns: Columns, point: int) -> Values | None:
+        held = self.columns
+        values = {c: held[c][-1][5] for c in columns or sorted(held) if c in held}
+        return values if self.seq <= point else None
+
+    def history(self, columns: Columns, point: int) -> History:
+        held = self.columns
+        history: History = {}
+        for column in list(held) if columns is None else (FAMILY, *columns):
+            if versions := held.get(column):
+                if len(versions) > 8:
+                    history[column] = _newest_first(versions, point)
+                else:
+                    history[column] = [v for v in versions[::-1] if v[2] <= point]
+        return history
+
+
+def _newest_first(versions: list[Version], point: int) -> Iterator[Version]:
+    """Copies ever longer tails: a copy is atomic, and most reads need only the first version."""
+    length, done = 4, None
+    while True:
+        tail = versions[-length:]
+        for version in reversed(tail if done is None else tail[: bisect_left(tail, done)]):
+            done = version
+            if version[2] <= point:
+                yield version
+        if len(tail) < length:
+            return
+        length *= 8
+
+
+class MemStore:
+    """A dict of rows. They are sorted only when a scan or a flush needs their order."""
+
+    __slots__ = ("_order", "first_seq", "mob_bytes", "mob_ends", "payload", "rows", "size")
+
+    def __init__(self) -> None:
+        self.rows: dict[bytes, Plain | MemRow] = {}
+        self.first_seq = 0
+        self.size = 0  # memory
+        self.payload = 0  # the bytes that callers wrote
+        self.mob_bytes = 0
+        self.mob_ends: dict[int, int] = {}  # MOB file -> the end of the last value referred to
+        self._order: SortedList[bytes] | None = None
+
+    def add(self, row: bytes, encoded: bytes, kind: int, stamp: int, ttl: int, seq: int) -> int:
+        """Returns the memory that it took. Adding the same write twice changes no answer."""
+        rows = self.rows
+        size = len(row) + len(encoded)
+        self.payload += size
+        if kind == PUT and not ttl and size <= MAX_PLAIN and row not in rows:
+            if not rows:
+                self.first_seq = seq
+            rows[row] = (encoded, stamp, seq)
+            size += ROW_OVERHEAD
+        else:
+            entry = rows.get(row)
+            if not isinstance(entry, MemRow):
+                first, entry = entry, MemRow()
+                size += _HISTORY_OVERHEAD
+                size += entry.add(first[0], PUT, first[1], 0, first[2]) if first else ROW_OVERHEAD
+                if not rows:
+                    self.first_seq = seq
+            size += entry.add(encoded, kind, stamp, ttl, seq)
+            rows[row] = entry
+        self.size += size
+        return size
+
+    def find(self, row: bytes, point: int) -> Fragment | None:
+        entry = self.rows.get(row)
+        return None if isinstance(entry, tuple) and entry[2] > point else entry
+
+    def all_assigned(self) -> bool:
+        """Whether the engine chose every timestamp here."""
+        return all(
+            entry[1] & 1
+            if isinstance(entry, tuple)
+            else all(v[3] for versions in list(entry.columns.values()) for v in versions)
+            for entry in list(self.rows.values())
+        )
+
+    def runs(
+        self, low: bytes, high: bytes, reverse: bool, point: int, length: int
+    ) -> Iterator[Run[bytes | None]]:
+        """Rows in range, with their encoded values where they are plain."""
+        rows = self.rows
+        while True:
+            with _ordering:
+                in_range = self._sorted().irange(low, high or None, (True, False), reverse)
+                keys = list(islice(in_range, length))
+            if not keys:
+                return
+            if reverse:
+                keys.reverse()
+                high = keys[0]
+            else:
+                low = keys[-1] + b"\0"
+            entries = map(rows.__getitem__, keys)
+            yield keys, [e[0] if isinstance(e, tuple) and e[2] <= point else None for e in entries]
+            if len(keys) < length:
+                return
+            length = min(length * 2, 512)
+
+    def _sorted(self) -> "SortedList[bytes]":
+        """A dict remembers the order of insertion, so the rows still to sort are its last ones."""
+        order, rows = self._order, self.rows
+        if order is None:
+            order = SortedList()
+        self._order = None  # an interrupted update starts afresh
+        while (count := len(rows)) > len(order):
+            try:
+                fresh = list(islice(reversed(rows), count - len(order)))
+            except RuntimeError:  # the writer got in between
+                continue
+            if len(rows) == count:
+                order.update(fresh)
+                break
+        self._order = order
+        return order
+
+    def fragments(self) -> Iterator[Run[Fragment]]:
+        """Everything, in order, once the writer has moved on to another MemStore."""
+        rows = self.rows
+        keys = sorted(rows)
+        for start in range(0, len(keys), 512):
+            run = keys[start : start + 512]
+            yield run, list(map(rows.__getitem__, run))

@@ -1,0 +1,71 @@
+"""Gives back the space of dead MOB values.
+
+A value dies when a flush or compaction drops the last reference to it. A file with nothing live
+leaves the manifest here. One that is mostly dead is *sparse*: compactions move its live values
+out, and then it has nothing live. No value is ever put again, so a racing delete cannot be undone.
+"""
+
+from typing import Final
+
+from msgspec.structs import replace
+
+from lsmkv._engine import mob
+from lsmkv._engine.engine import Engine, TableSlot
+from lsmkv._engine.events import Event, announce
+from lsmkv._engine.folder import HEADER_SIZE
+from lsmkv._engine.manifest import Manifest, MobMeta
+from lsmkv._engine.view import TableView
+
+MIN_LIVE_SHARE: Final = 0.5
+
+
+def _in_memstores(view: TableView) -> set[int]:
+    return {n for store in view.stores() for m in store.memstores for n in m.mob_ends}
+
+
+def sparse_files(engine: Engine, slot: TableSlot, share: float = MIN_LIVE_SHARE) -> set[int]:
+    """The table's MOB files that are not worth keeping. None of them takes values any more."""
+    with engine.lock:
+        view = slot.view
+        if view is None:
+            return set()
+        live, unflushed = view.meta.live_mob_bytes(), _in_memstores(view)
+        settled = [meta for meta in view.meta.mobs.values() if meta.number not in unflushed]
+        sparse = {m.number for m in settled if live[m.number] < share * (m.size - HEADER_SIZE)}
+        sparse |= _too_many_small(view, settled)
+        for family, file in list(engine.open_mobs.items()):
+            if file.number in sparse:
+                engine.seal_mob(family)
+        return sparse
+
+
+def _too_many_small(view: TableView, files: list[MobMeta]) -> set[int]:
+    """Each opening of the database starts new files. Evacuating leaves about one for each store."""
+    limit = mob.target_size(view.meta.options) // 8
+    small = {meta.number for meta in files if meta.size < limit}
+    return small if len(small) > 32 + 2 * len(view.regions) * len(view.families) else set()
+
+
+def drop_dead_files(engine: Engine, slot: TableSlot) -> None:
+    with engine.lock:  # so that no put is between writing a value and logging it
+        view = slot.view
+        if view is None:
+            return
+        needed = _in_memstores(view).union(
+            view.meta.live_mob_bytes(), (file.number for file in engine.open_mobs.values())
+        )
+    # New references come only from open files and existing references, so the dead stay dead.
+    dead = view.meta.mobs.keys() - needed
+    if not dead:
+        return
+
+    def change(manifest: Manifest) -> Manifest:
+        table = manifest.tables.get(slot.name)
+        if table is None or table.families != view.meta.families:  # restored, perhaps
+            return manifest
+        mobs = {number: meta for number, meta in table.mobs.items() if number not in dead}
+        return manifest.with_table(replace(table, mobs=mobs))
+
+    engine.commit(change)
+    reason = "no live value is left in them"
+    announce(Event(kind="mob_cleanup", reason=reason, table=slot.name, inputs=tuple(sorted(dead))))

@@ -1,0 +1,39 @@
+"""A read-only handle's picture of a folder that another process may be writing."""
+
+from lsmkv._engine import manifest as manifests
+from lsmkv._engine.engine import Engine
+from lsmkv._engine.forks import fork_safe_lock
+from lsmkv._engine.recovery import require_files
+from lsmkv._engine.replay import Replay
+
+_refreshing = fork_safe_lock()
+
+
+class Replica:
+    """Pins a manifest and replays its logs into MemStores of its own. It writes nothing."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._replay: Replay | None = None
+
+    def refresh(self) -> None:
+        engine = self._engine
+        with _refreshing:
+            generation = manifests.pin(engine.folder)
+            manifest, replay, views = generation.manifest, self._replay, engine.views
+            if replay is None or generation.number != engine.manifest_number:
+                require_files(engine.folder, manifest, engine.folder.fs.list(engine.folder.path))
+                views = views.successor(generation)
+                views.update(manifest)
+                replay = Replay(engine.folder, manifest, views)
+                engine.folder.close_files()  # or a deleted file's space would not come back
+            replay.run(generation.log_sizes)
+            engine.require_open()
+            # The read point first: older views hold nothing past it, and newer ones need all of it.
+            engine.seq = replay.seq
+            engine.manifest_number, engine.manifest = generation.number, manifest
+            engine.views, self._replay = views, replay
+            engine.publish()
+
+    def close(self) -> None:
+        self._replay = None

@@ -1,0 +1,124 @@
+"""When upkeep runs: on three background threads, or inside the call that makes it due.
+
+Flushing, compacting and syncing each have a thread, so that none of them waits for a slower one.
+Their work lets go of the GIL at every block, or writers would wait out Python's switch interval.
+"""
+
+import threading
+import time
+from collections.abc import Callable
+from typing import Final
+
+from lsmkv._engine.engine import Engine
+from lsmkv._engine.events import logger
+from lsmkv._engine.maintenance import Maintenance
+from lsmkv._errors import Error
+
+_TICK: Final = 1.0  # seconds
+
+
+class Scheduler:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self.maintenance = Maintenance(engine)
+        self.alarm = self.maintenance.flush_at  # a write that passes this calls `relieve`
+        self.stalls = 0
+        self.stall_seconds = 0.0
+        self._flush_due = threading.Event()
+        self._tidy_due = threading.Event()
+        self._stopping = threading.Event()
+        self._room = threading.Condition()
+        self._threads: list[threading.Thread] = []
+
+    def start(self) -> None:
+        if self._engine.settings.background:
+            self._spawn("flush", self._flush_due, self._flush)
+            self._spawn("compaction", self._tidy_due, self._tidy)
+            self._spawn("sync", self._stopping, self._sync)
+
+    def stop(self) -> None:
+        for event in (self._stopping, self._flush_due, self._tidy_due):
+            event.set()
+        self.maintenance.compactor.stop()
+        for thread in self._threads:
+            thread.join()
+        self.maintenance.compactor.resume()
+
+    def relieve(self) -> None:
+        """A write has filled a MemStore, or all of them. The caller holds no lock."""
+        engine, limit = self._engine, self._engine.settings.memstore_size
+        if not engine.settings.background:
+            while not engine.closed and self.maintenance.flush_due():
+                self.changed()
+            return
+        self.alarm = limit  # the flusher is awake from here on, and sets it back
+        if not self._flush_due.is_set():
+            self._flush_due.set()
+        if engine.views.memory > limit:
+            started = time.monotonic()
+            with self._room:
+                while engine.views.memory > limit and not engine.health.refusal:
+                    self._flush_due.set()
+                    self._room.wait(_TICK)
+            self.stalls += 1
+            self.stall_seconds += time.monotonic() - started
+
+    def changed(self) -> None:
+        """Files or options have changed, so a compaction, split or clean-up may be due."""
+        if self._engine.health.refusal:
+            return
+        if self._engine.settings.background:
+            self._engine.sweep()
+            self._tidy_due.set()
+        else:
+            while self.maintenance.tidy():
+                pass
+
+    def _spawn(self, name: str, due: threading.Event, work: Callable[[], None]) -> None:
+        # Daemons, so that a program that forgets `close()` still exits.
+        thread = threading.Thread(
+            target=self._loop, args=(due, work), name=f"lsmkv-{name}", daemon=True
+        )
+        self._threads.append(thread)
+        thread.start()
+
+    def _loop(self, due: threading.Event, work: Callable[[], None]) -> None:
+        health = self._engine.health
+        while not health.refusal:
+            due.wait(_TICK)
+            if self._stopping.is_set():
+                break
+            try:
+                work()
+            except Exception as error:
+                if not (isinstance(error, Error) and (health.refusal or self._stopping.is_set())):
+                    logger.exception("background work failed")
+                    health.fail(error)
+        with self._room:
+            self._room.notify_all()
+
+    def _flush(self) -> None:
+        self._flush_due.clear()
+        while not self._stopping.is_set() and self.maintenance.flush_due():
+            with self._room:
+                self._room.notify_all()
+            self.changed()
+        self.alarm = self.maintenance.flush_at
+        with self._room:
+            self._room.notify_all()
+
+    def _tidy(self) -> None:
+        self._tidy_due.clear()
+        self.maintenance.tidy_quiet_tables()
+        while not self._stopping.is_set() and self.maintenance.tidy():
+            pass
+
+    def _sync(self) -> None:
+        if self._engine.wal.synced < self._engine.wal.appended:
+            self.sync()
+
+    def sync(self) -> None:
+        engine = self._engine
+        engine.sync()
+        with engine.lock, engine.health.guard():
+            engine.health.finish(engine.wal.mark)

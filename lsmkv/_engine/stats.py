@@ -1,0 +1,133 @@
+"""Sizes and counters. Sizes are of now; counters run from when the database was opened."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec.structs import asdict
+
+from lsmkv._engine.cache import Counters
+from lsmkv._engine.engine import Engine
+from lsmkv._engine.folder import HEADER_SIZE, file_name
+from lsmkv._engine.scheduler import Scheduler
+from lsmkv._engine.store import Store
+from lsmkv._engine.view import Region, TableView
+from lsmkv._model import RegionInfo
+
+
+def region_info(region: Region) -> RegionInfo:
+    size = sum(store.file_size + store.memory for store in region.stores)
+    return RegionInfo(region.start, region.stop, size, region.load.reads, region.load.writes)
+
+
+def table_stats(view: TableView) -> dict[str, Any]:
+    families = {
+        family.name.decode(): _totals(view, [r.stores[family.position] for r in view.regions])
+        for family in view.families.values()
+    }
+    return {
+        **_with_ratios(_sum(families.values())),
+        "families": {name: _with_ratios(totals) for name, totals in families.items()},
+        "regions": [
+            {**region_info(region)._asdict(), "files": sum(len(s.files) for s in region.stores)}
+            for region in view.regions
+        ],
+    }
+
+
+def database_stats(engine: Engine, scheduler: Scheduler) -> dict[str, Any]:
+    tables = {view.meta.name: table_stats(view) for view in engine.views.tables.values()}
+    totals = _sum(tables.values())
+    return {
+        **_with_ratios(totals, engine.wal.total_bytes + engine.manifest_bytes),
+        "logs": len(engine.manifest.logs),
+        "log_size": _log_size(engine),
+        "log_bytes": engine.wal.total_bytes,
+        "cache_size": engine.cache.size,
+        "cache_capacity": engine.cache.capacity,
+        "stalls": scheduler.stalls,
+        "stall_seconds": scheduler.stall_seconds,
+        "tables": dict(sorted(tables.items())),
+    }
+
+
+def _log_size(engine: Engine) -> int:
+    if engine.settings.read_only:
+        return sum(engine.folder.size(file_name(log, "log")) for log in engine.manifest.logs)
+    current = engine.wal.current
+    return sum(size for _, size in list(engine.wal.sealed.values())) + (
+        current.size if current else 0
+    )
+
+
+_SIZES = (
+    "stores",
+    "store_files",
+    "store_file_size",
+    "uncompressed_size",
+    "largest_files_size",
+    "memstore_size",
+    "mob_files",
+    "mob_size",
+    "mob_garbage",
+)
+
+
+def _totals(view: TableView, stores: list[Store]) -> dict[str, int]:
+    family = stores[0].family
+    files = [file for store in stores for file in store.meta.files]
+    memstores = [memstore for store in stores for memstore in store.memstores]
+    live = view.meta.live_mob_bytes()
+    mobs = [meta for meta in view.meta.mobs.values() if meta.family.encode() == family.name]
+    ends = {meta.number: meta.size for meta in mobs}
+    for memstore in memstores:
+        for number, end in memstore.mob_ends.copy().items():
+            ends[number] = max(ends.get(number, 0), end)
+    unflushed_mob = sum(memstore.mob_bytes for memstore in memstores)
+    used = unflushed_mob + sum(live[meta.number] + HEADER_SIZE for meta in mobs)
+    counters: dict[str, int] = asdict(family.counters)
+    counters["user_bytes"] += unflushed_mob + sum(memstore.payload for memstore in memstores)
+    return {
+        "stores": len(stores),
+        "store_files": len(files),
+        "store_file_size": sum(file.claimed_size for file in files),
+        "uncompressed_size": sum(round(file.raw_size * file.share) for file in files),
+        "largest_files_size": sum(
+            max((file.claimed_size for file in store.meta.files), default=0) for store in stores
+        ),
+        "memstore_size": sum(memstore.size for memstore in memstores),
+        "mob_files": len(mobs),
+        "mob_size": sum(ends.values()),
+        "mob_garbage": max(0, sum(ends.values()) - used),
+        **counters,
+    }
+
+
+def _sum(parts: Iterable[dict[str, Any]]) -> dict[str, int]:
+    total = Counter(dict.fromkeys((*_SIZES, *Counters.__struct_fields__), 0))
+    for part in parts:
+        total.update({name: part[name] for name in total})
+    return dict(total)
+
+
+def _with_ratios(totals: dict[str, int], shared_bytes: int = 0) -> dict[str, Any]:
+    """A ratio is None until there is something to divide by."""
+    t = totals
+    written = shared_bytes + t["flush_bytes"] + t["compaction_bytes"] + t["mob_bytes"]
+    # The live size is known only after a major compaction; each store's largest file stands in.
+    live = t["largest_files_size"] + t["mob_size"] - t["mob_garbage"]
+    return {
+        **totals,
+        "compression_ratio": _ratio(t["uncompressed_size"], t["store_file_size"]),
+        "write_amplification": _ratio(written, t["user_bytes"] if written else 0),
+        "read_amplification": _ratio(t["store_files"], t["stores"]),  # files a read may consult
+        "space_amplification": _ratio(t["store_file_size"] + t["mob_size"], live),
+        "cache_hit_rate": _ratio(t["cache_hits"], t["cache_hits"] + t["cache_misses"]),
+        "bloom_false_positive_rate": _ratio(
+            t["bloom_false_positives"], t["bloom_false_positives"] + t["bloom_skips"]
+        ),
+    }
+
+
+def _ratio(part: int, whole: int) -> float | None:
+    return part / whole if whole else None

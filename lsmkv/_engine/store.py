@@ -1,0 +1,113 @@
+"""A store: one family's part of one region, and so one LSM tree."""
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+from msgspec import Struct
+
+from lsmkv._engine.cache import Counters
+from lsmkv._engine.cells import Fragment
+from lsmkv._engine.hfile import HFile
+from lsmkv._engine.manifest import StoreMeta
+from lsmkv._engine.memstore import MemStore
+from lsmkv._engine.merge import Run, merge
+from lsmkv._schema import FamilySchema
+
+StoreKey: TypeAlias = tuple[int, bytes]  # family id, the region's start
+
+
+class Family(Struct, gc=False):
+    id: int
+    name: bytes
+    position: int  # of its store in each region
+    schema: FamilySchema
+    counters: Counters
+    versioned: bool  # two writes to a column in one millisecond need two timestamps
+
+
+class Store:
+    """A fixed list of MemStores and files, newest first. A flush or compaction makes a new one."""
+
+    __slots__ = ("family", "files", "memstore", "memstores", "meta", "settled", "start", "waste")
+
+    def __init__(
+        self,
+        family: Family,
+        start: bytes,
+        meta: StoreMeta,
+        memstores: tuple[MemStore, ...],
+        files: tuple[HFile, ...],
+    ) -> None:
+        self.family = family
+        self.start = start
+        self.meta = meta
+        self.memstores = memstores  # the first takes the writes; any others are being flushed
+        self.memstore = memstores[0]
+        self.files = files
+        self.waste = 0  # dead rows that reads have had to step over
+        self.settled = 0  # until this time, maintenance need not look here again
+
+    @property
+    def key(self) -> StoreKey:
+        return self.family.id, self.start
+
+    @property
+    def file_size(self) -> int:
+        return sum(file.claimed_size for file in self.meta.files)
+
+    @property
+    def memory(self) -> int:
+        return sum(memstore.size for memstore in self.memstores)
+
+    @property
+    def is_dirty(self) -> bool:
+        return any(memstore.rows for memstore in self.memstores)
+
+    @property
+    def is_wasteful(self) -> bool:
+        """Reads have spent on dead rows about what it costs to be rid of them."""
+        if self.waste < 1000:
+            return False
+        rows = sum(f.rows for f in self.meta.files) + sum(len(m.rows) for m in self.memstores)
+        return self.waste * 4 >= rows
+
+    def find(self, row: bytes, point: int) -> list[Fragment]:
+        """Everything that the store has of a row, newest first."""
+        fragments: list[Fragment] = []
+        for memstore in self.memstores:
+            if row in memstore.rows and (fragment := memstore.find(row, point)) is not None:
+                fragments.append(fragment)
+        for file in self.files:
+            if (fragment := file.find(row)) is not None:
+                fragments.append(fragment)
+        return fragments
+
+    def runs(
+        self, low: bytes, high: bytes, reverse: bool, point: int, expected: int
+    ) -> Iterator[Run[Any]]:
+        """The rows in a range. A row's item is its entry if one source has all of it, else None."""
+        sources: list[Iterator[Run[Any]]] = [
+            memstore.runs(low, high, reverse, point, expected)
+            for memstore in self.memstores
+            if memstore.rows
+        ]
+        for file in self.files:
+            sources.append(file.runs(low, high, reverse))
+        return merge(sources, reverse, _in_several)
+
+    def within(self, low: int, high: int) -> "Store":
+        """This store without the files that cannot matter to a read of these timestamps."""
+        # Newer cells matter if they are markers, or if they push older versions out for good.
+        pushing = self.family.schema.new_version_behavior
+        files = tuple(
+            file
+            for file in self.files
+            if file.meta.newest >= low and (file.meta.oldest < high or file.meta.markers or pushing)
+        )
+        if len(files) == len(self.files):
+            return self
+        return Store(self.family, self.start, self.meta, self.memstores, files)
+
+
+def _in_several(newer: object, older: object) -> None:
+    return None

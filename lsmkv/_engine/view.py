@@ -1,0 +1,217 @@
+"""Turns the manifest into the objects that reads and writes use.
+
+A `TableView` never changes shape. A read takes the current one and keeps it, so it needs no lock,
+and every file that it might open stays on disk until it lets go.
+"""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from typing import Any
+from weakref import WeakValueDictionary
+
+from msgspec import Struct
+
+from lsmkv._engine.cache import BlockCache, Counters, StoredFile
+from lsmkv._engine.cells import decode_values
+from lsmkv._engine.folder import Folder
+from lsmkv._engine.hfile import HFile
+from lsmkv._engine.manifest import FileMeta, Manifest, RegionMeta, StoreMeta, TableMeta
+from lsmkv._engine.memstore import MemStore
+from lsmkv._engine.store import Family, Store, StoreKey
+from lsmkv._engine.wal import Edit
+from lsmkv._schema import FOREVER
+
+
+class Load(Struct, gc=False):
+    reads: int = 0
+    writes: int = 0
+
+
+class Region(Struct, gc=False):
+    start: bytes
+    stop: bytes  # b"" is open
+    stores: tuple[Store, ...]  # in family order
+    load: Load
+
+
+class TableView(Struct):
+    meta: TableMeta
+    families: dict[bytes, Family]
+    splits: list[bytes]  # the start of each region but the first
+    regions: list[Region]
+    mobs: dict[int, StoredFile]
+    flushsize: int
+    simple: bool  # one family, with no TTL
+    layouts: dict[tuple[Any, ...], Any]  # see `layout`; shared for as long as `families` is
+    generation: object  # a read-only handle's lock on the files
+
+    def region_of(self, row: bytes) -> Region:
+        return self.regions[bisect_right(self.splits, row)]
+
+    def stores(self) -> Iterator[Store]:
+        return (store for region in self.regions for store in region.stores)
+
+
+class Views:
+    """The current view of each table. Only the holder of the write lock changes it."""
+
+    def __init__(self, folder: Folder, cache: BlockCache) -> None:
+        self._folder = folder
+        self._cache = cache
+        self.tables: dict[int, TableView] = {}  # by table id
+        self.routes: dict[int, tuple[TableView, int]] = {}  # family id -> view, store's position
+        self.in_use: WeakValueDictionary[str, StoredFile] = WeakValueDictionary()
+        self.counters: dict[tuple[int, str], Counters] = {}  # by table id and family name
+        self.generation: object = None
+        self.memory = 0  # in all MemStores
+        self.overfull = False  # some MemStore has passed its table's flush size
+
+    def successor(self, generation: object) -> "Views":
+        """Empty views that share these ones' cached blocks and counters."""
+        views = Views(self._folder, self._cache)
+        views.in_use, views.counters, views.generation = self.in_use, self.counters, generation
+        return views
+
+    def stores(self) -> Iterator[tuple[TableView, Store]]:
+        return ((view, store) for view in self.tables.values() for store in view.stores())
+
+    def find(self, key: StoreKey) -> tuple[TableView, Store] | None:
+        """The store as it is now, unless its family or region is gone."""
+        family, start = key
+        if (route := self.routes.get(family)) is None:
+            return None
+        view, position = route
+        region = view.region_of(start)
+        return (view, region.stores[position]) if region.start == start else None
+
+    def update(
+        self, manifest: Manifest, memstores: dict[StoreKey, tuple[MemStore, ...]] | None = None
+    ) -> None:
+        """Follow the manifest. Stores keep their MemStores, unless `memstores` has others."""
+        tables = {}
+        for meta in manifest.tables.values():
+            old = self.tables.get(meta.id)
+            unchanged = old is not None and old.meta is meta and not memstores
+            tables[meta.id] = old if old and unchanged else self._view(meta, old, memstores or {})
+        self.routes = {
+            family.id: (view, family.position)
+            for view in tables.values()
+            for family in view.families.values()
+        }
+        self.tables = tables
+        self.memory = sum(store.memory for _, store in self.stores())
+
+    def _view(
+        self,
+        meta: TableMeta,
+        old: TableView | None,
+        memstores: dict[StoreKey, tuple[MemStore, ...]],
+    ) -> TableView:
+        if old and (old.meta.families, old.meta.options) == (meta.families, meta.options):
+            families, layouts = old.families, old.layouts
+        else:
+            families, layouts = self._families(meta), {}
+        old_regions = {region.start: region for region in old.regions} if old else {}
+        splits = [region.start for region in meta.regions[1:]]
+        regions = [
+            self._region(region, stop, families, old_regions.get(region.start), memstores)
+            for region, stop in zip(meta.regions, [*splits, b""])
+        ]
+        return TableView(
+            meta,
+            families,
+            splits,
+            regions,
+            {number: self.stored(mob.name) for number, mob in meta.mobs.items()},
+            meta.options.memstore_flushsize,
+            [family.schema.ttl for family in families.values()] == [FOREVER],
+            layouts,
+            self.generation,
+        )
+
+    def _families(self, table: TableMeta) -> dict[bytes, Family]:
+        families = {}
+        for position, (name, meta) in enumerate(table.families.items()):
+            counters = self.counters.setdefault((table.id, name), Counters())
+            versioned = meta.schema.versions > 1 or bool(meta.schema.keep_deleted_cells)
+            family = Family(meta.id, name.encode(), position, meta.schema, counters, versioned)
+            families[family.name] = family
+        return families
+
+    def _region(
+        self,
+        meta: RegionMeta,
+        stop: bytes,
+        families: dict[bytes, Family],
+        old: Region | None,
+        memstores: dict[StoreKey, tuple[MemStore, ...]],
+    ) -> Region:
+        old_stores = {store.family.id: store for store in old.stores} if old else {}
+        stores = tuple(
+            self._store(
+                family,
+                meta.start,
+                meta.stores[family.id],
+                old_stores.get(family.id),
+                memstores.get((family.id, meta.start)),
+            )
+            for family in families.values()
+        )
+        return Region(meta.start, stop, stores, old.load if old and old.stop == stop else Load())
+
+    def _store(
+        self,
+        family: Family,
+        start: bytes,
+        meta: StoreMeta,
+        old: Store | None,
+        memstores: tuple[MemStore, ...] | None,
+    ) -> Store:
+        if old is not None and old.meta is meta and old.family is family and memstores is None:
+            return old
+        active, *frozen = memstores or (old.memstores if old else [MemStore()])
+        unflushed = (active, *(m for m in frozen if m.first_seq > meta.flushed))
+        known = {id(file.meta): file for file in old.files} if old else {}
+        files = tuple(known.get(id(f)) or self._hfile(f, family) for f in reversed(meta.files))
+        return Store(family, start, meta, unflushed, files)
+
+    def _hfile(self, meta: FileMeta, family: Family) -> HFile:
+        return HFile(self.stored(meta.name), meta, family.counters)
+
+    def stored(self, name: str) -> StoredFile:
+        file = self.in_use.get(name)
+        if file is None:
+            file = self.in_use[name] = StoredFile(self._folder, self._cache, name)
+        return file
+
+    def apply(self, seq: int, edits: Sequence[Edit]) -> None:
+        """Put a log record's cells in the MemStores, for a write and for a replay alike."""
+        counted = None
+        for family_id, kind, stamp, ttl, has_refs, rows, cells in edits:
+            if family_id not in self.routes:
+                seq += len(rows)
+                continue
+            view, position = self.routes[family_id]
+            regions, splits = view.regions, view.splits
+            for row, encoded in zip(rows, cells):
+                region = regions[bisect_right(splits, row)]
+                store = region.stores[position]
+                if seq > store.meta.flushed:
+                    memstore = store.memstore
+                    if has_refs:
+                        _note_refs(memstore, encoded)
+                    self.memory += memstore.add(row, encoded, kind, stamp, ttl, seq)
+                    if memstore.size + memstore.mob_bytes > view.flushsize:
+                        self.overfull = True
+                    if row is not counted:
+                        region.load.writes += 1
+                        counted = row
+                seq += 1
+
+
+def _note_refs(memstore: MemStore, encoded: bytes) -> None:
+    for value in decode_values(encoded).values():
+        if not isinstance(value, bytes):
+            number, offset, size, _ = value
+            memstore.mob_ends[number] = offset + size
+            memstore.mob_bytes += size
