@@ -10,7 +10,7 @@ from lsmkv import _arguments as arguments
 from lsmkv import _schema as schema
 from lsmkv._api.batch import Batch, size_of
 from lsmkv._arguments import Columns, Data, FilterLike
-from lsmkv._errors import Error, NoSuchFamilyError
+from lsmkv._errors import Error, NoSuchFamilyError, UnsupportedError
 from lsmkv._model import (
     Binary,
     Cell,
@@ -255,12 +255,16 @@ class Table(ABC):
         reverse: bool = False,
         index: str | None = None,
     ) -> int:
-        """How many rows that `scan` would yield. Reads only the MOB values that the filter tests."""
+        """How many rows `scan` would yield. Reads only the MOB values that the filter tests."""
         return self._count(
             arguments.scan_query(
                 start, stop, after, prefix, columns, filter, time_range, limit, reverse, index
             )
         )
+
+    def explain(self, row: Binary | None = None, **read_arguments: Any) -> object:
+        """Run a get of `row`, or else a scan, and report what it touched. Print the result."""
+        raise UnsupportedError("explain() needs a database in a folder")
 
     # Schema and upkeep
 
@@ -307,6 +311,10 @@ class Table(ABC):
     @abstractmethod
     def merge(self, start_a: Binary, start_b: Binary) -> None:
         """Join two adjacent regions, named by their start keys."""
+
+    def move_cold(self, older_than: float = 0) -> None:
+        """Move MOB files at least `older_than` seconds old to their family's `cold_storage`."""
+        raise UnsupportedError("cold storage needs a database in a folder")
 
     @abstractmethod
     def regions(self) -> list[RegionInfo]:

@@ -1,6 +1,6 @@
 """Cuts `put_many`'s input into chunks of bounded size, without checking it."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from operator import itemgetter
 from typing import Any, Final
 
@@ -9,14 +9,14 @@ from lsmkv._api.table import CHUNK_BYTES, CHUNK_ROWS, with_count
 _SAMPLE_EVERY: Final = 25
 
 
-def chunks(items: Iterable[Any], stored: Callable[[], int]) -> Iterator[Sequence[Any]]:
+def chunks(items: Iterable[Any]) -> Iterator[Sequence[Any]]:
     """If the iterable itself raises, the items before that are yielded first."""
     if type(items) is list and _look_small(items):
         for start in range(0, len(items), CHUNK_ROWS):
             yield items[start : start + CHUNK_ROWS]
         return
     chunk: list[Any] = []
-    size = 0
+    size = count = 0
     source = iter(items)
     try:
         for item in source:
@@ -34,13 +34,14 @@ def chunks(items: Iterable[Any], stored: Callable[[], int]) -> Iterator[Sequence
             except (TypeError, ValueError, AttributeError):
                 size = CHUNK_BYTES  # a bad item: take no more, and let the general path say why
             chunk.append(item)
+            count += 1
             if len(chunk) == CHUNK_ROWS or size >= CHUNK_BYTES:
                 yield chunk
                 chunk, size = [], 0
     except Exception as error:
         if chunk:
             yield chunk
-        raise with_count(error, stored()) from error.__cause__
+        raise with_count(error, count) from error.__cause__
     if chunk:
         yield chunk
 

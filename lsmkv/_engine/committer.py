@@ -56,7 +56,7 @@ class Committer:
         timestamp: int | None,
         ttl: int,
     ) -> bool:
-        """`write` for rows that share a layout. False, with nothing done, if that is out of date."""
+        """`write` for rows that share a layout. False, with nothing done, if it is out of date."""
         engine, family = self._engine, layout.family
         with engine.lock:
             if not self._is_current(slot, layout):

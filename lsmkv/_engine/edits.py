@@ -5,9 +5,6 @@ All that can refuse the write comes before the first byte goes to a MOB file.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Final
-
-from msgspec.structs import replace
 
 from lsmkv._arguments import cell_value, family_of, show
 from lsmkv._engine import mob
@@ -16,24 +13,20 @@ from lsmkv._engine.cells import (
     DELETE,
     FAMILY,
     PUT,
-    MobRef,
     Values,
     Version,
     encode,
 )
 from lsmkv._engine.clock import MAX_LEAD
 from lsmkv._engine.engine import Engine, TableSlot
-from lsmkv._engine.folder import Appender
-from lsmkv._engine.manifest import Manifest, MobMeta
 from lsmkv._engine.memstore import MemStore
+from lsmkv._engine.mob_writer import store_value
 from lsmkv._engine.scanner import Scanner
 from lsmkv._engine.store import Family
 from lsmkv._engine.view import TableView
 from lsmkv._engine.wal import Edit
 from lsmkv._model import LATEST, Cell, CellType, Check, FilterCheck, Mutation, Query, Row
 from lsmkv._schema import no_such_family
-
-_MAX_UNSYNCED_FILES: Final = 16
 
 
 class EditBuilder:
@@ -151,7 +144,7 @@ class EditBuilder:
         if family.schema.is_mob:
             for column, value in cells.items():
                 if len(value) > family.schema.mob_threshold:
-                    values[column] = self._store_large(family, value)
+                    values[column] = store_value(self._engine, self._view, family, value)
                     has_refs = True
         self._edits.append((family.id, kind, stamp, ttl, has_refs, (row,), (encode(values),)))
 
@@ -182,36 +175,6 @@ class EditBuilder:
         if isinstance(value, bytes):
             return value
         return mob.load(self._view.mobs[value[0]], value, self._family(column).counters)
-
-    # MOB
-
-    def _store_large(self, family: Family, value: bytes) -> MobRef:
-        engine = self._engine
-        with engine.health.guard():
-            file = engine.open_mobs.get(family.id)
-            if file is None or file.size >= mob.target_size(self._view.meta.options):
-                file = self._new_mob_file(family)
-            family.counters.mob_bytes += len(value) + mob.RECORD_OVERHEAD
-            return mob.append(file, value)
-
-    def _new_mob_file(self, family: Family) -> Appender:
-        """It enters the manifest before any record refers to it, so readers and recovery know it."""
-        engine = self._engine
-        engine.seal_mob(family.id)
-        if engine.wal.unsynced_files > _MAX_UNSYNCED_FILES:  # each holds a descriptor
-            engine.wal.sync()
-        file = engine.folder.create(engine.allocate(), "mob")
-        file.sync()
-        meta = MobMeta(file.number, family.name.decode(), file.size, engine.clock.now())
-
-        def change(manifest: Manifest) -> Manifest:
-            table = manifest.tables[self._slot.name]
-            return manifest.with_table(replace(table, mobs={**table.mobs, meta.number: meta}))
-
-        engine.commit(change)
-        engine.wal.track(file)
-        engine.open_mobs[family.id] = file
-        return file
 
 
 def _changed(column: bytes, old: bytes | None, change: int | bytes) -> bytes:

@@ -30,6 +30,8 @@ class Maintenance:
         self.compactor = Compactor(engine)
         # Flushing starts here, so that writers have room while it runs.
         self.flush_at = engine.settings.memstore_size * 3 // 4
+        # Upkeep that higher layers add. Each says whether it did anything.
+        self.chores: list[Callable[[], bool]] = []
         self._quiet: dict[int, tuple[int, float]] = {}  # table id -> its writes, and when to look
 
     # Flushes
@@ -88,6 +90,8 @@ class Maintenance:
                 worked |= self._clear_waste(slot)
             worked |= self._tidy_stores(slot)
             worked |= self._tidy_mobs(slot, LATEST)
+        for chore in self.chores:
+            worked |= chore()
         self._engine.sweep()
         return worked
 

@@ -93,6 +93,12 @@ class MobMeta(Struct, frozen=True, gc=False):
         return file_name(self.number, "mob")
 
 
+class IndexMeta(Struct, frozen=True, gc=False):
+    columns: tuple[bytes, ...]
+    table: str  # the hidden table that holds its entries
+    ready: bool  # False while it is being built
+
+
 class TableMeta(Struct, frozen=True, gc=False):
     id: int
     name: str
@@ -101,6 +107,7 @@ class TableMeta(Struct, frozen=True, gc=False):
     regions: tuple[RegionMeta, ...]
     mobs: dict[int, MobMeta] = {}
     enabled: bool = True
+    indexes: dict[str, IndexMeta] = {}
 
     def files(self) -> Iterator[FileMeta]:
         return (f for region in self.regions for s in region.stores.values() for f in s.files)
@@ -130,6 +137,7 @@ class TableMeta(Struct, frozen=True, gc=False):
 class SnapshotMeta(Struct, frozen=True, gc=False):
     created: int
     table: TableMeta
+    index_tables: tuple[TableMeta, ...] = ()
 
 
 class Manifest(Struct, frozen=True, gc=False):
@@ -146,7 +154,8 @@ class Manifest(Struct, frozen=True, gc=False):
         return replace(self, tables={**self.tables, table.name: table})
 
     def all_tables(self) -> list[TableMeta]:
-        return [*self.tables.values(), *(snapshot.table for snapshot in self.snapshots.values())]
+        kept = [t for s in self.snapshots.values() for t in (s.table, *s.index_tables)]
+        return [*self.tables.values(), *kept]
 
     def file_names(self) -> set[str]:
         names = {file_name(number, "log") for number in self.logs}

@@ -97,7 +97,7 @@ class Replay:
             raise self._damage(number)
 
     def _damage(self, number: int) -> CorruptionError:
-        """Blames the first log with bytes that were not replayed, or else the one before the gap."""
+        """Blames the first log with bytes left over, or else the one before the gap."""
         logs = [log for log in self._manifest.logs if log <= number] or [number]
         unread = [log for log in logs if self._offsets.get(log, 0) < self._sizes.get(log, 0)]
         log = unread[0] if unread else logs[-1]
@@ -106,7 +106,7 @@ class Replay:
         return self._folder.damage(
             file_name(log, "log"),
             self._offsets.get(log, 0),
-            f"write {self.seq + 1} had been synced, and its record is cut short or fails its checksum",
+            f"write {self.seq + 1} was synced, and its record is cut short or fails its checksum",
         )
 
     def _starts_intact(self, log: int) -> bool:

@@ -85,7 +85,7 @@ class FolderTable(Table):
         self._engine.view(self._slot)
         self._engine.health.check()
         stored = 0
-        for chunk in chunks(items, lambda: stored):
+        for chunk in chunks(items):
             if self._put_alike(chunk, at, ttl_ms):
                 stored += len(chunk)
             else:
@@ -156,6 +156,11 @@ class FolderTable(Table):
 
     def exists(self, row: Binary) -> bool:
         return bool(self._scanner(Query()).get([arguments.row_key(row)], load=False)[0])
+
+    def explain(self, row: Binary | None = None, **read_arguments: Any) -> object:
+        from lsmkv._engine.explain import explain
+
+        return explain(self._scanner, row, read_arguments)
 
     def _scanner(self, query: Query) -> Scanner:
         engine, slot = self._engine, self._slot
@@ -236,6 +241,10 @@ class FolderTable(Table):
         starts = [arguments.to_bytes(start, "a region's start") for start in (start_a, start_b)]
         with self._upkeep():
             split.merge(self._engine, self._slot, *starts)
+
+    def move_cold(self, older_than: float = 0) -> None:
+        with self._upkeep():
+            self._scheduler.maintenance.move_cold(self._slot, older_than)
 
     @contextmanager
     def _upkeep(self) -> Iterator[None]:

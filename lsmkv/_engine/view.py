@@ -107,7 +107,7 @@ class Views:
         old: TableView | None,
         memstores: dict[StoreKey, tuple[MemStore, ...]],
     ) -> TableView:
-        if old and (old.meta.families, old.meta.options) == (meta.families, meta.options):
+        if old and _schema_of(old.meta) == _schema_of(meta):
             families, layouts = old.families, old.layouts
         else:
             families, layouts = self._families(meta), {}
@@ -207,6 +207,10 @@ class Views:
                         region.load.writes += 1
                         counted = row
                 seq += 1
+
+
+def _schema_of(table: TableMeta) -> object:
+    return table.families, table.options, table.indexes
 
 
 def _note_refs(memstore: MemStore, encoded: bytes) -> None:

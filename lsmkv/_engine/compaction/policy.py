@@ -76,14 +76,14 @@ def whole(store: StoreMeta, family: FamilySchema, now: int) -> Choice | None:
     files = store.files
     if any(_half_expired(file, family, now) for file in files):
         return Choice(files, "about half of a file's cells have expired")
-    if len(files) > 1 and is_mostly_mob(store):
-        # Only a compaction finds out which values are dead. Waiting for a quarter as many new rows
-        # as old ones bounds both the unnoticed garbage and the rewriting.
-        if 4 * sum(file.rows for file in files[1:]) >= files[0].rows:
-            return Choice(files, "new rows may have replaced MOB values")
-    if may_hold_garbage(store) and not family.keep_deleted_cells:
-        if now - files[0].created > MAJOR_PERIOD:
-            return Choice(files, "the oldest file is over a week old")
+    if not may_hold_garbage(store):
+        return None
+    # Only a compaction finds out which MOB values are dead. Waiting for a quarter as many new rows
+    # as old ones bounds both the unnoticed garbage and the rewriting.
+    if 4 * sum(file.rows for file in files[1:]) >= files[0].rows and is_mostly_mob(store):
+        return Choice(files, "new rows may have replaced MOB values")
+    if now - files[0].created > MAJOR_PERIOD and not family.keep_deleted_cells:
+        return Choice(files, "the oldest file is over a week old")
     return None
 
 
