@@ -34,7 +34,7 @@ _FAMILY_OPTIONS: Final = (
 _TABLE_OPTIONS: Final = TableOptions.__struct_fields__
 
 # Choices that lsmkv lacks change no answer, so the nearest one stands in.
-_WORDS: Final = {"true": True, "false": False, "rowcol": "row", "lzo": "lz4", "bzip2": "gz"}
+_NEAREST: Final = {"rowcol": "row", "lzo": "lz4", "bzip2": "gz"}
 
 
 def wire_name(table: str) -> Any:
@@ -49,7 +49,8 @@ def option_value(text: str) -> int | str:
     """An option's value from HBase's text for it. `_schema` checks it later."""
     if text.removeprefix("-").isdecimal():
         return int(text)
-    return _WORDS.get(text.lower(), text.lower())
+    word = text.lower()
+    return word == "true" if word in ("true", "false") else _NEAREST.get(word, word)
 
 
 def family_descriptor(name: str, family: FamilySchema) -> Any:

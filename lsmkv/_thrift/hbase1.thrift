@@ -47,7 +47,6 @@ service Hbase {
   void enableTable(1: required binary table) throws (1: IOError io)
   void disableTable(1: required binary table) throws (1: IOError io)
   bool isTableEnabled(1: required binary table) throws (1: IOError io)
-  bool isTableAvailable(1: required binary table) throws (1: IOError io)
   list<binary> getTableNames() throws (1: IOError io)
   map<binary, bool> getTableNamesWithIsTableEnabled() throws (1: IOError io)
   map<binary, ColumnDescriptor> getColumnDescriptors(1: required binary table)

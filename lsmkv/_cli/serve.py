@@ -1,0 +1,65 @@
+"""`lsmkv serve`: stand in for HBase's Thrift servers."""
+
+import ipaddress
+import logging
+import signal
+from typing import Final
+
+import click
+
+import lsmkv
+from lsmkv._errors import import_extra
+from lsmkv._thrift import MAX_CELL_SIZE
+
+_PORT: Final = click.IntRange(0, 65_535)
+_STOP_SIGNALS: Final = {signal.SIGINT, signal.SIGTERM}
+
+
+@click.command(context_settings={"show_default": True})
+@click.argument("db")
+@click.option("--host", default="127.0.0.1", help="The address to listen on.")
+@click.option("--port", default=9090, type=_PORT, help="For Thrift 1; 0 picks a free one.")
+@click.option("--thrift2-port", default=9091, type=_PORT, help="For Thrift 2; 0 picks a free one.")
+@click.option(
+    "--max-cell-size",
+    default=MAX_CELL_SIZE,
+    type=click.IntRange(1),
+    metavar="BYTES",
+    help="Refuse a put of a larger cell, as HBase does.",
+)
+@click.option("--fsync", is_flag=True, help="Force every write to disk before replying.")
+def command(
+    db: str, host: str, port: int, thrift2_port: int, max_cell_size: int, fsync: bool
+) -> None:
+    """Serve DB over HBase's Thrift 1 and Thrift 2.
+
+    DB is created if it is missing. Clients may be buffered or framed, binary or compact.
+    """
+    import_extra("thriftpy2", "hbase")
+    from lsmkv._thrift.server import ThriftServer
+
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    # Threads inherit the mask, so these signals interrupt nothing and wait for `sigwait`.
+    signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+    with (
+        lsmkv.open(db, durability="fsync_wal" if fsync else "sync_wal") as database,
+        ThriftServer(database, host, (port, thrift2_port), max_cell_size, fsync) as server,
+    ):
+        (address, port), (_, thrift2_port) = server.addresses
+        announce(db, address, port, thrift2_port)
+        signal.sigwait(_STOP_SIGNALS)
+
+
+def announce(db: str, address: str, port: int, thrift2_port: int) -> None:
+    if not ipaddress.ip_address(address).is_loopback:
+        click.echo(
+            f"Warning: there is no authentication. Anyone who can reach {address} "
+            "can read, change and drop every table.",
+            err=True,
+        )
+    in_url = f"[{address}]" if ":" in address else address
+    click.echo(
+        f"Serving {db}. Press Ctrl-C to stop.\n"
+        f'Thrift 1: happybase.Connection("{address}", {port})\n'
+        f'Thrift 2: lsmkv.open("hbase://{in_url}:{thrift2_port}")'
+    )

@@ -1,0 +1,78 @@
+"""`lsmkv serve` as a process."""
+
+import re
+import signal
+import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import happybase
+import pytest
+from thriftpy2.thrift import TException
+
+import lsmkv
+from lsmkv._cli.serve import announce
+
+SERVE = [sys.executable, "-m", "lsmkv", "serve"]
+PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+
+
+@contextmanager
+def serving(folder, *options):
+    """Yields the process, and the two lines of Python that it says will connect to it."""
+    command = [*SERVE, folder, "--port", "0", "--thrift2-port", "0", *options]
+    with subprocess.Popen(command, **PIPES) as process:
+        try:
+            assert process.stdout.readline().startswith(f"Serving {folder}")
+            yield process, *(process.stdout.readline().split(": ", 1)[1] for _ in range(2))
+        finally:
+            process.kill()
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT, signal.SIGKILL], ids=str)
+def test_every_acknowledged_write_outlives_the_server(tmp_path, stop):
+    with serving(tmp_path) as (process, thrift1, _):
+        idle, busy = (eval(thrift1, {"happybase": happybase}) for _ in range(2))
+        idle.create_table("t", {"a": {}})
+        acknowledged = 0
+        with pytest.raises((TException, OSError)):
+            while True:
+                acknowledged = busy.table("t").counter_inc(b"r", b"a:n")
+                if acknowledged == 50:
+                    process.send_signal(stop)
+        assert process.wait(30) == (-stop if stop == signal.SIGKILL else 0)
+        assert process.stderr.read() == ""
+    with lsmkv.open(tmp_path) as db:
+        assert 50 <= acknowledged <= db.table("t").increment("r", "a:n", 0) <= acknowledged + 1
+
+
+def test_several_processes_write_to_one_folder(tmp_path):
+    with serving(tmp_path, "--fsync") as (_, _, thrift2):
+        script = (
+            f"import lsmkv; db = {thrift2}"
+            "table = db.create_table('t', ['a'], exist_ok=True)\n"
+            "for _ in range(20): table.increment('r', 'a:n')"
+        )
+        with ThreadPoolExecutor(3) as threads:
+            list(threads.map(subprocess.check_call, [[sys.executable, "-c", script]] * 3))
+        with eval(thrift2, {"lsmkv": lsmkv}) as db:
+            assert db.table("t").get("r") == {b"a:n": (60).to_bytes(8)}
+
+
+def test_a_taken_port_is_one_line(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = str(taken.getsockname()[1])
+        done = subprocess.run([*SERVE, tmp_path, "--port", "0", "--thrift2-port", port], **PIPES)
+    assert done.returncode == 1
+    assert re.fullmatch(f"Error: .*already in use.*{port}.*\n", done.stderr)
+
+
+@pytest.mark.parametrize(
+    ("address", "warns"),
+    [("127.0.0.1", False), ("::1", False), ("0.0.0.0", True), ("10.1.2.3", True)],
+)
+def test_only_loopback_goes_without_a_warning(address, warns, capsys):
+    announce("db", address, 9090, 9091)
+    assert ("no authentication" in capsys.readouterr().err) == warns
