@@ -9,8 +9,7 @@ from functools import partial
 from itertools import zip_longest
 from typing import Final, TextIO, TypeAlias
 
-from lsmkv._shell.tokens import CONTROL
-from lsmkv._shell.values import escaped, printable, wrong
+from lsmkv._shell.values import printable, without_controls, wrong
 
 Formatter: TypeAlias = Callable[[bytes], str]
 
@@ -28,7 +27,7 @@ class Printer:
         self._stream.write(text + "\n")
 
     def notice(self, text: str) -> None:
-        self.line(f"NOTICE: {escaped(CONTROL, text)}")
+        self.line(f"NOTICE: {without_controls(text)}")
 
     def flush(self) -> None:
         self._stream.flush()
@@ -88,7 +87,7 @@ def _decimal(data: bytes) -> str:
 
 def plain_text(data: bytes) -> str:
     """UTF-8. Control characters stay escaped, so that a stored value cannot drive the terminal."""
-    return escaped(CONTROL, data.decode(errors="replace"))
+    return without_controls(data.decode(errors="replace"))
 
 
 _LAYOUTS: Final = {

@@ -9,9 +9,8 @@ import unicodedata
 from collections.abc import Iterable
 from typing import Final, NamedTuple
 
-from lsmkv._shell.values import ShellError, escaped
+from lsmkv._shell.values import ShellError, without_controls
 
-CONTROL: Final = re.compile("[\x00-\x1f\x7f-\x9f]")
 NOT_RUBY: Final = "this shell reads commands and plain values; it does not run Ruby or Java"
 
 _PROMPT = re.compile(r"\s*(?:hbase|lsmkv)(?:\(main\))?(?::\d*)*[>*]")
@@ -46,7 +45,7 @@ class ParseError(ShellError):
     def __init__(self, problem: str, place: Place) -> None:
         first = max(0, place.offset - 60)
         before = _shown(place.source[first : place.offset])
-        after = _shown(place.source[place.offset : place.offset + 30])
+        after = _shown(place.source[place.offset : place.offset + 50])
         width = sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in before)
         if _CURLY_QUOTE.search(place.source):
             problem += "; this line has curly quotes, and only ' and \" enclose a string"
@@ -61,7 +60,7 @@ class UnfinishedError(ParseError):
 
 
 def _shown(source: str) -> str:
-    return escaped(CONTROL, source.replace("\t", " ")).encode(errors="replace").decode()
+    return without_controls(source.replace("\t", " ")).encode(errors="replace").decode()
 
 
 class Token(NamedTuple):
@@ -85,9 +84,8 @@ class Tokens:
         self._source, self._offset = line.removesuffix("\n"), 0
         self._line += 1
         if bad := _NOT_UTF8.search(line):
-            raise ParseError(
-                "this is not UTF-8 text; save the script as UTF-8", self._at(bad.start())
-            )
+            problem = "a NUL byte, as in UTF-16" if bad[0] == "\0" else "not UTF-8"
+            raise ParseError(f"this is {problem}; save the script as UTF-8", self._at(bad.start()))
         return self._source
 
     def next_line(self) -> bool:

@@ -1,7 +1,7 @@
 """What a command's arguments can be, and how each is read as the type that a command needs."""
 
 import re
-from typing import NamedTuple, TypeAlias
+from typing import Final, NamedTuple, TypeAlias
 
 from lsmkv import Error
 
@@ -20,16 +20,19 @@ class TableReference(NamedTuple):
 Value: TypeAlias = "bytes | int | float | bool | TableReference | list[Value] | Hash | None"
 Hash: TypeAlias = "dict[str, Value]"
 
-_UNPRINTABLE = re.compile(r"[^ -\[\]-~]")
+_PRINTED: Final = [
+    chr(n) if " " <= chr(n) <= "~" and chr(n) != "\\" else f"\\x{n:02X}" for n in range(256)
+]
+_CONTROL: Final = {n: _PRINTED[n] for n in (*range(0x20), *range(0x7F, 0xA0))}
 
 
 def printable(data: bytes) -> str:
     """HBase's `Bytes.toStringBinary`: `\\xNN` for the backslash and all but printable ASCII."""
-    return escaped(_UNPRINTABLE, data.decode("latin-1"))
+    return data.decode("latin-1").translate(_PRINTED)
 
 
-def escaped(characters: re.Pattern[str], text: str) -> str:
-    return characters.sub(lambda match: f"\\x{ord(match[0]):02X}", text)
+def without_controls(text: str) -> str:
+    return text.translate(_CONTROL)
 
 
 def from_printable(data: bytes) -> bytes:

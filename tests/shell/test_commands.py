@@ -6,13 +6,13 @@ import struct
 
 import pytest
 
-import lsmkv
 from lsmkv._shell.attributes import SPLIT_KEYS
 from lsmkv._shell.commands import COMMANDS
 from lsmkv._shell.commands.reads import SCAN_KEYS
 from lsmkv._shell.output import FORMATTERS, local_time
 from lsmkv._shell.runner import run_script, run_typed
 from lsmkv._shell.values import ShellError
+from lsmkv.filters._language import _FILTERS
 
 
 def run(shell, *lines):
@@ -45,15 +45,8 @@ def test_help_lists_every_command(shell, screen):
 
 
 def test_show_filters_lists_those_of_the_language(shell, screen):
-    def is_in_language(name):
-        with pytest.raises(lsmkv.Error) as raised:
-            lsmkv.filters.parse(f"{name}(1, 1, 1, 1, 1, 1, 1, 'x')")
-        return "takes" in str(raised.value) or "argument" in str(raised.value)
-
     run(shell, "show_filters")
-    names = [name for name in lsmkv.filters.__all__ if is_in_language(name)]
-    assert screen.getvalue().splitlines()[:-1] == names
-    assert len(names) == 19
+    assert screen.getvalue().splitlines()[:-1] == sorted(name.decode() for name in _FILTERS)
 
 
 def test_create_reads_back_what_describe_prints(shell, db, screen):

@@ -77,7 +77,10 @@ class _Read:
 
     def content(self, cell: Cell) -> str:
         if cell.type is CellType.PUT:
-            detail = f"value={self._formatters.get(cell.column, self.format)(cell.value)}"
+            formatter, value = self._formatters.get(cell.column, self.format), cell.value
+            if formatter is printable and self._length >= 0:
+                value = value[: self._length]  # a MOB value may be megabytes
+            detail = f"value={formatter(value)}"
         else:
             detail = f"type={cell.type}"
         content = f"timestamp={self._out.timestamp(cell.timestamp)}, {detail}"
@@ -112,9 +115,11 @@ def _row_range(shell: Session, options: Hash) -> dict[str, Any]:
     return {**bounds, "limit": limit if limit > 0 else None, "reverse": reverse}
 
 
-def row_keys(table: Table, **arguments: Any) -> Iterator[bytes]:
-    """The keys that a scan finds. Values are fetched only for a filter."""
-    if arguments.get("filter") is None:
+def row_keys(shell: Session, table: Table, **arguments: Any) -> Iterator[bytes]:
+    """The keys that a scan finds."""
+    # A filter is slower than a plain scan, unless it keeps values off the network or in MOB files.
+    costly = shell.is_remote or any(family.is_mob for family in table.families().values())
+    if costly and arguments.get("filter") is None:
         arguments["filter"] = filters.FirstKeyOnlyFilter() & filters.KeyOnlyFilter()
     with closing(table.scan(**arguments)) as rows:
         for row, _ in rows:
@@ -195,7 +200,7 @@ def count(shell: Session, table: Value, options: Value = None) -> Value:
     read, rows = _Read(shell, given), _row_range(shell, given)
     shell.ignore(given, _IDLE_KEYS, COUNT_KEYS)
     total = 0
-    for total, row in enumerate(row_keys(found, **rows, **read.arguments), 1):
+    for total, row in enumerate(row_keys(shell, found, **rows, **read.arguments), 1):
         if total % interval == 0:
             shell.out.line(f"Current count: {total}, row: {printable(row)}")
     shell.out.footer(total)

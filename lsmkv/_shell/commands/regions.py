@@ -110,7 +110,7 @@ def split(shell: Session, table: Value, key: Value = None) -> None:
         found.split(at)
     elif at is None:
         if middle := found.count(region.start, region.stop) // 2:
-            keys = row_keys(found, start=region.start, stop=region.stop)
+            keys = row_keys(shell, found, start=region.start, stop=region.stop)
             found.split(next(islice(keys, middle, None), region.start))
     elif region.start < at and (not region.stop or at < region.stop):
         found.split(at)

@@ -114,7 +114,7 @@ def deleteall(
     # A key that was ignored here would delete more than was meant.
     if list(rows) != ["ROWPREFIXFILTER"]:
         raise ShellError("deleteall chooses rows by ROWPREFIXFILTER, and by nothing else")
-    keys = row_keys(found, prefix=binary("ROWPREFIXFILTER", rows["ROWPREFIXFILTER"]))
+    keys = row_keys(shell, found, prefix=binary("ROWPREFIXFILTER", rows["ROWPREFIXFILTER"]))
     while chunk := list(islice(keys, min(size, 10_000))):
         with found.batch() as batch:
             for key in chunk:
