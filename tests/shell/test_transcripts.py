@@ -1,7 +1,7 @@
 """Each transcript is commands after `lsmkv>` (continued after `lsmkv*`), and what they print.
 
 `...` stands for any text. Blank lines, the `Took` line and the pointer to help are not compared.
-Those in transcripts/both run on HBase too; those in transcripts/folder need more than Thrift has.
+Those in transcripts/both run on hbase:// too; those in transcripts/folder need more than Thrift.
 """
 
 import io
@@ -14,6 +14,7 @@ import lsmkv
 from lsmkv._shell.output import Printer
 from lsmkv._shell.runner import run_typed
 from lsmkv._shell.session import Session
+from lsmkv.testing import serve
 
 HERE = Path(__file__).parent
 BOTH = sorted(HERE.glob("transcripts/both/*.txt"))
@@ -44,6 +45,12 @@ def play(transcript, db, target):
 @pytest.mark.parametrize("path", BOTH + FOLDER, ids=lambda path: path.stem)
 def test_on_a_folder(path, db):
     play(path.read_text(encoding="utf-8"), db, "folder")
+
+
+@pytest.mark.parametrize("path", BOTH, ids=lambda path: path.stem)
+def test_through_the_thrift_server(path):
+    with serve() as server, lsmkv.open(server.url) as db:
+        play(path.read_text(encoding="utf-8"), db, server.url)
 
 
 @pytest.mark.hbase
