@@ -4,7 +4,9 @@ A filter is sent unless HBase would then answer otherwise than a folder does, wh
 
 - the filter counts rows or ends the scan: HBase starts it afresh in each region and each page;
 - it looks at a value in a MOB family: once flushed, HBase shows it the reference instead;
-- it is more than a test of whole rows, and `col()` needs a column that the read does not select.
+- it has a FuzzyRowFilter, which skips rows in reverse and can fail beside another that seeks;
+- it is more than a test of whole rows, and either `col()` needs a column that the read does not
+  select, or it tests one column in a reversed scan of several families.
 
 Such a filter runs here, over every version of the selected columns, and the servers get only
 those of its members that drop whole rows.
@@ -21,11 +23,14 @@ from lsmkv._schema import FamilySchema
 from lsmkv._thrift import wire2
 from lsmkv.filters import Filter, _plan
 from lsmkv.filters._base import COUNTS_ROWS, REMEMBERS, Wrapper
+from lsmkv.filters._cell_filters import CompareFilter
 from lsmkv.filters._column_filters import ColumnComparison, ColumnFilter
 from lsmkv.filters._run import Candidate, FilterRun
 
 _KEY_ONLY: Final = filters.KeyOnlyFilter()
+_EVERY_CELL: Final = filters.QualifierFilter(">=", b"")
 _LENGTHS: Final = filters.KeyOnlyFilter(True)
+_NEVER_SEEK: Final = (ColumnFilter, CompareFilter, filters.RowFilter, filters.KeyOnlyFilter)
 ONE_KEY_A_ROW: Final = encode_all([filters.FirstKeyOnlyFilter(), _KEY_ONLY])
 
 
@@ -65,17 +70,25 @@ class Pushdown:
     def _divide(self, filter: Filter, keys_only: bool) -> list[Filter]:
         """The filters to send, all of which a cell must pass."""
         whole_rows = _plan.row_test(filter, self._query.columns) is not None
+        # A test of one column lets HBase put off reading the other families, which it cannot do
+        # in reverse. Another member needs them all, but only a test of whole rows cannot tell.
+        puts_off = len(self._families) > 1 and _has(filter, ColumnFilter)
+        needs_all = puts_off and self._query.reverse
         self._local = (
             bool(self._scan and filter._traits & (COUNTS_ROWS | REMEMBERS))
-            or bool(self._hidden and not whole_rows)
+            or bool((self._hidden or needs_all) and not whole_rows)
             or not self._sees_alike(filter)
+            or not self._seeks_soundly([filter])
         )
+        members = [filter]
         if self._local:
             self._versions = ALL_VERSIONS
-            return [gate for gate in _plan.gates(filter) if self._sees_alike(gate)]
-        # Another member makes every family essential, which a test of one column can notice.
-        harmless = whole_rows or not any(isinstance(f, ColumnFilter) for f in _leaves(filter))
-        return [filter, _KEY_ONLY] if keys_only and harmless else [filter]
+            members = [gate for gate in _plan.gates(filter) if self._sees_alike(gate)]
+            if not self._seeks_soundly(members):
+                members = [gate for gate in members if not _has(gate, filters.FuzzyRowFilter)]
+        elif keys_only and (whole_rows or not puts_off):
+            return [filter, _KEY_ONLY]
+        return [*members, _EVERY_CELL] if members and needs_all else members
 
     def _sees_alike(self, filter: Filter) -> bool:
         """Whether a region server would show the filter the values that a folder does."""
@@ -87,6 +100,12 @@ class Pushdown:
             elif self._mob and (isinstance(leaf, filters.ValueFilter) or leaf == _LENGTHS):
                 return False
         return True
+
+    def _seeks_soundly(self, members: list[Filter]) -> bool:
+        if not any(_has(member, filters.FuzzyRowFilter) for member in members):
+            return True
+        seeking = [f for m in members for f in _leaves(m) if not isinstance(f, _NEVER_SEEK)]
+        return len(seeking) == 1 and not self._query.reverse
 
     @property
     def reads_mob(self) -> bool:
@@ -140,6 +159,10 @@ class Pushdown:
             family, _, qualifier = passed.column.partition(b":")
             kept.append(ReadCell(family, qualifier, passed.value, passed.timestamp))
         return kept
+
+
+def _has(filter: Filter, kind: type) -> bool:
+    return any(isinstance(leaf, kind) for leaf in _leaves(filter))
 
 
 def _leaves(filter: Filter) -> Iterator[Filter]:

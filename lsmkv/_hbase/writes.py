@@ -5,12 +5,15 @@ So a batch is sent row by row, and is refused if the order within a row would ha
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Final, NamedTuple
+from typing import Any, ClassVar, Final, NamedTuple, TypeAlias
+
+from msgspec import Struct
 
 from lsmkv._api.batch import size_of
 from lsmkv._arguments import family_of, show
 from lsmkv._errors import LimitError, UnsupportedError
 from lsmkv._hbase.address import Address, cell_size, longest_row
+from lsmkv._hbase.connection import ReadCell
 from lsmkv._model import CellType, Mutation
 from lsmkv._schema import FamilySchema
 from lsmkv._thrift import wire2
@@ -27,6 +30,18 @@ _DELETE_TYPES: Final = {
 }
 _FAMILY_MARKERS: Final = (CellType.DELETE_FAMILY, CellType.DELETE_FAMILY_VERSION)
 
+_Rows: TypeAlias = list[Sequence[Mutation]]
+
+
+class _PutCell(Struct, gc=False):
+    """A TColumnValue that is built in C."""
+
+    family: bytes
+    qualifier: bytes
+    value: bytes
+    timestamp: int | None
+    thrift_spec: ClassVar[dict[int, Any]] = ReadCell.thrift_spec
+
 
 class Call(NamedTuple):
     method: str
@@ -40,6 +55,8 @@ def require_fit(address: Address, table: str, row: bytes, cells: Mapping[bytes, 
             f"a row key of {len(row):,} bytes is over HBase's limit of {longest_row(table):,} "
             f"for table {table!r}"
         )
+    if address.holds(cell_size(row, b"", sum(map(len, cells)) + sum(map(len, cells.values())))):
+        return
     for column, value in cells.items():
         if not address.holds(size := cell_size(row, column, len(value))):
             raise LimitError(
@@ -88,41 +105,49 @@ def _order_matters(row: bytes, column: bytes, what: str) -> UnsupportedError:
 
 def calls(rows: Mapping[bytes, Sequence[Mutation]], durability: int) -> Iterator[Call]:
     """The fewest calls of bounded size that keep each row atomic."""
-    puts: list[tuple[Any, Sequence[Mutation]]] = []
-    deletes: list[tuple[Any, Sequence[Mutation]]] = []
+    puts: _Rows = []
+    deletes: _Rows = []
     for mutations in rows.values():
         first = mutations[0]
-        if all(m.type is CellType.PUT and m.ttl_ms == first.ttl_ms for m in mutations):
-            puts.append((_put(mutations, durability), mutations))
-        elif len(mutations) == 1:
-            deletes.append((_delete(first, durability), mutations))
+        if len(mutations) == 1:
+            (puts if first.type is CellType.PUT else deletes).append(mutations)
+        elif all(m.type is CellType.PUT and m.ttl_ms == first.ttl_ms for m in mutations):
+            puts.append(mutations)
         else:
-            yield Call("mutateRow", row_mutations(mutations, durability), _stamped(mutations))
-    yield from _in_parts(puts, "put", "putMultiple")
-    yield from _in_parts(deletes, "deleteSingle", "deleteMultiple")
+            yield Call("mutateRow", row_mutations(mutations, durability), _stamped([mutations]))
+    for part in _in_parts(puts):
+        requests = [_put(row, durability) for row in part]
+        yield _one_or_many("put", "putMultiple", requests, _stamped(part))
+    for part in _in_parts(deletes):
+        requests = [_delete(marker, durability) for (marker,) in part]
+        yield _one_or_many("deleteSingle", "deleteMultiple", requests, _stamped(part))
 
 
-def _in_parts(rows: list[tuple[Any, Sequence[Mutation]]], one: str, many: str) -> Iterator[Call]:
-    def call() -> Call:
-        return Call(many, part, stamped) if len(part) > 1 else Call(one, part[0], stamped)
-
-    part: list[Any] = []
-    total, stamped = 0, True
-    for request, mutations in rows:
-        size = sum(size_of(m) + _CELL_OVERHEAD * (len(m.cells) + 1) for m in mutations)
+def _in_parts(rows: _Rows) -> Iterator[_Rows]:
+    part: _Rows = []
+    total = 0
+    for mutations in rows:
+        size = 0
+        for mutation in mutations:
+            size += size_of(mutation) + _CELL_OVERHEAD * (len(mutation.cells) + 1)
         if part and total + size > _CALL_BYTES:
-            yield call()
-            part, total, stamped = [], 0, True
-        part.append(request)
+            yield part
+            part, total = [], 0
+        part.append(mutations)
         total += size
-        stamped = stamped and _stamped(mutations)
     if part:
-        yield call()
+        yield part
 
 
-def _stamped(mutations: Sequence[Mutation]) -> bool:
+def _one_or_many(one: str, many: str, requests: list[Any], repeatable: bool) -> Call:
+    if len(requests) == 1:
+        return Call(one, requests[0], repeatable)
+    return Call(many, requests, repeatable)
+
+
+def _stamped(rows: _Rows) -> bool:
     """Only with its own timestamp does a second copy of a write land on the first."""
-    return all(mutation.timestamp is not None for mutation in mutations)
+    return all(mutation.timestamp is not None for mutations in rows for mutation in mutations)
 
 
 def row_mutations(mutations: Sequence[Mutation], durability: int) -> Any:
@@ -145,7 +170,7 @@ def _put(puts: Sequence[Mutation], durability: int) -> Any:
     for put in puts:
         for column, value in put.cells.items():
             family, _, qualifier = column.partition(b":")
-            cells.append(wire2.TColumnValue(family, qualifier, value, put.timestamp))
+            cells.append(_PutCell(family, qualifier, value, put.timestamp))
     return wire2.TPut(puts[0].row, cells, None, ttl_attribute(puts[0].ttl_ms), durability)
 
 
