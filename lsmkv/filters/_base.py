@@ -14,14 +14,15 @@ KEY: Final = 1 << 0  # the row key; a failing row is also vetoed
 SEEKS_KEY: Final = 1 << 1  # the row key; a failing row only loses its cells
 REQUIRED_VALUE: Final = 1 << 2  # a column's newest value; a row without it fails
 OPTIONAL_VALUE: Final = 1 << 3  # a column's newest value; a row without it passes
-PASSIVE: Final = 1 << 4  # rejects nothing until the scan is over
+PASSIVE: Final = 1 << 4  # nothing; it rejects no cell
 COLUMNS: Final = 1 << 5  # the column's name, so all its versions fare alike
 COUNTS_ROWS: Final = 1 << 6
 CELLS: Final = 1 << 7  # anything else about a cell, or about the cells before it
 REMEMBERS: Final = 1 << 8  # even a row that is dropped may change what happens to later rows
 EXCLUDES: Final = 1 << 9  # may empty a row before its verdict, which then is never asked
-FUZZY: Final = 1 << 10  # as SEEKS_KEY; it drops out of an OR list only once shown a late row
-BY_KEY: Final = KEY | SEEKS_KEY | FUZZY
+STOPS: Final = 1 << 10  # rejects nothing until it meets a row past its end
+RETIRES_LATE: Final = 1 << 11  # treats the first row past its end unlike the rest
+BY_KEY: Final = KEY | SEEKS_KEY | RETIRES_LATE
 
 
 class Frozen:
@@ -129,7 +130,11 @@ class FilterList(Filter):
     def _hold(
         self, operator: str, filters: tuple[Filter, ...], size: int, depth: int, traits: int
     ) -> None:
-        if operator == "OR" and traits & FUZZY and traits & ~BY_KEY:
+        # An exhausted AND list is shown no more keys, which changes its members' vetoes.
+        if operator == "AND" and traits & KEY and traits & (SEEKS_KEY | STOPS):
+            traits |= RETIRES_LATE
+        # Only an OR list goes on past a member's end, and only mixed members heed its veto.
+        if operator == "OR" and traits & RETIRES_LATE and traits & ~BY_KEY:
             traits |= REMEMBERS
         self._define(
             (operator, filters),

@@ -20,6 +20,7 @@ from lsmkv.filters._base import (
     PASSIVE,
     REMEMBERS,
     REQUIRED_VALUE,
+    STOPS,
     Filter,
     FilterList,
     Wrapper,
@@ -34,8 +35,8 @@ Test: TypeAlias = Callable[[bytes, Row], bool]
 # A filter made of these alone, or of BY_KEY alone, keeps all of a row or none of it.
 _BY_VETO: Final = KEY | REQUIRED_VALUE | OPTIONAL_VALUE
 # These hide no cell of a row that is returned, and these hide only whole columns.
-_HIDES_NOTHING: Final = BY_KEY | _BY_VETO | PASSIVE | COUNTS_ROWS
-_HIDES_COLUMNS: Final = BY_KEY | _BY_VETO | PASSIVE | COLUMNS
+_HIDES_NOTHING: Final = BY_KEY | _BY_VETO | PASSIVE | STOPS | COUNTS_ROWS
+_HIDES_COLUMNS: Final = BY_KEY | _BY_VETO | PASSIVE | STOPS | COLUMNS
 
 
 class RowTest(NamedTuple):

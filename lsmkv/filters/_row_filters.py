@@ -7,7 +7,7 @@ from typing import Any, Final
 from lsmkv._arguments import prefix_end, show, to_bytes
 from lsmkv._model import Binary
 from lsmkv._schema import whole_number
-from lsmkv.filters._base import COUNTS_ROWS, FUZZY, KEY, PASSIVE, SEEKS_KEY, Filter, flag
+from lsmkv.filters._base import COUNTS_ROWS, KEY, RETIRES_LATE, SEEKS_KEY, STOPS, Filter, flag
 from lsmkv.filters._comparators import (
     BinaryComparator,
     BinaryPrefixComparator,
@@ -121,18 +121,15 @@ class FuzzyRowFilter(KeyFilter):
     Only the length that the row and the pair share is compared.
     """
 
-    _traits = FUZZY
-    _end: bytes  # the first key past every match, or b"" if there is none
+    _traits = SEEKS_KEY | RETIRES_LATE
     pairs: tuple[tuple[bytes, bytes], ...]
 
     def __init__(self, pairs: Iterable[tuple[Binary, Binary]]) -> None:
         given = tuple(_fuzzy_pair(*entry) for entry in _entries(self, pairs, "(key, mask)"))
         self._define((given,), sum(2 * len(key) + 1 for key, _ in given), pairs=given)
-        ends = [_fuzzy_end(*pair) for pair in given]
         self.__dict__.update(
             _matches=_fuzzy_matcher(given),
             _ranges=union(part for pair in given for part in _fuzzy_ranges(*pair)),
-            _end=max(ends) if all(ends) else b"",
         )
 
 
@@ -152,8 +149,20 @@ def _fuzzy_matcher(pairs: Iterable[tuple[bytes, bytes]]) -> Matcher:
     return matches
 
 
-def _fuzzy_end(key: bytes, mask: bytes) -> bytes:
-    return prefix_end(bytes(0xFF if wild else byte for byte, wild in zip(key, mask)))
+def next_fuzzy_key(key: bytes, mask: bytes, row: bytes) -> bytes | None:
+    """The least key of full length that matches the pair and is above `row`, which does not."""
+    least = bytes(0 if wild else byte for byte, wild in zip(key, mask))
+    raisable = None  # the last wild byte so far that is not at its greatest
+    for at, (byte, wanted, wild) in enumerate(zip(row, key, mask)):
+        if wild:
+            raisable = at if byte < 0xFF else raisable
+        elif byte < wanted:
+            return row[:at] + least[at:]
+        elif byte > wanted:
+            break
+    if raisable is None:
+        return None
+    return row[:raisable] + (row[raisable] + 1).to_bytes() + least[raisable + 1 :]
 
 
 def _fuzzy_pair(key: object, mask: object) -> tuple[bytes, bytes]:
@@ -184,7 +193,7 @@ def _entries(owner: Filter, entries: Iterable[Any], shape: str) -> list[Any]:
 class InclusiveStopFilter(Filter):
     """Ends the scan after row `stop`, in the scan's direction."""
 
-    _traits = PASSIVE
+    _traits = STOPS
     stop: bytes
 
     def __init__(self, stop: Binary) -> None:

@@ -23,17 +23,14 @@ from lsmkv.filters._protocol import (
     State,
     Verdict,
 )
-from lsmkv.filters._ranges import started
+from lsmkv.filters._ranges import contains, started
 
 
-class Row(State):
-    def __init__(self, filter: rows.RowFilter) -> None:
-        self._matches = filter._matches
-        self._failed = False
+class _ByKey(State):
+    """Notes whether this row's key has failed, and whether the scan has passed the filter's end."""
 
-    def rejects_key(self, row: bytes) -> bool:
-        self._failed = not self._matches(row)
-        return self._failed
+    _failed = False
+    _passed = False
 
     def verdict(self, row: bytes, cell: Candidate) -> Verdict:
         return NEXT_FAMILY if self._failed else INCLUDE
@@ -44,15 +41,26 @@ class Row(State):
     def reset(self) -> None:
         self._failed = False
 
+    def exhausted(self) -> bool:
+        return self._passed
 
-class Prefix(State):
+
+class Row(_ByKey):
+    def __init__(self, filter: rows.RowFilter) -> None:
+        self._matches = filter._matches
+
+    def rejects_key(self, row: bytes) -> bool:
+        self._failed = not self._matches(row)
+        return self._failed
+
+
+class Prefix(_ByKey):
     """It fails every row whose key it is not shown, as under SKIP."""
 
     def __init__(self, filter: rows.PrefixFilter, reverse: bool) -> None:
         self._prefix = filter.prefix
         self._reverse = reverse
-        self._failed = True
-        self._passed = False
+        self.reset()
 
     def rejects_key(self, row: bytes) -> bool:
         prefix = self._prefix
@@ -60,21 +68,12 @@ class Prefix(State):
         self._passed = self._failed and len(row) >= len(prefix) and (row < prefix) == self._reverse
         return self._failed
 
-    def verdict(self, row: bytes, cell: Candidate) -> Verdict:
-        return NEXT_FAMILY if self._failed else INCLUDE
-
-    def vetoes_row(self) -> bool:
-        return self._failed
-
     def reset(self) -> None:
         self._failed = True
 
-    def exhausted(self) -> bool:
-        return self._passed
 
-
-class RowRanges(State):
-    """MultiRowRangeFilter: seeks over the gaps, and is exhausted after the last range."""
+class RowRanges(_ByKey):
+    """MultiRowRangeFilter: seeks over the gaps, and never vetoes a row."""
 
     hinting = True
 
@@ -82,15 +81,16 @@ class RowRanges(State):
         self._ranges = filter._ranges
         self._reverse = reverse
         self._verdict = INCLUDE
-        self._passed = False
 
     def rejects_key(self, row: bytes) -> bool:
         ranges = self._ranges
         count = started(ranges, row)
-        if count and not b"" < ranges[count - 1][1] <= row:
+        if contains(ranges, row):
             self._verdict = INCLUDE
         elif count == (0 if self._reverse else len(ranges)):
             self._verdict, self._passed = NEXT_FAMILY, True
+        elif row == ranges[count - 1][1] if self._reverse else row + b"\0" == ranges[count][0]:
+            self._verdict = NEXT_FAMILY  # an exclusive bound: there is nothing to seek over
         elif self._reverse:
             self._verdict, self.hint = SEEK, lambda key, _: key >= ranges[count - 1][1]
         else:
@@ -100,49 +100,39 @@ class RowRanges(State):
     def verdict(self, row: bytes, cell: Candidate) -> Verdict:
         return self._verdict
 
-    def exhausted(self) -> bool:
-        return self._passed
 
-
-class FuzzyRow(State):
+class FuzzyRow(_ByKey):
     hinting = True
 
     def __init__(self, filter: rows.FuzzyRowFilter, reverse: bool) -> None:
-        self._matches = filter._matches
-        self._end = b"" if reverse else filter._end
-        self._failed = self._passed = False
-        self.hint = self._passes_over
-
-    def _passes_over(self, row: bytes, column: bytes) -> bool:
-        # HBase learns that no match is left only when it is asked for a hint.
-        self._passed = b"" < self._end <= row
-        return not self._matches(row)
+        self._filter = filter
+        self._reverse = reverse
 
     def verdict(self, row: bytes, cell: Candidate) -> Verdict:
-        self._failed = not self._matches(row)
-        return SEEK if self._failed else INCLUDE
+        self._failed = not self._filter._matches(row)
+        if not self._failed:
+            return INCLUDE
+        self.hint = lambda key, _: self._passes_over(row, key)
+        return SEEK
 
-    def vetoes_row(self) -> bool:
-        return self._failed
+    def _passes_over(self, origin: bytes, row: bytes) -> bool:
+        if not self._reverse:
+            ahead = [rows.next_fuzzy_key(key, mask, origin) for key, mask in self._filter.pairs]
+            target = min((key for key in ahead if key is not None), default=None)
+            # HBase learns that no match is left only here, when it is asked for a hint.
+            self._passed = target is None
+            if target is not None and row >= target:
+                return False
+        return not self._filter._matches(row)
 
-    def reset(self) -> None:
-        self._failed = False
 
-    def exhausted(self) -> bool:
-        return self._passed
-
-
-class InclusiveStop(State):
+class InclusiveStop(_ByKey):
     def __init__(self, filter: rows.InclusiveStopFilter, reverse: bool) -> None:
         self._stop = filter.stop
         self._reverse = reverse
-        self._passed = False
 
     def rejects_key(self, row: bytes) -> bool:
         self._passed = row < self._stop if self._reverse else row > self._stop
-        return self._passed
-
-    def exhausted(self) -> bool:
         return self._passed
 
 

@@ -1,5 +1,6 @@
 """The worked cases, through the filter protocol, a folder and a real HBase."""
 
+import random
 import uuid
 
 import pytest
@@ -8,8 +9,8 @@ import lsmkv
 from lsmkv import col
 from lsmkv import filters as f
 from lsmkv._arguments import filter_of, selection
+from tests.filters import rows
 from tests.filters.cases import IN_LANGUAGE, ONLY_HERE, TABLE
-from tests.filters.rows import scan
 from tests.hbase import cluster
 
 
@@ -17,9 +18,9 @@ def each(cases):
     return pytest.mark.parametrize("case", cases, ids=lambda case: repr(case.filter))
 
 
-def filled(db, name):
-    table = db.create_table(name, {"a": {"versions": 3}, "b": {"versions": 3}})
-    for row, cells in TABLE.items():
+def filled(db, name, stored=TABLE):
+    table = db.create_table(name, {family: {"versions": 3} for family in rows.FAMILIES})
+    for row, cells in stored.items():
         for column, timestamp, value in cells:
             table.put(row, {column: value}, timestamp=timestamp)
     return table
@@ -48,16 +49,16 @@ def check(table, case):
     cells = table.scan_cells(versions=case.versions, **read)
     assert [cell[:4] for cell in cells] == case.expected()
     if case.versions == 1:
-        rows = {}
+        data = {}
         for row, column, _, value in case.expected():
-            rows.setdefault(row, {})[column] = value
-        assert list(table.scan(**read)) == list(rows.items())
-        assert table.count(**read) == len(rows)
+            data.setdefault(row, {})[column] = value
+        assert list(table.scan(**read)) == list(data.items())
+        assert table.count(**read) == len(data)
 
 
 @each(IN_LANGUAGE + ONLY_HERE)
 def test_the_protocol(case):
-    found = scan(
+    found = rows.scan(
         TABLE,
         filter_of(case.filter),
         selected=selection(case.columns),
@@ -76,6 +77,18 @@ def test_a_folder(table, case):
 @each(IN_LANGUAGE)
 def test_hbase(hbase_table, case):
     check(hbase_table, case)
+
+
+def test_a_scan_of_a_folder_runs_the_whole_protocol(db):
+    rng = random.Random(4)
+    stored = rows.random_table(rng)
+    table = filled(db, "t", stored)
+    table.flush()
+    for _ in range(300):
+        filter, reverse = rows.random_filter(rng), rng.random() < 0.3
+        found = rows.scan(stored, filter, reverse=reverse)
+        expected = [(row, {cell[0]: cell[2] for cell in cells}) for row, cells in found.items()]
+        assert list(table.scan(filter=filter, reverse=reverse)) == expected, filter
 
 
 def test_each_get_starts_the_filter_afresh(table):

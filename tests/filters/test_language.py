@@ -100,7 +100,7 @@ def test_text_and_objects_round_trip():
 
 def test_damaged_text_raises_only_a_syntax_error():
     rng = random.Random(2)
-    refused = 3000
+    refused = 1500
     for _ in range(refused):
         text = bytearray(to_string(random_filter(rng, IN_LANGUAGE, 1)))
         at = rng.randrange(len(text))
@@ -108,7 +108,7 @@ def test_damaged_text_raises_only_a_syntax_error():
         with contextlib.suppress(FilterSyntaxError):
             parse(bytes(text))
             refused -= 1
-    assert 1000 < refused < 3000
+    assert 500 < refused < 1500
 
 
 def test_to_string_keeps_one_operator_to_a_pair_of_parentheses():

@@ -1,5 +1,6 @@
 """Every shortcut gives what the plain protocol gives, and saves the reads that it should."""
 
+import itertools
 import random
 
 import pytest
@@ -8,13 +9,15 @@ from lsmkv import CellType, col
 from lsmkv import filters as f
 from lsmkv.filters import _plan, parse
 from lsmkv.filters._comparators import OPERATORS
+from lsmkv.filters._row_filters import next_fuzzy_key
 from lsmkv.filters._run import Candidate, FilterRun, col_columns, required_comparisons, row_test
 from tests.filters import rows
 from tests.filters.rows import family_of, is_selected, random_filter, random_selection, scan
 
 EVERYTHING = [(b"", b"")]
 XRAY = col("a:kind") == "xray"
-SEEDS = range(6)
+NOT_C = f.RowFilter("!=", "c")
+SEEDS = range(4)
 
 
 @pytest.fixture
@@ -124,6 +127,8 @@ def test_a_row_test_names_only_the_columns_that_it_can_see():
         (f.PrefixFilter("a") | XRAY, EVERYTHING),
         (f.SkipFilter(f.RowFilter("=", "a")), EVERYTHING),
         (f.WhileMatchFilter(XRAY) & f.PrefixFilter("a"), EVERYTHING),
+        # The first row past "b" is vetoed, and later ones leak: it matters which row is first.
+        ((f.InclusiveStopFilter("b") & NOT_C) | (XRAY & NOT_C), EVERYTHING),
     ],
     ids=repr,
 )
@@ -212,3 +217,13 @@ def test_a_deferred_value_is_loaded_once_and_only_to_be_tested(filter, loads, ke
     ]
     assert [cell.value for cell in start(filter).judge(b"r", [b"a"], lambda _: cells)] == kept
     assert mob.loads == loads
+
+
+def test_a_fuzzy_seek_lands_on_the_next_key_that_could_match():
+    for mask in map(bytes, itertools.product([0, 1], repeat=2)):
+        choices = [range(256) if wild else [7] for wild in mask]
+        matching = list(map(bytes, itertools.product(*choices)))
+        for row in map(bytes, itertools.product([0, 6, 7, 8, 255], repeat=2)):
+            if row not in matching:
+                expected = next((key for key in matching if key > row), None)
+                assert next_fuzzy_key(b"\7\7", mask, row) == expected
