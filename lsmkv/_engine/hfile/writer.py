@@ -93,7 +93,8 @@ class HFileWriter:
         cells = [cell for column in versions.values() for cell in column]
         size = sum(map(len, versions)) + sum(map(self._note_cell, cells))
         simple = all(cell[1] == PUT and not cell[4] for cell in cells)
-        oldest, newest = min(cells)[0], max(cells)[0]
+        timestamps = [cell[0] for cell in cells]
+        oldest, newest = min(timestamps), max(timestamps)
         self._oldest, self._newest = min(self._oldest, oldest), max(self._newest, newest)
         if size > self.max_inline:
             wide = Wide(simple, oldest, newest, self._seq, *self._write_segments(versions, simple))
