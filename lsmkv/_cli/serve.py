@@ -3,6 +3,8 @@
 import ipaddress
 import logging
 import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Final
 
 import click
@@ -39,15 +41,24 @@ def command(
     from lsmkv._thrift.server import ThriftServer
 
     logging.basicConfig(format="%(asctime)s %(message)s")
-    # Threads inherit the mask, so these signals interrupt nothing and wait for `sigwait`.
-    signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
     with (
+        _signals_held(),
         lsmkv.open(db, durability="fsync_wal" if fsync else "sync_wal") as database,
         ThriftServer(database, host, (port, thrift2_port), max_cell_size, fsync) as server,
     ):
         (address, port), (_, thrift2_port) = server.addresses
         announce(db, address, port, thrift2_port)
         signal.sigwait(_STOP_SIGNALS)
+
+
+@contextmanager
+def _signals_held() -> Iterator[None]:
+    """Threads inherit the mask, so the signals interrupt nothing and wait for `sigwait`."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def announce(db: str, address: str, port: int, thrift2_port: int) -> None:

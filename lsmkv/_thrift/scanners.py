@@ -24,6 +24,7 @@ def take(results: Results, count: int) -> list[Any]:
         taken.append(result)
         total += size
         if total > MAX_REPLY:
+            taken.clear()  # a scanner keeps the error, and with it this frame
             raise HBaseIOError(f"the reply would be over {MAX_REPLY:,} bytes; ask for fewer rows")
     return taken
 

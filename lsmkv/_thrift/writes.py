@@ -43,12 +43,11 @@ def put(row: bytes, cells: Sequence[Change], attributes: Attributes) -> list[Mut
     if not cells:
         raise ValueError("No columns to insert")
     key, ttl = arguments.row_key(row), ttl_of(attributes)
-    return [
-        Mutation(
-            key, CellType.PUT, {c.column: c.value for c in run}, arguments.timestamp_of(at), ttl
-        )
-        for at, run in groupby(cells, key=lambda cell: cell.timestamp)
-    ]
+    mutations = []
+    for at, run in groupby(cells, key=lambda cell: cell.timestamp):
+        values = {cell.column: arguments.cell_value(cell.value, cell.column) for cell in run}
+        mutations.append(Mutation(key, CellType.PUT, values, arguments.timestamp_of(at), ttl))
+    return mutations
 
 
 def delete(row: bytes, markers: Iterable[Change]) -> list[Mutation]:

@@ -97,6 +97,21 @@ def test_the_cell_size_limit_can_be_moved():
             client.put(b"t", wire2.TPut(b"r", [wire2.TColumnValue(b"a", b"x", bytes(100))]))
 
 
+def test_the_engines_own_limits_still_hold(table, client, monkeypatch):
+    monkeypatch.setattr("lsmkv._arguments.MAX_VALUE", 1000)
+    for qualifier, value in (b"x", bytes(1001)), (bytes(65_537), b""):
+        with pytest.raises(TApplicationException, match="over the limit"):
+            client.put(b"t", wire2.TPut(b"r", [wire2.TColumnValue(b"a", qualifier, value)]))
+    assert table.get("r") == {}
+
+
+def test_the_longest_ttl_survives_a_flush(table, client):
+    client.put(b"t", wire2.TPut(b"r", [CELL], attributes={b"_ttl": (2**63 - 1).to_bytes(8)}))
+    table.flush()
+    table.compact(major=True)
+    assert table.get("r") == {b"a:x": b"1"}
+
+
 def test_a_failing_disk_is_an_io_error(table, client, monkeypatch):
     def fail(*arguments, **options):
         raise lsmkv.StorageError("no space left")

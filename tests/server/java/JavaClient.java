@@ -83,13 +83,11 @@ public class JavaClient {
 
   static void describe(Admin admin) throws IOException {
     TableDescriptor table = admin.getDescriptor(NAME);
-    print("max file size", table.getMaxFileSize());
+    print("attribute MAX_FILESIZE", table.getMaxFileSize());
     for (ColumnFamilyDescriptor f : table.getColumnFamilies()) {
-      print(
-          "family " + f.getNameAsString(),
-          List.of(
-              f.getMaxVersions(), f.getTimeToLive(), f.isMobEnabled(), f.getMobThreshold(),
-              f.getBlocksize(), f.getCompressionType(), f.getBloomFilterType()));
+      print("family", List.of(f.getNameAsString(), f.getMaxVersions(), f.getTimeToLive()));
+      print("storage", List.of(f.getBlocksize(), f.getCompressionType(), f.getBloomFilterType()));
+      print("attributes for MOB", List.of(f.isMobEnabled(), f.getMobThreshold()));
     }
   }
 
@@ -129,9 +127,8 @@ public class JavaClient {
   static void read(Table table) throws IOException {
     print("get", table.get(new Get(b("r01")).readAllVersions()));
     print("get", table.get(new Get(b("r01")).addFamily(A).setTimeRange(0, 20)));
-    for (Result result : table.get(List.of(new Get(b("zrow")), new Get(b("r04")), new Get(b("zmob"))))) {
-      print("gets", result);
-    }
+    List<Get> gets = List.of(new Get(b("zrow")), new Get(b("r04")), new Get(b("zmob")));
+    for (Result result : table.get(gets)) print("gets", result);
     print("exists", Arrays.toString(table.exists(List.of(new Get(b("r04")), new Get(b("r05"))))));
     scan("all", table, new Scan().setCaching(7));
     scan("reversed", table, new Scan().withStartRow(b("r20")).setReversed(true).setCaching(7));
