@@ -3,10 +3,15 @@
 A hit takes no lock and touches no shared list: each file keeps its own decoded blocks in a dict,
 and a reader only marks the block as used. Eviction is the CLOCK algorithm, which gives a used
 block a second round.
+
+For as long as the cache has room to spare, it also spends some on a hash table of each file's
+cached rows, which answers a get in one step. Those tables are the first thing to go.
 """
 
 from collections import deque
+from collections.abc import Sequence
 from typing import Any, Final, Protocol
+from weakref import WeakSet
 
 from msgspec import Struct
 
@@ -14,6 +19,7 @@ from lsmkv._engine.folder import Folder
 from lsmkv._engine.forks import fork_safe_lock
 
 _ENTRY_OVERHEAD: Final = 400
+_HASHED_ROW_SIZE: Final = 60
 _lock: Final = fork_safe_lock()
 
 
@@ -40,35 +46,74 @@ class Counters(Struct, gc=False):
 
 
 class BlockCache:
-    __slots__ = ("_ring", "capacity", "size")
+    __slots__ = ("_hashed", "_hashed_size", "_ring", "capacity", "has_dead", "roomy", "size")
 
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
         self.size = 0
-        self._ring: deque[tuple[dict[int, Any], int, Cached, int]] = deque()
+        self.roomy = True  # nothing has had to be evicted
+        self.has_dead = False  # the ring still counts blocks of a file that is gone
+        self._ring: deque[tuple[dict[int, Any], int, int]] = deque()
+        self._hashed: WeakSet[StoredFile] = WeakSet()
+        self._hashed_size = 0
 
     def add(self, owner: dict[int, Any], offset: int, item: Cached, size: int) -> None:
         """Set `owner[offset]` until the item's turn comes. `size` is its real memory."""
         size += _ENTRY_OVERHEAD
         if size > self.capacity // 2:
             return
-        ring = self._ring
         with _lock:
+            if self.has_dead:
+                self._recount()
             self.size += size
-            ring.append((owner, offset, item, size))
+            self._ring.append((owner, offset, size))
             owner[offset] = item
-            while self.size > self.capacity and ring:
-                owner, offset, item, size = ring[0]
-                if item.used:
-                    item.used = False
-                    ring.rotate(-1)
-                else:
-                    owner.pop(offset, None)
-                    self.size -= size
-                    ring.popleft()
+            if self.size > self.capacity:
+                self._evict()
+
+    def hash_rows(self, file: "StoredFile", rows: Sequence[bytes], entries: Sequence[Any]) -> None:
+        """For a block just added. While the cache is roomy no block leaves, so neither do these."""
+        with _lock:
+            size = len(rows) * _HASHED_ROW_SIZE
+            if self.roomy and self.size + size <= self.capacity:
+                if not file.hashed:
+                    self._hashed.add(file)
+                self.size += size
+                self._hashed_size += size
+                file.hashed.update(zip(rows, entries))
+
+    def _evict(self) -> None:
+        if self.roomy:
+            self._drop_hashed()
+        ring = self._ring
+        while self.size > self.capacity and ring:
+            owner, offset, size = ring[0]
+            item = owner.get(offset)
+            if item is not None and item.used:
+                item.used = False
+                ring.rotate(-1)
+            else:
+                owner.pop(offset, None)
+                self.size -= size
+                ring.popleft()
+
+    def _drop_hashed(self) -> None:
+        self.roomy = False
+        for file in self._hashed:
+            file.hashed = {}  # not `clear()`: a reader relies on the one it holds only growing
+        self.size -= self._hashed_size
+        self._hashed_size = 0
+
+    def _recount(self) -> None:
+        self.has_dead = False
+        self._ring = deque([entry for entry in self._ring if entry[0]])
+        self._hashed_size = sum(len(file.hashed) for file in self._hashed) * _HASHED_ROW_SIZE
+        self.size = self._hashed_size + sum([entry[2] for entry in self._ring])
+        self.roomy = self.roomy or self.size < self.capacity // 2
 
     def clear(self) -> None:
         with _lock:
+            self._drop_hashed()
             for owner, *_ in self._ring:
                 owner.clear()
             self._ring.clear()
@@ -81,10 +126,16 @@ class StoredFile:
     Views refer to it and reads refer to views, so Python's reference counts are the pins.
     """
 
-    __slots__ = ("__weakref__", "cache", "cached", "folder", "name")
+    __slots__ = ("__weakref__", "cache", "cached", "folder", "hashed", "name")
 
     def __init__(self, folder: Folder, cache: BlockCache, name: str) -> None:
         self.folder = folder
         self.cache = cache
         self.name = name
         self.cached: dict[int, Any] = {}  # by offset
+        self.hashed: dict[bytes, Any] = {}  # row -> its entry, for some or all cached blocks
+
+    def __del__(self) -> None:
+        if self.cached:  # this may run anywhere, so it takes no lock
+            self.cached.clear()
+            self.cache.has_dead = True

@@ -12,7 +12,7 @@ from typing import Final, Protocol, TypeAlias
 
 from msgspec import msgpack
 
-from lsmkv._model import CellType
+from lsmkv._model import CellType, Row
 
 # HBase's type codes. At one timestamp the higher code sorts first.
 PUT: Final = 4
@@ -63,6 +63,7 @@ Fragment: TypeAlias = Plain | Detailed
 
 encode: Final[Callable[[object], bytes]] = msgpack.Encoder().encode
 decode_values: Final[Callable[[bytes], Values]] = msgpack.Decoder(Values).decode
+decode_row: Final[Callable[[bytes], Row]] = msgpack.Decoder(Row).decode  # with no MOB reference
 decode_versions: Final[Callable[[bytes], Versions]] = msgpack.Decoder(Versions).decode
 
 

@@ -63,6 +63,7 @@ class Engine:
         self.slots: dict[str, TableSlot] = {}
         self.open_mobs: dict[int, Appender] = {}  # family id -> the MOB file that takes its values
         self.closed = ""  # why, once it is
+        self._open_runs: dict[int, list[bytes]] = {}
 
         self.flush_lock = threading.RLock()
         self.lock = threading.RLock()
@@ -85,6 +86,15 @@ class Engine:
     def require_open(self) -> None:
         if self.closed:
             raise ClosedError(self.closed)
+
+    @contextmanager
+    def open_run(self, rows: list[bytes]) -> Iterator[None]:
+        """Closing empties `rows`, so a scan notices at once without asking at every row."""
+        self._open_runs[id(rows)] = rows
+        try:
+            yield
+        finally:
+            del self._open_runs[id(rows)]
 
     def slot(self, name: str) -> TableSlot:
         self.require_open()
@@ -189,6 +199,8 @@ class Engine:
         """Refuse everything from now on. Takes no lock, so it is safe in a forked child."""
         self.closed = why
         self.health.refusal = ClosedError(why)
+        for rows in self._open_runs.copy().values():
+            rows.clear()
         for slot in self.slots.values():
             slot.view = None
         self.views = Views(self.folder, self.cache)

@@ -47,10 +47,10 @@ def merge(
     """One stream of runs. `collide` joins the items of a row, the earlier source's first."""
     if len(sources) == 1:
         return sources[0]
-    return (_combine(list(pieces.values()), collide) for pieces in align(sources, reverse))
+    return (combine(list(pieces.values()), collide) for pieces in align(sources, reverse))
 
 
-def _combine(pieces: list[Run[T]], collide: Callable[[T, T], T]) -> Run[T]:
+def combine(pieces: list[Run[T]], collide: Callable[[T, T], T]) -> Run[T]:
     if len(pieces) == 1:
         return pieces[0]
     rows: dict[bytes, T] = {}

@@ -24,6 +24,7 @@ from lsmkv._engine.cells import (
     Value,
     Values,
     Versions,
+    decode_row,
     decode_values,
     history_of,
     pick,
@@ -34,7 +35,6 @@ from lsmkv._engine.merge import Run, align
 from lsmkv._engine.store import Family, Store
 from lsmkv._engine.view import Region, TableView
 from lsmkv._engine.visibility import Window, Witness
-from lsmkv._errors import ClosedError
 from lsmkv._model import ALL_VERSIONS, LATEST, Cell, Query, Row, Selection
 from lsmkv._schema import FOREVER
 from lsmkv.filters._run import Candidate, FilterRun, RowTest, required_comparisons, row_test
@@ -45,7 +45,6 @@ T = TypeVar("T")
 Known: TypeAlias = dict[int, dict[bytes, Any]]
 
 _NOTHING_KNOWN: Final[Known] = {}
-_decode_row: Final = cast(Callable[[bytes], Row], decode_values)
 
 
 class MobValue:
@@ -86,7 +85,8 @@ class Scanner:
     def scan(self, load: bool = True) -> Scan:
         query, view = self._query, self._view
         if query.filter is None:
-            if view.simple and not (query.columns or query.time_range or view.mobs or self.witness):
+            narrowed = query.columns or query.time_range or query.family_time_ranges
+            if view.simple and not (narrowed or view.mobs or self.witness):
                 return self._scan_simple()
             return self._scan(self._row_reader(None, load), query.columns)
         if (test := self._row_test()) is not None:
@@ -103,26 +103,29 @@ class Scanner:
 
     def _scan_simple(self) -> Scan:
         """`_scan` for one family with nothing to select, expire or load."""
-        engine, query, point = self._engine, self._query, self._point
-        left, reverse = query.limit, query.reverse
-        if left is None:
-            left = LATEST
-        for region, low, high in self._spans(query.low, query.high) if left else ():
-            (store,) = region.stores
-            for rows, entries in store.runs(low, high, reverse, point, min(left, 128)):
-                for row, entry in zip(rows[::-1], entries[::-1]) if reverse else zip(rows, entries):
-                    if engine.closed:
-                        raise ClosedError(engine.closed)
-                    if type(entry) is bytes:
-                        yield row, _decode_row(entry)
-                    elif data := self._values(store, row, None, entry):
-                        yield row, cast(Row, data)
+        query = self._query
+        left = LATEST if query.limit is None else query.limit
+        rows: list[bytes] = []
+        with self._engine.open_run(rows):
+            for region, low, high in self._spans(query.low, query.high) if left else ():
+                (store,) = region.stores
+                for keys, entries in store.runs(low, high, query.reverse, self._point, 128):
+                    if query.reverse:
+                        keys, entries = keys[::-1], entries[::-1]
+                    rows[:] = keys
+                    self._engine.require_open()
+                    if len(rows) < left and set(map(type, entries)) == {bytes}:
+                        left -= len(rows)
+                        yield from zip(rows, map(decode_row, entries))
                     else:
-                        continue
-                    left -= 1
-                    if not left:
-                        return self._report_waste(store)
-                self._report_waste(store)
+                        for row, entry in zip(rows, entries):
+                            if data := self._values(store, row, None, entry):
+                                yield row, cast(Row, data)
+                                left -= 1
+                                if not left:
+                                    return self._report_waste(store)
+                    self._engine.require_open()
+                    self._report_waste(store)
         return None
 
     def _scan_filtered(

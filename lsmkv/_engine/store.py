@@ -10,7 +10,7 @@ from lsmkv._engine.cells import Fragment
 from lsmkv._engine.hfile import HFile
 from lsmkv._engine.manifest import StoreMeta
 from lsmkv._engine.memstore import MemStore
-from lsmkv._engine.merge import Run, merge
+from lsmkv._engine.merge import Run, combine, merge
 from lsmkv._schema import FamilySchema
 
 StoreKey: TypeAlias = tuple[int, bytes]  # family id, the region's start
@@ -81,6 +81,41 @@ class Store:
             if (fragment := file.find(row)) is not None:
                 fragments.append(fragment)
         return fragments
+
+    def sole_put(self, row: bytes) -> bytes | None:
+        """`find`'s answer if that is one plain fragment, and the cache's hash tables can tell."""
+        for memstore in self.memstores:
+            if row in memstore.rows:
+                return None
+        found = None
+        for file in self.files:
+            hashed = file.stored.hashed
+            complete = len(hashed) == file.meta.rows
+            entry = hashed.get(row)
+            if entry is None:
+                if not complete and file.part_for(row) is not None:
+                    return None
+            elif found is None and type(entry) is bytes and file.low <= row < file.high:
+                found = entry
+            else:
+                return None
+        return found
+
+    def first(self, low: bytes, high: bytes, point: int, count: int) -> Run[Any]:
+        """The first `count` rows of `runs`. Once one source has that many, it bounds the rest."""
+        pieces: list[Run[Any]] = []
+        for memstore in self.memstores:
+            if memstore.rows and (run := next(memstore.runs(low, high, False, point, count), None)):
+                pieces.append(run)
+        for file in self.files:
+            if pieces and len(pieces[-1][0]) == count:
+                high = pieces[-1][0][-1] + b"\0"
+            if piece := file.first(low, high, count):
+                pieces.append(piece)
+        if len(pieces) == 1:
+            return pieces[0]
+        rows, entries = combine(pieces, _in_several)
+        return rows[:count], entries[:count]
 
     def runs(
         self, low: bytes, high: bytes, reverse: bool, point: int, expected: int

@@ -4,19 +4,20 @@ from bisect import bisect_right
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Final
 
 from lsmkv import _arguments as arguments
 from lsmkv._api import Scan, Table
 from lsmkv._api.batch import size_of
 from lsmkv._arguments import Columns, Data, FilterLike
 from lsmkv._engine import split, stats
-from lsmkv._engine.cells import decode_values
+from lsmkv._engine.cells import decode_row, decode_values
 from lsmkv._engine.chunks import chunks
 from lsmkv._engine.engine import TableSlot
 from lsmkv._engine.flush import flush
 from lsmkv._engine.layout import layout_of
 from lsmkv._engine.scanner import Scanner
+from lsmkv._engine.view import TableView
 from lsmkv._engine.visibility import overlay
 from lsmkv._errors import LimitError
 from lsmkv._model import (
@@ -37,6 +38,8 @@ from lsmkv._schema import FamilySchema, Options, TableOptions
 if TYPE_CHECKING:
     from lsmkv._engine.database import FolderDatabase
 
+_PAGE: Final = 256  # a scan with a limit up to this is read in one piece
+
 
 class FolderTable(Table):
     def __init__(self, database: "FolderDatabase", slot: TableSlot) -> None:
@@ -44,6 +47,7 @@ class FolderTable(Table):
         self._database = database
         self._slot = slot
         self._engine = database.engine
+        self._cache = database.engine.cache
         self._committer = database.committer
         self._scheduler = database.scheduler
 
@@ -141,7 +145,12 @@ class FolderTable(Table):
             if type(row) is not bytes:
                 row = arguments.row_key(row)
             region = view.regions[bisect_right(view.splits, row)]
-            fragments = region.stores[0].find(row, point)
+            store = region.stores[0]
+            if self._cache.roomy and not view.mobs and (encoded := store.sole_put(row)):
+                region.load.reads += 1
+                store.family.counters.cache_hits += 1
+                return decode_row(encoded)
+            fragments = store.find(row, point)
             data: Any
             if len(fragments) == 1 and type(only := fragments[0]) is tuple:
                 data = decode_values(only[0])
@@ -162,22 +171,24 @@ class FolderTable(Table):
 
         return explain(self._scanner, row, read_arguments)
 
-    def _scanner(self, query: Query) -> Scanner:
-        engine, slot = self._engine, self._slot
+    def _read_point(self) -> tuple[TableView, int]:
         while True:
             # If a flush came between, the point would hide only part of a batch that it divided.
-            view, point = slot.view, engine.seq
-            if view is slot.view:
-                break
-        if view is None:
-            raise engine.gone(slot)
+            view, point = self._slot.view, self._engine.seq
+            if view is None:
+                raise self._engine.gone(self._slot)
+            if view is self._slot.view:
+                return view, point
+
+    def _scanner(self, query: Query, at: tuple[TableView, int] | None = None) -> Scanner:
+        view, point = at or self._read_point()
         if query.columns or query.family_time_ranges:
             for family in chain(query.columns or (), query.family_time_ranges or ()):
                 if family not in view.families:
                     raise self._no_such_family(family)
         if query.index is not None:
             raise ValueError(f"table {self.name!r} has no index {query.index!r}")
-        scanner = Scanner(engine, view, point, query)
+        scanner = Scanner(self._engine, view, point, query)
         scanner.on_waste = self._scheduler.changed
         return scanner
 
@@ -188,7 +199,39 @@ class FolderTable(Table):
         return self._scanner(query).get_cells(rows)
 
     def _scan(self, query: Query) -> Scan:
-        return self._scanner(query).scan()
+        view, point = self._read_point()
+        plain = not (
+            query.family_time_ranges
+            or query.columns
+            or query.time_range
+            or query.reverse
+            or query.index
+            or view.mobs
+        )
+        if plain and view.simple and query.filter is None and 0 < (query.limit or 0) <= _PAGE:
+            return self._page(view, point, query)
+        return self._scanner(query, (view, point)).scan()
+
+    def _page(self, view: TableView, point: int, query: Query) -> Scan:
+        """A short scan, for as long as its rows are plain and in one region."""
+        engine, low, high, limit = self._engine, query.low, query.high, query.limit or 0
+        engine.require_open()
+        region = view.regions[bisect_right(view.splits, low)]
+        region.load.reads += 1
+        rows, entries = region.stores[0].first(low, high, point, limit)
+        done = 0
+        for row, entry in zip(rows, entries):
+            if type(entry) is not bytes or engine.closed:
+                query.low = row
+                break
+            yield row, decode_row(entry)
+            done += 1
+        else:
+            if done == limit or not region.stop or (high and high <= region.stop):
+                return
+            query.low = region.stop
+        query.limit = limit - done
+        yield from self._scanner(query, (view, point)).scan()
 
     def _scan_cells(self, query: Query) -> Generator[list[Cell], None, None]:
         return (cells for _, cells in self._scanner(query).scan_cells())

@@ -96,6 +96,7 @@ class DataBlock(Struct, array_like=True, gc=False):
     rows: tuple[bytes, ...]
     entries: tuple[Entry, ...]
     stamps: bytes
+    extra: int  # about how many more pairs of objects its entries decode to; 0 if all are plain
     used: bool = False
 
 

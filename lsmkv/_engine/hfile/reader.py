@@ -53,12 +53,27 @@ class HFile:
         self._summary: Summary | None = None
 
     def find(self, row: bytes) -> Fragment | None:
-        """The hot path of a get, so it spells out what `part`, `block` and `_may_hold` do."""
+        part = self.part_for(row)
+        if part is None:
+            return None
+        block = self.block(part, bisect_left(part.last_rows, row))
+        rows = block.rows
+        at = bisect_left(rows, row)
+        if rows[at] != row:
+            self.counters.bloom_false_positives += bool(part.bloom)
+            return None
+        entry = block.entries[at]
+        if type(entry) is bytes:
+            return entry, _from_bytes(block.stamps[at :: len(rows)], "little"), self.meta.seq
+        return self._detailed(entry, fill=True)
+
+    def part_for(self, row: bytes) -> IndexPart | None:
+        """The part of the index that covers a row, unless the key range or Bloom filter says no."""
         if not self.low <= row < self.high:
             return None
         summary = self._summary or self.summary()
         at = bisect_left(summary.last_rows, row)
-        part = self.cached.get(summary.offsets[at]) or self.part(at)
+        part: IndexPart = self.cached.get(summary.offsets[at]) or self.part(at)
         part.used = True
         if words := part.bloom:
             h = hash_key(row[: summary.bloom_prefix] if summary.bloom_prefix else row)
@@ -66,27 +81,49 @@ class HFile:
             if words[h % len(words)] & pattern != pattern:
                 self.counters.bloom_skips += 1
                 return None
-        at = bisect_left(part.last_rows, row)
-        block = self.cached.get(part.offsets[at])
-        if block is None:
-            block = self.block(part, at)
-        else:
-            block.used = True
-            self.counters.cache_hits += 1
-        rows = block.rows
-        at = bisect_left(rows, row)
-        if rows[at] != row:
-            self.counters.bloom_false_positives += bool(words)
-            return None
-        entry: Entry = block.entries[at]
-        if isinstance(entry, bytes):
-            return entry, _from_bytes(block.stamps[at :: len(rows)], "little"), self.meta.seq
-        return entry if isinstance(entry, Layered) else WideRow(self, entry, fill=True)
+        return part
+
+    def first(self, low: bytes, high: bytes, count: int) -> Run[Entry] | None:
+        """The first `count` rows of what `runs` would yield, with no generator to set up."""
+        if low < self.low:
+            low = self.low
+        if not high or high > self.high:
+            high = self.high
+        summary = self._summary or self.summary()
+        rows: tuple[bytes, ...] = ()
+        entries: tuple[Entry, ...] = ()
+        while low < high:
+            at = bisect_left(summary.last_rows, low)
+            part: IndexPart = self.cached.get(summary.offsets[at]) or self.part(at)
+            part.used = True
+            if summary.bloom_prefix > 0 and not self._may_hold(part, low, high):
+                break
+            block = self.block(part, bisect_left(part.last_rows, low))
+            keys = block.rows
+            start = 0 if rows else bisect_left(keys, low)
+            stop = min(start + count - len(rows), len(keys))
+            if keys[stop - 1] >= high:
+                stop = bisect_left(keys, high, start, stop)
+            rows += keys[start:stop]
+            entries += block.entries[start:stop]
+            if stop < len(keys) or len(rows) == count:
+                break
+            low = keys[-1] + b"\0"
+        return (rows, entries) if rows else None
 
     def runs(self, low: bytes, high: bytes, reverse: bool) -> Iterator[Run[Entry]]:
-        """Rows with `low <= row < high`, a block at a time."""
-        for block, start, stop in self._blocks(low, high, reverse, fill=True):
-            yield block.rows[start:stop], block.entries[start:stop]
+        """Rows with `low <= row < high`. The further a scan goes, the more blocks make a run."""
+        rows: tuple[bytes, ...] = ()
+        entries: tuple[Entry, ...] = ()
+        for count, (block, start, stop) in enumerate(self._blocks(low, high, reverse, fill=True)):
+            more_rows, more_entries = block.rows[start:stop], block.entries[start:stop]
+            rows = more_rows + rows if reverse else rows + more_rows
+            entries = more_entries + entries if reverse else entries + more_entries
+            if count < 4 or count % 4 == 3:
+                yield rows, entries
+                rows = entries = ()
+        if rows:
+            yield rows, entries
 
     def fragments(self, low: bytes = b"", high: bytes = b"") -> Iterator[Run[Fragment]]:
         """For compactions, which read each block once and so leave the cache alone."""
@@ -100,7 +137,9 @@ class HFile:
             if set(map(type, entries)) == {bytes}:
                 fragments += found
             else:
-                fragments += [f if type(f[0]) is bytes else self._detailed(f[0]) for f in found]
+                fragments += [
+                    f if type(f[0]) is bytes else self._detailed(f[0], False) for f in found
+                ]
             size += sum(map(len, entries))
             if size >= 64 << 10:
                 yield rows, fragments
@@ -108,8 +147,8 @@ class HFile:
         if rows:
             yield rows, fragments
 
-    def _detailed(self, entry: Entry) -> "Entry | WideRow":
-        return WideRow(self, entry, fill=False) if isinstance(entry, Wide) else entry
+    def _detailed(self, entry: Any, fill: bool) -> "Layered | WideRow":
+        return entry if isinstance(entry, Layered) else WideRow(self, entry, fill)
 
     def _blocks(
         self, low: bytes, high: bytes, reverse: bool, fill: bool
@@ -187,8 +226,9 @@ class HFile:
             block, size = self._read(DataBlock, offset, part.sizes[at])
             if fill:
                 self.counters.cache_misses += 1
-                size += len(block.rows) * _ITEM_OVERHEAD + _detail_overhead(block)
-                self._keep(offset, block, size)
+                self._keep(offset, block, size + (len(block.rows) + block.extra) * _ITEM_OVERHEAD)
+                if self.stored.cache.roomy and offset in self.cached:
+                    self.stored.cache.hash_rows(self.stored, block.rows, block.entries)
         elif fill:
             block.used = True
             self.counters.cache_hits += 1
@@ -255,16 +295,6 @@ def _spanning(last_keys: tuple[bytes, ...], low: bytes, high: bytes, reverse: bo
     if first == len(last_keys):
         return range(0)
     return range(last, first - 1, -1) if reverse else range(first, last + 1)
-
-
-def _detail_overhead(block: DataBlock) -> int:
-    if set(map(type, block.entries)) == {bytes}:
-        return 0
-    return sum(
-        _ITEM_OVERHEAD * (3 + (len(e.offsets) if isinstance(e, Wide) else len(e.stamps) // 2))
-        for e in block.entries
-        if not isinstance(e, bytes)
-    )
 
 
 def read_block(stored: StoredFile, kind: type[_B], offset: int, size: int) -> tuple[_B, int]:

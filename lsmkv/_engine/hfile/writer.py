@@ -59,6 +59,7 @@ class HFileWriter:
         self._entries: list[Entry] = []
         self._stamps: list[int] = []
         self._waiting = 0
+        self._has_details = False
         self._blocks, self._parts = _Index(), _Index()
         self._part_rows: list[bytes] = []
 
@@ -145,6 +146,7 @@ class HFileWriter:
         self._entries.append(entry)
         self._stamps.append(stamp)
         self._waiting += len(row) + len(entry)
+        self._has_details |= not isinstance(entry, bytes)
         if self._waiting >= self._schema.blocksize:
             self._cut_blocks()
 
@@ -163,7 +165,8 @@ class HFileWriter:
         self._waiting = ends[-1] - ends[start]
 
     def _write_block(self, rows: list[bytes], entries: list[Entry], stamps: list[int]) -> None:
-        self._write(self._blocks, rows[-1], (rows, entries, pack_stamps(stamps)))
+        extra = sum(map(_decoded_weight, entries)) if self._has_details else 0
+        self._write(self._blocks, rows[-1], (rows, entries, pack_stamps(stamps), extra))
         self._first_row = self._first_row or rows[0]
         self._row_count += len(rows)
         self._part_rows += rows
@@ -223,6 +226,12 @@ class HFileWriter:
             expires=self._expiry_sum // max(self._expiry_count, 1),
             mob_bytes=self._mob_bytes,
         )
+
+
+def _decoded_weight(entry: Entry) -> int:
+    if isinstance(entry, bytes):
+        return 0
+    return 3 + (2 * len(entry.offsets) if isinstance(entry, Wide) else len(entry.stamps) // 2)
 
 
 def _size_of(cell: Version) -> int:
