@@ -46,8 +46,6 @@ class Counters(Struct, gc=False):
 
 
 class BlockCache:
-    __slots__ = ("_hashed", "_hashed_size", "_ring", "capacity", "has_dead", "roomy", "size")
-
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
         self.size = 0
@@ -56,6 +54,23 @@ class BlockCache:
         self._ring: deque[tuple[dict[int, Any], int, int]] = deque()
         self._hashed: WeakSet[StoredFile] = WeakSet()
         self._hashed_size = 0
+        self._missed: set[int] = set()
+
+    def admits(self, owner: dict[int, Any], offset: int) -> bool:
+        """Whether a block that was just missed is worth adding.
+
+        A full cache waits for a second miss soon after the first. So one pass over much data
+        evicts nothing, and does not pay for evicting either.
+        """
+        if self.roomy or self.has_dead or self.size < self.capacity // 8 * 7:
+            return True
+        key = id(owner) + (offset << 48)
+        if key in self._missed:
+            return True
+        if len(self._missed) > len(self._ring):
+            self._missed.clear()
+        self._missed.add(key)
+        return False
 
     def add(self, owner: dict[int, Any], offset: int, item: Cached, size: int) -> None:
         """Set `owner[offset]` until the item's turn comes. `size` is its real memory."""

@@ -54,7 +54,8 @@ def load(stored: StoredFile, ref: MobRef, counters: Counters) -> bytes:
         return cached.value
     value = read(stored, ref)
     counters.mob_reads += 1
-    stored.cache.add(stored.cached, ref[1], _CachedValue(value), len(value))
+    if stored.cache.admits(stored.cached, ref[1]):
+        stored.cache.add(stored.cached, ref[1], _CachedValue(value), len(value))
     return value
 
 

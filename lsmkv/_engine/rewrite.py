@@ -1,7 +1,8 @@
 """Turns MemStores or store files into one new store file. Flushes and compactions share this."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import Any, NamedTuple, cast
+from operator import itemgetter
+from typing import Any, Final, NamedTuple, cast
 
 from lsmkv._engine import mob, visibility
 from lsmkv._engine.cells import PUT, Fragment, Plain, Value, decode_values, history_of
@@ -15,6 +16,9 @@ from lsmkv._engine.store import Family
 from lsmkv._engine.view import TableView
 from lsmkv._engine.visibility import Rewrite
 from lsmkv._model import LATEST
+
+_ENCODED: Final = itemgetter(0)
+_STAMP: Final = itemgetter(1)
 
 
 class Output(NamedTuple):
@@ -74,8 +78,9 @@ class Rewriter:
             checkpoint()
             # The shortcut: rows that are one small, unexpired put each pass through as they are.
             if set(map(type, items)) == {tuple} and not self._has_refs:
-                encoded, stamps, _ = zip(*items)
-                if max(map(len, encoded)) <= longest and min(stamps) >= self._oldest_stamp:
+                encoded, stamps = list(map(_ENCODED, items)), list(map(_STAMP, items))
+                unexpired = self._oldest_stamp <= 0 or min(stamps) >= self._oldest_stamp
+                if unexpired and max(map(len, encoded)) <= longest:
                     writer.add_plain(rows, encoded, stamps)
                     continue
             for row, item in zip(rows, items):

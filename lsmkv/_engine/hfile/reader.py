@@ -134,11 +134,12 @@ class HFile:
             entries = block.entries[start:stop]
             found = zip(entries, unpack_stamps(block.stamps)[start:stop], repeat(self.meta.seq))
             rows += block.rows[start:stop]
-            if set(map(type, entries)) == {bytes}:
+            if not block.extra:
                 fragments += found
             else:
                 fragments += [
-                    f if type(f[0]) is bytes else self._detailed(f[0], False) for f in found
+                    each if type(each[0]) is bytes else self._detailed(each[0], fill=False)
+                    for each in found
                 ]
             size += sum(map(len, entries))
             if size >= 64 << 10:
@@ -223,12 +224,14 @@ class HFile:
         offset = part.offsets[at]
         block: DataBlock | None = self.cached.get(offset)
         if block is None:
-            block, size = self._read(DataBlock, offset, part.sizes[at])
-            if fill:
-                self.counters.cache_misses += 1
+            self.counters.block_bytes_read += part.sizes[at]
+            block, size = read_block(self.stored, DataBlock, offset, part.sizes[at])
+            self.counters.cache_misses += fill
+            cache = self.stored.cache
+            if fill and cache.admits(self.stored.cached, offset):
                 self._keep(offset, block, size + (len(block.rows) + block.extra) * _ITEM_OVERHEAD)
-                if self.stored.cache.roomy and offset in self.cached:
-                    self.stored.cache.hash_rows(self.stored, block.rows, block.entries)
+                if cache.roomy and offset in self.stored.cached:
+                    cache.hash_rows(self.stored, block.rows, block.entries)
         elif fill:
             block.used = True
             self.counters.cache_hits += 1
@@ -238,8 +241,8 @@ class HFile:
         segment: Segment | None = self.cached.get(offset)
         if segment is None:
             segment, size = self._read(Segment, offset, size)
-            if fill:
-                self.counters.cache_misses += 1
+            self.counters.cache_misses += fill
+            if fill and self.stored.cache.admits(self.stored.cached, offset):
                 self._keep(offset, segment, size + len(segment.stamps) * 2 * _ITEM_OVERHEAD)
         elif fill:
             segment.used = True
