@@ -45,8 +45,10 @@ def flush(engine: Engine, reason: str, wanted: Callable[[Store], bool] = lambda 
                     flushed = min(flushed, memstores[-1].first_seq - 1)
             engine.freeze(each.store for each in frozen)
 
-        # Otherwise a power cut could keep this store's part of a batch and lose another's.
-        engine.sync()
+        if flushed == seq:  # the files will hold every write, so the log need not
+            engine.wal.sync_values()
+        else:  # or a power cut could keep this store's part of a batch and lose another's
+            engine.sync()
         with engine.new_files() as created:
             outputs = [_write(engine, each, seq, created) for each in frozen]
             spent = {log for log, (last, _) in engine.wal.sealed.items() if last <= flushed}
@@ -58,7 +60,7 @@ def flush(engine: Engine, reason: str, wanted: Callable[[Store], bool] = lambda 
                 return replace(manifest, flushed=flushed, logs=logs)
 
             engine.commit(change)
-        engine.wal.sealed = {n: log for n, log in engine.wal.sealed.items() if n not in spent}
+        engine.wal.forget(spent)
         for each, output in zip(frozen, outputs):
             _account(each, output, reason)
 

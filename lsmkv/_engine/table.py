@@ -200,15 +200,9 @@ class FolderTable(Table):
 
     def _scan(self, query: Query) -> Scan:
         view, point = self._read_point()
-        plain = not (
-            query.family_time_ranges
-            or query.columns
-            or query.time_range
-            or query.reverse
-            or query.index
-            or view.mobs
-        )
-        if plain and view.simple and query.filter is None and 0 < (query.limit or 0) <= _PAGE:
+        narrowed = query.columns or query.time_range or query.family_time_ranges or query.index
+        plain = view.simple and not (narrowed or view.mobs) and query.filter is None
+        if plain and not query.reverse and 0 < (query.limit or 0) <= _PAGE:
             return self._page(view, point, query)
         return self._scanner(query, (view, point)).scan()
 

@@ -114,6 +114,20 @@ class WriteAheadLog:
         """Have `sync` cover a file until it is sealed."""
         self._unsynced[file.name] = file
 
+    def sync_values(self) -> None:
+        """Put just the MOB files on disk."""
+        with self._sync_lock, self._health.guard():
+            for file in self._unsynced.copy().values():
+                if file.name.endswith(".mob"):
+                    file.sync()
+
+    def forget(self, numbers: set[int]) -> None:
+        """Logs that have left the manifest, and so need never be synced."""
+        with self._sync_lock:
+            self.sealed = {n: log for n, log in self.sealed.items() if n not in numbers}
+            for number in numbers:
+                self._unsynced.pop(file_name(number, "log"), None)
+
     def sync(self, through: int | None = None) -> None:
         """Put what is written on disk. Writers that queue here share one fsync: group commit."""
         with self._sync_lock:
