@@ -60,8 +60,8 @@ class _Inode:
         copy.cached, copy.unsynced = self.cached.copy(), self.unsynced.copy()
         return copy
 
-    def after_power_cut(self, random: Random) -> "_Inode":
-        if not self.unsynced:
+    def after_power_cut(self, random: Random | None) -> "_Inode":
+        if random is None or not self.unsynced:
             return _Inode(self.durable)
         content = self.durable.copy()
         sectors = [part for change in self.unsynced for part in _sectors(*change)]
@@ -113,12 +113,13 @@ class _Directory:
             copy.change({name: node and copies[node] for name, node in links.items()})
         return copy
 
-    def after_power_cut(self, random: Random) -> "_Directory":
+    def after_power_cut(self, random: Random | None) -> "_Directory":
         entries = self.durable.copy()
-        chance = random.choice((0, 0.5, 0.5, 1))
-        for links in self.unsynced:
-            if random.random() < chance:
-                _link(entries, links)
+        if random is not None:
+            chance = random.choice((0, 0.5, 0.5, 1))
+            for links in self.unsynced:
+                if random.random() < chance:
+                    _link(entries, links)
         copy = _Directory()
         copy.cached = {name: node.after_power_cut(random) for name, node in entries.items()}
         copy.sync()
@@ -151,16 +152,16 @@ class MemoryFileSystem(FileSystem):
 
     # Disasters
 
-    def after_power_cut(self, random: Random) -> "MemoryFileSystem":
-        """One of the states that a power cut at this moment could leave. This one carries on."""
-        survivor = type(self)()
+    def after_power_cut(self, random: Random | None = None) -> "MemoryFileSystem":
+        """A copy as a power cut now could leave it. With no `random`, only what is synced."""
+        survivor = MemoryFileSystem()
         with self._lock:
             survivor._root = self._root.after_power_cut(random)
         return survivor
 
     def after_kill(self) -> "MemoryFileSystem":
         """What killing every process would leave: all the data, no more of it synced, no locks."""
-        survivor = type(self)()
+        survivor = MemoryFileSystem()
         with self._lock:
             survivor._root = self._root.after_kill()
         return survivor
