@@ -128,6 +128,9 @@ class Catalog:
 
     def _with_new_ids(self, table: TableMeta) -> TableMeta:
         """New family ids part a table from its MemStores, and from its records in the log."""
+        # It also parts them from the clock's record of rows that have run ahead.
+        if self._engine.clock.recent:
+            self._engine.clock.move_past(self._engine.clock.high_water)
         ids = {meta.id: self._engine.allocate() for meta in table.families.values()}
         return replace(
             table,
@@ -174,7 +177,9 @@ class Catalog:
             if name in engine.manifest.snapshots:
                 raise ValueError(f"snapshot {name!r} already exists")
             families = {meta.id for meta in engine.view(slot).meta.families.values()}
-            flush(engine, "before a snapshot", lambda store: store.family.id in families)
+            unlogged = engine.settings.durability == "skip_wal"
+            flush(engine, "before a snapshot", lambda s: unlogged or s.family.id in families)
+            engine.sync()  # it must not outlast any earlier write
 
             def change(manifest: Manifest) -> Manifest:
                 meta = manifest.tables[slot.name]
