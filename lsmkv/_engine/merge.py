@@ -7,6 +7,7 @@ combined with `dict.update` and `sorted`.
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
+from heapq import heappop, heappush
 from typing import TypeAlias, TypeVar
 
 T = TypeVar("T")
@@ -53,6 +54,33 @@ def merge(
 def combine(pieces: list[Run[T]], collide: Callable[[T, T], T]) -> Run[T]:
     if len(pieces) == 1:
         return pieces[0]
+    return _splice(pieces) or _sort(pieces, collide)
+
+
+def _splice(pieces: list[Run[T]]) -> Run[T] | None:
+    """The shortcut for sources that take turns in long stretches, as when keys end in a time.
+
+    Gives up if the stretches are short, or if a row is in several sources.
+    """
+    heads = sorted([(keys[0], 0, at) for at, (keys, _) in enumerate(pieces)])
+    rows: list[bytes] = []
+    merged: list[T] = []
+    stretches = 0
+    while heads:
+        _, start, at = heappop(heads)
+        keys, items = pieces[at]
+        stop = bisect_left(keys, heads[0][0], start) if heads else len(keys)
+        stretches += 1
+        if stop == start or stretches > 3 + len(rows) // 8:
+            return None
+        rows += keys[start:stop]
+        merged += items[start:stop]
+        if stop < len(keys):
+            heappush(heads, (keys[stop], stop, at))
+    return rows, merged
+
+
+def _sort(pieces: list[Run[T]], collide: Callable[[T, T], T]) -> Run[T]:
     rows: dict[bytes, T] = {}
     total = 0
     for keys, items in pieces:

@@ -8,9 +8,10 @@ There are three gears, each equal in its answers to the one below it:
 """
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import repeat
+from itertools import islice, repeat
+from operator import length_hint
 from typing import Any, Final, TypeAlias, TypeVar, cast
 
 from lsmkv._api import Scan
@@ -114,16 +115,14 @@ class Scanner:
                         keys, entries = keys[::-1], entries[::-1]
                     rows[:] = keys
                     self._engine.require_open()
-                    if len(rows) < left and set(map(type, entries)) == {bytes}:
-                        left -= len(rows)
-                        yield from zip(rows, map(decode_row, entries))
-                    else:
-                        for row, entry in zip(rows, entries):
-                            if data := self._values(store, row, None, entry):
-                                yield row, cast(Row, data)
-                                left -= 1
-                                if not left:
-                                    return self._report_waste(store)
+                    done = (yield from _plain_rows(rows, entries)) if len(rows) < left else 0
+                    left -= done
+                    for row, entry in zip(islice(rows, done, None), entries[done:]):
+                        if data := self._values(store, row, None, entry):
+                            yield row, cast(Row, data)
+                            left -= 1
+                            if not left:
+                                return self._report_waste(store)
                     self._engine.require_open()
                     self._report_waste(store)
         return None
@@ -373,6 +372,18 @@ class Scanner:
                 return {column.partition(b":")[0]: None}
         run = run or self._filter_run()
         return {name: None for name in run.columns or self._view.families if run.is_essential(name)}
+
+
+def _plain_rows(
+    rows: list[bytes], entries: Sequence[Any]
+) -> Generator[tuple[bytes, Row], None, int]:
+    """Decodes in C up to the first entry that is not plain, and returns how many that was."""
+    remaining = iter(rows)
+    try:
+        yield from zip(remaining, map(decode_row, entries))
+    except TypeError:  # cheaper than looking at each entry's type first
+        return len(rows) - length_hint(remaining) - bool(rows)
+    return len(rows)
 
 
 def _as_row(cells: list[Candidate], load: bool) -> Row:

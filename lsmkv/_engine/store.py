@@ -8,6 +8,7 @@ from msgspec import Struct
 from lsmkv._engine.cache import Counters
 from lsmkv._engine.cells import Fragment
 from lsmkv._engine.hfile import HFile
+from lsmkv._engine.hfile.bloom import hash_key
 from lsmkv._engine.manifest import StoreMeta
 from lsmkv._engine.memstore import MemStore
 from lsmkv._engine.merge import Run, combine, merge
@@ -88,12 +89,13 @@ class Store:
             if row in memstore.rows:
                 return None
         found = None
+        h = hash_key(row)
         for file in self.files:
             hashed = file.stored.hashed
             complete = len(hashed) == file.meta.rows
             entry = hashed.get(row)
             if entry is None:
-                if not complete and file.part_for(row) is not None:
+                if not complete and file.part_for(row, h) is not None:
                     return None
             elif found is None and type(entry) is bytes and file.low <= row < file.high:
                 found = entry

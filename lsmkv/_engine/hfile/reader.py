@@ -53,7 +53,7 @@ class HFile:
         self._summary: Summary | None = None
 
     def find(self, row: bytes) -> Fragment | None:
-        part = self.part_for(row)
+        part = self.part_for(row, hash_key(row))
         if part is None:
             return None
         block = self.block(part, bisect_left(part.last_rows, row))
@@ -67,8 +67,8 @@ class HFile:
             return entry, _from_bytes(block.stamps[at :: len(rows)], "little"), self.meta.seq
         return self._detailed(entry, fill=True)
 
-    def part_for(self, row: bytes) -> IndexPart | None:
-        """The part of the index that covers a row, unless the key range or Bloom filter says no."""
+    def part_for(self, row: bytes, h: int) -> IndexPart | None:
+        """The index part for a row that hashes to `h`, unless range or Bloom filter says no."""
         if not self.low <= row < self.high:
             return None
         summary = self._summary or self.summary()
@@ -76,7 +76,8 @@ class HFile:
         part: IndexPart = self.cached.get(summary.offsets[at]) or self.part(at)
         part.used = True
         if words := part.bloom:
-            h = hash_key(row[: summary.bloom_prefix] if summary.bloom_prefix else row)
+            if summary.bloom_prefix:
+                h = hash_key(row[: summary.bloom_prefix])
             pattern = PATTERNS[h >> 52]
             if words[h % len(words)] & pattern != pattern:
                 self.counters.bloom_skips += 1
