@@ -67,7 +67,9 @@ def _filter_fields(f: Filter) -> Fields:
             # An open end is one that is left out.
             return ((n, value) for n, value in enumerate(f._arguments, 1) if value != b"")
         case filters.MultiRowRangeFilter():
-            return ((1, _in_order(*each)) for each in f.ranges)
+            # Merged here, since HBase can lose a bound when it merges. It refuses an empty list.
+            ranges = f._ranges or [(b"", b"\0")]
+            return ((1, _in_order(low, True, high, False)) for low, high in ranges)
         case filters.FuzzyRowFilter():
             # Without the second field, HBase takes a mask of all zeros to mean "any byte".
             return *((1, _in_order(*pair)) for pair in f.pairs), (2, True)

@@ -4,7 +4,8 @@ A filter is sent unless HBase would then answer otherwise than a folder does, wh
 
 - the filter counts rows or ends the scan: HBase starts it afresh in each region and each page;
 - it looks at a value in a MOB family: once flushed, HBase shows it the reference instead;
-- it has a FuzzyRowFilter, which skips rows in reverse and can fail beside another that seeks;
+- it seeks where HBase then loses cells or fails: over rows, unless going forward with only
+  comparisons beside it; or over columns, in reverse with an OR;
 - it is more than a test of whole rows, and either `col()` needs a column that the read does not
   select, or it tests one column in a reversed scan of several families.
 
@@ -30,7 +31,19 @@ from lsmkv.filters._run import Candidate, FilterRun
 _KEY_ONLY: Final = filters.KeyOnlyFilter()
 _EVERY_CELL: Final = filters.QualifierFilter(">=", b"")
 _LENGTHS: Final = filters.KeyOnlyFilter(True)
-_NEVER_SEEK: Final = (ColumnFilter, CompareFilter, filters.RowFilter, filters.KeyOnlyFilter)
+_SEEK_ROWS: Final = (filters.FuzzyRowFilter, filters.MultiRowRangeFilter)
+_SEEK_COLUMNS: Final = (
+    filters.ColumnPrefixFilter,
+    filters.MultipleColumnPrefixFilter,
+    filters.ColumnRangeFilter,
+)
+_PLAIN: Final = (
+    filters.FilterList,
+    ColumnFilter,
+    CompareFilter,
+    filters.RowFilter,
+    filters.KeyOnlyFilter,
+)
 ONE_KEY_A_ROW: Final = encode_all([filters.FirstKeyOnlyFilter(), _KEY_ONLY])
 
 
@@ -72,7 +85,8 @@ class Pushdown:
         whole_rows = _plan.row_test(filter, self._query.columns) is not None
         # A test of one column lets HBase put off reading the other families, which it cannot do
         # in reverse. Another member needs them all, but only a test of whole rows cannot tell.
-        puts_off = len(self._families) > 1 and _has(filter, ColumnFilter)
+        tested = {part.family for part in _parts(filter) if isinstance(part, ColumnFilter)}
+        puts_off = any(self._families != [family] for family in tested)
         needs_all = puts_off and self._query.reverse
         self._local = (
             bool(self._scan and filter._traits & (COUNTS_ROWS | REMEMBERS))
@@ -85,27 +99,30 @@ class Pushdown:
             self._versions = ALL_VERSIONS
             members = [gate for gate in _plan.gates(filter) if self._sees_alike(gate)]
             if not self._seeks_soundly(members):
-                members = [gate for gate in members if not _has(gate, filters.FuzzyRowFilter)]
+                members = [gate for gate in members if not _seeks_rows(gate)]
         elif keys_only and (whole_rows or not puts_off):
             return [filter, _KEY_ONLY]
         return [*members, _EVERY_CELL] if members and needs_all else members
 
     def _sees_alike(self, filter: Filter) -> bool:
         """Whether a region server would show the filter the values that a folder does."""
-        for leaf in _leaves(filter):
-            if isinstance(leaf, ColumnFilter):
-                unselected = leaf.column in self._hidden and not isinstance(leaf, ColumnComparison)
-                if unselected or leaf.family in self._mob:
+        for part in _parts(filter):
+            if isinstance(part, ColumnFilter):
+                unselected = part.column in self._hidden and not isinstance(part, ColumnComparison)
+                if unselected or part.family in self._mob:
                     return False
-            elif self._mob and (isinstance(leaf, filters.ValueFilter) or leaf == _LENGTHS):
+            elif self._mob and (isinstance(part, filters.ValueFilter) or part == _LENGTHS):
                 return False
         return True
 
     def _seeks_soundly(self, members: list[Filter]) -> bool:
-        if not any(_has(member, filters.FuzzyRowFilter) for member in members):
-            return True
-        seeking = [f for m in members for f in _leaves(m) if not isinstance(f, _NEVER_SEEK)]
-        return len(seeking) == 1 and not self._query.reverse
+        parts = [part for member in members for part in _parts(member)]
+        if any(isinstance(part, _SEEK_ROWS) for part in parts):
+            alone = sum(not isinstance(part, _PLAIN) for part in parts) == 1
+            return alone and not self._query.reverse
+        if self._query.reverse and any(isinstance(part, _SEEK_COLUMNS) for part in parts):
+            return not any(isinstance(p, filters.FilterList) and p.operator == "OR" for p in parts)
+        return True
 
     @property
     def reads_mob(self) -> bool:
@@ -161,15 +178,15 @@ class Pushdown:
         return kept
 
 
-def _has(filter: Filter, kind: type) -> bool:
-    return any(isinstance(leaf, kind) for leaf in _leaves(filter))
+def _seeks_rows(filter: Filter) -> bool:
+    return any(isinstance(part, _SEEK_ROWS) for part in _parts(filter))
 
 
-def _leaves(filter: Filter) -> Iterator[Filter]:
+def _parts(filter: Filter) -> Iterator[Filter]:
+    """The filter, and every filter within it."""
+    yield filter
     if isinstance(filter, filters.FilterList):
         for member in filter.filters:
-            yield from _leaves(member)
+            yield from _parts(member)
     elif isinstance(filter, Wrapper):
-        yield from _leaves(filter.filter)
-    else:
-        yield filter
+        yield from _parts(filter.filter)

@@ -9,7 +9,6 @@ from lsmkv._hbase.address import COLD_OPTIONS, MIN_TABLE_OPTIONS, Address
 from lsmkv._schema import FamilySchema, Options, TableOptions
 from lsmkv._thrift import descriptors
 
-
 # The family options that have no typed field, and HBase's defaults for them.
 _ATTRIBUTES_ONLY: Final = {
     b"NEW_VERSION_BEHAVIOR": b"false",
