@@ -14,7 +14,7 @@ import lsmkv
 from lsmkv import keys
 
 rng = random.Random(4)
-users = [hashlib.sha256(b"%d" % number).hexdigest()[:16].encode() for number in range(200)]
+users = [hashlib.sha256(b"%d" % number).hexdigest()[:16].encode() for number in range(100)]
 followers = {author: rng.sample(users, 20) for author in users}
 words = ["coffee", "morning", "train", "garden", "photo", "weekend", "music", "rain", "friends"]
 
@@ -22,7 +22,7 @@ with lsmkv.open(sys.argv[1] if len(sys.argv) > 1 else "example-db") as db:
     table = db.create_table("example_feed", ["p"], splits=keys.hex_splits(16), exist_ok=True)
 
     reader, expected = users[0], []
-    for number in range(600):
+    for number in range(400):
         author, time = rng.choice(users), 1_700_000_000_000 + number * 1000
         post = {
             b"p:author": author,

@@ -1,0 +1,1 @@
+"""`lsmkv demo`: four workloads on synthetic data, and what the engine did to serve them."""
