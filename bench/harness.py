@@ -14,7 +14,7 @@ import gc
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from random import Random
@@ -30,6 +30,7 @@ Stores: TypeAlias = Mapping[str, Store]
 Call: TypeAlias = Callable[[Any], object]
 
 SMALL_CACHE = ", small cache"
+PATIENCE = 0.5  # seconds, after which a slow peer's round of reads is cut short
 
 
 class WrongAnswer(Exception):
@@ -51,7 +52,7 @@ class Read:
     name: str
     method: Callable[[Store], Call]
     jobs: Callable[[Random], Sequence[Job]]
-    patience: float = 0.5  # seconds, after which a slow peer's round is cut short
+    patience: float = PATIENCE
 
 
 def pieces(items: Sequence[T], size: int) -> list[Sequence[T]]:
@@ -195,7 +196,9 @@ class Run:
             reopen(stores, Memory(cache=data_bytes // 10))
             for read in wanted:
                 fresh = (read.jobs(Random(f"{read.name} {n}")) for n in range(1 + self.rounds))
-                self.read_rounds(read.name + SMALL_CACHE, stores, read, fresh)
+                # Even a full scan may be cut short here: its first rows cost what the rest do.
+                brief = replace(read, patience=min(read.patience, PATIENCE))
+                self.read_rounds(read.name + SMALL_CACHE, stores, brief, fresh)
             reopen(stores, Memory.holding(data_bytes))
 
     def read_rounds(

@@ -20,6 +20,9 @@ class HBase(Lsmkv):
             raise CannotRun(f"{error}; start HBase with `make hbase`") from error
         self.table = self._table(f"bench_{uuid4().hex}")
 
+    def flush(self) -> None:
+        """Thrift cannot ask for one. So HBase pays for no flush, and may read from its MemStore."""
+
     def close(self) -> None:
         with self.db:
             self.db.drop_table(self.table.name)

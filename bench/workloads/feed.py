@@ -89,6 +89,7 @@ def batches(rows: Sequence[Item]) -> list[Job]:
 
 def measure(run: Run, default_rows: int = 500_000, single_share: float = 0.4) -> None:
     """Load the first rows one at a time and the rest in batches, then read them."""
+    run.peers = [peer for peer in run.peers if peer != "sqlite-files"]  # no objects here
     count = run.scaled(default_rows, least=1000)
     feed = Feed.of(count)
     rows = list(map(feed.row, range(count)))
