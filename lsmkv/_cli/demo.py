@@ -40,7 +40,7 @@ def command(folder: str | None) -> None:
         )
         for workload in WORKLOADS:
             workload(db, tell)
-        tell.chapter("The engine's own figures", "From db.stats(). Amplification is best at 1.")
+        tell.chapter("The engine's own figures", "From db.stats(). Only (all) counts the log.")
         console.print(ratios(db.stats()))
 
     elapsed = duration(time.perf_counter() - start)

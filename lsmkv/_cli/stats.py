@@ -45,8 +45,6 @@ _RATIOS: Final[_Columns] = {
 _REGIONS: Final[_Columns] = {
     "files": ("store files", _COUNT),
     "size": ("size", decimal),
-    "reads": ("reads", _COUNT),
-    "writes": ("writes", _COUNT),
 }
 
 
@@ -84,20 +82,19 @@ def command(target: str, regions: bool, as_json: bool) -> None:
 
 
 def ratios(stats: _Stats) -> Grid:
-    """How well each table of a folder is stored and read."""
-    return _grid("table", {**stats["tables"], "(all)": stats}, _RATIOS)
+    """How well each table is stored and read, as far as this process has measured it."""
+    measured = {key: how for key, how in _RATIOS.items() if stats[key]}
+    return _grid("table", {**stats["tables"], "(all)": stats}, measured)
 
 
 def _grid(heading: str, rows: Mapping[str, _Stats], columns: _Columns) -> Grid:
-    """A column with nothing to show in any row is left out."""
-    shown = {key: how for key, how in columns.items() if any(r.get(key) for r in rows.values())}
     grid = Grid(box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 1, 0, 0))
     grid.add_column(heading, overflow="fold")
-    for title, _ in shown.values():
+    for title, _ in columns.values():
         grid.add_column(title, justify="right", overflow="fold")
     for name, row in rows.items():
         cells = (
-            "-" if row.get(key) is None else form(row[key]) for key, (_, form) in shown.items()
+            "-" if row.get(key) is None else form(row[key]) for key, (_, form) in columns.items()
         )
         grid.add_row(name or "(first)", *cells)
     return grid

@@ -125,11 +125,11 @@ def feed(db: Database, tell: Narrator) -> None:
     with tell.writing(f"5,000 posts to 30 followers each ({len(source):,} rows)"):
         table.put_many(source)
         table.flush()
-    raw = sum(len(row) + sum(map(len, [*post, *post.values()])) for row, post in source)
-    stored = sum(region.size for region in table.regions())
+    stats = table.stats()
     tell.line(
         "compression",
-        f"{decimal(raw)} of rows is {decimal(stored)} on disk: {raw / stored:.1f} to 1",
+        f"{decimal(stats['uncompressed_size'])} is {decimal(stats['store_file_size'])} on disk "
+        f"with Snappy: {stats['compression_ratio']:.1f} to 1",
     )
     _tell_load(table, tell)
 

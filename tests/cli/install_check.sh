@@ -23,7 +23,6 @@ check() {
         test -f "$package/$file" || { echo "lsmkv/$file was not installed" >&2; exit 1; }
     done
 
-    "$name/bin/lsmkv" --help > /dev/null  # loads every command, with no extra installed
     "$name/bin/lsmkv" demo "$name-db"
     "$name/bin/python" -m lsmkv stats "$name-db" > /dev/null
     "$name/bin/python" source/examples/objects.py "$name-db"
@@ -33,4 +32,5 @@ git clone --quiet "$checkout" source
 "$python" -m build --outdir dist source > build.log 2>&1 || { cat build.log; exit 1; }
 check wheel dist/*.whl
 check git-url "git+file://$scratch/source"
+wheel/bin/lsmkv --help > /dev/null  # loads every command, with no extra installed
 echo "== Both installations work"
