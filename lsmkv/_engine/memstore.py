@@ -105,14 +105,19 @@ def _newest_first(versions: list[Version], point: int) -> Iterator[Version]:
         length *= 8
 
 
+def item_of(entry: Plain | MemRow, point: int) -> bytes | MemRow | None:
+    if isinstance(entry, tuple):
+        return entry[0] if entry[2] <= point else None
+    return entry
+
+
 class MemStore:
     """A dict of rows. They are sorted only when a scan or a flush needs their order."""
-
-    __slots__ = ("_order", "first_seq", "mob_bytes", "mob_ends", "payload", "rows", "size")
 
     def __init__(self) -> None:
         self.rows: dict[bytes, Plain | MemRow] = {}
         self.first_seq = 0
+        self.oldest_stamp = 2 * LATEST
         self.size = 0  # memory
         self.payload = 0  # the bytes that callers wrote
         self.mob_bytes = 0
@@ -124,6 +129,8 @@ class MemStore:
         rows = self.rows
         size = len(row) + len(encoded)
         self.payload += size
+        if stamp < self.oldest_stamp:
+            self.oldest_stamp = stamp
         if kind == PUT and not ttl and size <= MAX_PLAIN and row not in rows:
             if not rows:
                 self.first_seq = seq
@@ -157,8 +164,8 @@ class MemStore:
 
     def runs(
         self, low: bytes, high: bytes, reverse: bool, point: int, length: int
-    ) -> Iterator[Run[bytes | None]]:
-        """Rows in range, with their encoded values where they are plain."""
+    ) -> Iterator[Run[bytes | MemRow | None]]:
+        """Rows in range, each with its `item_of`."""
         rows = self.rows
         while True:
             with _ordering:
@@ -171,8 +178,7 @@ class MemStore:
                 high = keys[0]
             else:
                 low = keys[-1] + b"\0"
-            entries = map(rows.__getitem__, keys)
-            yield keys, [e[0] if isinstance(e, tuple) and e[2] <= point else None for e in entries]
+            yield keys, [item_of(rows[key], point) for key in keys]
             if len(keys) < length:
                 return
             length = min(length * 2, 512)

@@ -31,7 +31,6 @@ from lsmkv._engine.cells import (
     pick,
 )
 from lsmkv._engine.engine import Engine
-from lsmkv._engine.hfile.layout import Layered
 from lsmkv._engine.merge import Run, align
 from lsmkv._engine.store import Family, Store
 from lsmkv._engine.view import Region, TableView
@@ -251,8 +250,10 @@ class Scanner:
         if self.witness is None:
             if isinstance(entry, bytes):
                 return pick(decode_values(entry), columns)
-            if isinstance(entry, Layered) and entry.simple:
-                return entry.latest(columns, self._point)
+            if entry is not None and columns is None:
+                values = store.overlaid(entry, self._point)
+                if values is not None:
+                    return values
         fragments = self._narrowed(store).find(row, self._point)
         if self.witness is None:
             low, high = self._span_of(store.family)

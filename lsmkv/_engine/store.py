@@ -1,20 +1,27 @@
 """A store: one family's part of one region, and so one LSM tree."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 from msgspec import Struct
 
 from lsmkv._engine.cache import Counters
-from lsmkv._engine.cells import Fragment
+from lsmkv._engine.cells import Fragment, Values, decode_values
 from lsmkv._engine.hfile import HFile
 from lsmkv._engine.hfile.bloom import hash_key
+from lsmkv._engine.hfile.layout import Wide
 from lsmkv._engine.manifest import StoreMeta
-from lsmkv._engine.memstore import MemStore
+from lsmkv._engine.memstore import MemStore, item_of
 from lsmkv._engine.merge import Run, combine, merge
+from lsmkv._model import LATEST
 from lsmkv._schema import FamilySchema
 
 StoreKey: TypeAlias = tuple[int, bytes]  # family id, the region's start
+
+# What a store has of a row, short of a lookup: the encoded values of one plain put, some other
+# entry of a file or MemStore, a list of those from several sources (newest first), or None.
+Item: TypeAlias = Any
 
 
 class Family(Struct, gc=False):
@@ -28,8 +35,6 @@ class Family(Struct, gc=False):
 
 class Store:
     """A fixed list of MemStores and files, newest first. A flush or compaction makes a new one."""
-
-    __slots__ = ("family", "files", "memstore", "memstores", "meta", "settled", "start", "waste")
 
     def __init__(
         self,
@@ -45,6 +50,9 @@ class Store:
         self.memstores = memstores  # the first takes the writes; any others are being flushed
         self.memstore = memstores[0]
         self.files = files
+        metas = meta.files
+        in_order = len(memstores) == 1 and all(a.newest <= b.oldest for a, b in pairwise(metas))
+        self._files_end = metas[-1].newest if metas and in_order else LATEST + 1
         self.waste = 0  # dead rows that reads have had to step over
         self.settled = 0  # until this time, maintenance need not look here again
 
@@ -83,12 +91,13 @@ class Store:
                 fragments.append(fragment)
         return fragments
 
-    def sole_put(self, row: bytes) -> bytes | None:
-        """`find`'s answer if that is one plain fragment, and the cache's hash tables can tell."""
+    def cached_item(self, row: bytes, point: int) -> Item:
+        """A row's item, as `runs` has it, from the cache's hash tables. None if they cannot tell."""
+        found: Item = None
         for memstore in self.memstores:
             if row in memstore.rows:
-                return None
-        found = None
+                if found is not None or (found := item_of(memstore.rows[row], point)) is None:
+                    return None
         h = hash_key(row)
         for file in self.files:
             hashed = file.stored.hashed
@@ -97,15 +106,40 @@ class Store:
             if entry is None:
                 if not complete and file.part_for(row, h) is not None:
                     return None
-            elif found is None and type(entry) is bytes and file.low <= row < file.high:
-                found = entry
-            else:
-                return None
+            elif file.low <= row < file.high:
+                found = entry if found is None else _stack(found, entry)
         return found
 
-    def first(self, low: bytes, high: bytes, point: int, count: int) -> Run[Any]:
+    def overlaid(self, item: Item, point: int) -> Values | None:
+        """`visibility.overlay` for an item. None if the row has to be looked up.
+
+        Items carry no timestamps, so this needs each source to be wholly later than the next.
+        """
+        if not isinstance(item, list):
+            item = [item]
+        elif self.memstore.oldest_stamp >> 1 < self._files_end:
+            return None
+        result: Values = {}
+        width = 0
+        for entry in reversed(item):
+            if type(entry) is bytes:
+                values = decode_values(entry)
+            elif (
+                entry is None
+                or type(entry) is Wide
+                or not entry.simple
+                or (values := entry.latest(None, point)) is None
+            ):
+                return None
+            if result:
+                result.update(values)
+            else:
+                result, width = values, len(values)
+        return result if len(result) == width else {c: result[c] for c in sorted(result)}
+
+    def first(self, low: bytes, high: bytes, point: int, count: int) -> Run[Item]:
         """The first `count` rows of `runs`. Once one source has that many, it bounds the rest."""
-        pieces: list[Run[Any]] = []
+        pieces: list[Run[Item]] = []
         for memstore in self.memstores:
             if memstore.rows and (run := next(memstore.runs(low, high, False, point, count), None)):
                 pieces.append(run)
@@ -116,21 +150,21 @@ class Store:
                 pieces.append(piece)
         if len(pieces) == 1:
             return pieces[0]
-        rows, entries = combine(pieces, _in_several)
+        rows, entries = combine(pieces, _stack)
         return rows[:count], entries[:count]
 
     def runs(
         self, low: bytes, high: bytes, reverse: bool, point: int, expected: int
-    ) -> Iterator[Run[Any]]:
-        """The rows in a range. A row's item is its entry if one source has all of it, else None."""
-        sources: list[Iterator[Run[Any]]] = [
+    ) -> Iterator[Run[Item]]:
+        """The rows in a range, whether or not any of their cells is visible."""
+        sources: list[Iterator[Run[Item]]] = [
             memstore.runs(low, high, reverse, point, expected)
             for memstore in self.memstores
             if memstore.rows
         ]
         for file in self.files:
             sources.append(file.runs(low, high, reverse))
-        return merge(sources, reverse, _in_several)
+        return merge(sources, reverse, _stack)
 
     def within(self, low: int, high: int) -> "Store":
         """This store without the files that cannot matter to a read of these timestamps."""
@@ -146,5 +180,5 @@ class Store:
         return Store(self.family, self.start, self.meta, self.memstores, files)
 
 
-def _in_several(newer: object, older: object) -> None:
-    return None
+def _stack(newer: Item, older: Item) -> Item:
+    return [*newer, older] if isinstance(newer, list) else [newer, older]

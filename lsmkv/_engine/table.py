@@ -146,18 +146,16 @@ class FolderTable(Table):
                 row = arguments.row_key(row)
             region = view.regions[bisect_right(view.splits, row)]
             store = region.stores[0]
-            if self._cache.roomy and not view.mobs and (encoded := store.sole_put(row)):
-                region.load.reads += 1
+            data: Any = None
+            if self._cache.roomy and (item := store.cached_item(row, point)) is not None:
+                data = decode_values(item) if type(item) is bytes else store.overlaid(item, point)
                 store.family.counters.cache_hits += 1
-                return decode_row(encoded)
-            fragments = store.find(row, point)
-            data: Any
-            if len(fragments) == 1 and type(only := fragments[0]) is tuple:
-                data = decode_values(only[0])
-            elif fragments:
-                data = overlay(fragments, None, point, 0, LATEST)
-            else:
-                data = {} if 0 < len(row) <= MAX_ROW else None
+            if data is None:
+                fragments = store.find(row, point)
+                if len(fragments) == 1 and type(only := fragments[0]) is tuple:
+                    data = decode_values(only[0])
+                elif fragments or 0 < len(row) <= MAX_ROW:
+                    data = overlay(fragments, None, point, 0, LATEST)
             if data is not None and not (view.mobs and tuple in map(type, data.values())):
                 region.load.reads += 1
                 return data  # type: ignore[no-any-return]
@@ -207,18 +205,19 @@ class FolderTable(Table):
         return self._scanner(query, (view, point)).scan()
 
     def _page(self, view: TableView, point: int, query: Query) -> Scan:
-        """A short scan, for as long as its rows are plain and in one region."""
+        """A short scan, for as long as its rows are simple and in one region."""
         engine, low, high, limit = self._engine, query.low, query.high, query.limit or 0
         engine.require_open()
         region = view.regions[bisect_right(view.splits, low)]
         region.load.reads += 1
-        rows, entries = region.stores[0].first(low, high, point, limit)
+        (store,) = region.stores
         done = 0
-        for row, entry in zip(rows, entries):
-            if type(entry) is not bytes or engine.closed:
+        for row, item in zip(*store.first(low, high, point, limit)):
+            data: Any = decode_row(item) if type(item) is bytes else store.overlaid(item, point)
+            if not data or engine.closed:
                 query.low = row
                 break
-            yield row, decode_row(entry)
+            yield row, data
             done += 1
         else:
             if done == limit or not region.stop or (high and high <= region.stop):
