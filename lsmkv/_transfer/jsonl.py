@@ -88,11 +88,12 @@ def _rows(
             if key_name not in record:
                 raise ValueError(f"it lacks the key {quoted(key_name)}; choose one with --key")
             key = _bytes_for(record.pop(key_name))
-            data = {
-                column: value
-                for column, name in plan(tuple(record))
-                if (value := _bytes_for(record[name])) is not None
-            }
+            columns = plan(tuple(record))
+            if "\\" in content or "null" in content or _BASE64 in content:
+                values = ((column, _bytes_for(record[name])) for column, name in columns)
+                data = {column: value for column, value in values if value is not None}
+            else:  # a shortcut: every value is its own text, less a string's quotes
+                data = {column: bytes(record[name]).strip(b'"') for column, name in columns}
             if data or not key:
                 yield line, key or b"", data
             else:

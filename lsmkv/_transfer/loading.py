@@ -5,7 +5,6 @@ running it again gives the same table.
 """
 
 import io
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import BinaryIO, Final
@@ -72,23 +71,23 @@ def store_records(
 def _collect(records: Records, writer: "_Writer", merge_duplicates: bool) -> None:
     # The keys so far, as 8-byte digests laid end to end: a tenth of the memory of a set. The
     # bucket adds 16 bits, so a false alarm in 100 million rows has odds under one in 10 million.
-    seen: defaultdict[int, bytearray] = defaultdict(bytearray)
-    chunk = writer.chunk
+    seen = [b""] * _BUCKETS
+    chunk, join = writer.chunk, b"".join
     for line, key, data in records.rows:
         if not key:
             raise BadLineError(line, "the key is empty; fill it in, or choose another with --key")
         if not merge_duplicates:
-            digest, bucket = xxh3_64_digest(key), seen[hash(key) % _BUCKETS]
-            if bucket.find(digest) >= 0:
+            digest, bucket = xxh3_64_digest(key), hash(key) % _BUCKETS
+            if seen[bucket].find(digest) >= 0:
                 raise BadLineError(
                     line,
                     f"the key {quoted(key)} is on an earlier line too; choose a unique column "
                     "with --key, or let later values win with --merge-duplicates",
                 )
-            bucket += digest
+            seen[bucket] += digest
         # A row that could be over a limit goes alone, so that the error has its line.
         # That also bounds a chunk's size.
-        if len(key) + sum(map(len, data.values())) > MAX_ROW:
+        if len(key) + len(join(data.values())) > MAX_ROW:
             writer.put_alone(line, key, data)
             continue
         chunk.append((key, data))

@@ -31,6 +31,13 @@ def test_values_are_stored_as_written(run):
     }
 
 
+@pytest.mark.parametrize("extra", [b"", b',"n":null'])
+def test_a_line_without_escapes_reads_the_same(run, extra):
+    load(run, b'{"id":7, "e":"", "f": 1.10 ,"l":["x"],"m":{"k":"v"},"s":" a "%s}' % extra)
+    values = [b"", b"1.10", b'["x"]', b'{"k":"v"}', b" a "]
+    assert list(rows_of()[b"7"].values()) == values
+
+
 def test_the_key_is_found_by_name_and_families_arrive_at_any_line(run):
     lines = [b'{"id":"%d","v":"x"}' % n for n in range(1100)]
     lines += [b"", b' {"geo:city":"Oslo","id":"late"} ', b'{"id":"bare","v":null}']
