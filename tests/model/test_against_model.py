@@ -1,0 +1,83 @@
+"""The engine gives the model's answers, whatever has been flushed, compacted, split or reopened.
+
+Runs are repeatable. LSMKV_MODEL_EXAMPLES=5000 runs that many new histories for each machine.
+"""
+
+import os
+import pkgutil
+
+import pytest
+from hypothesis import HealthCheck, settings
+from hypothesis.stateful import run_state_machine_as_test
+
+from tests.model.machines import Everything, PlainPuts
+
+EXAMPLES = int(os.environ.get("LSMKV_MODEL_EXAMPLES", 0))
+
+
+# The engine's shortcuts and its general paths. A run that misses one has not tested it.
+SHORTCUTS = [
+    "committer.Committer.put_row",
+    "committer.Committer.put_rows",
+    "table.FolderTable._page",
+    "store.Store.overlaid",
+    "scanner.Scanner._scan_simple",
+    "scanner.Scanner._scan_filtered",
+    "memstore.MemRow.latest",
+    "hfile.reader.WideRow.latest",
+    "hfile.writer.HFileWriter.add_plain",
+    "hfile.writer.HFileWriter.add_layered",
+    "rewrite.Rewriter._replaces",
+]
+GENERAL = [
+    "committer.Committer.write",
+    "committer.Committer.update",
+    "scanner.Scanner.visible",
+    "memstore.MemRow.history",
+    "hfile.reader.WideRow.history",
+    "hfile.writer.HFileWriter.add_versions",
+    "visibility._replay",
+    "mob.load",
+    "split.split",
+    "split.merge",
+]
+
+
+def watch(monkeypatch, names):
+    """A set of the engine's functions, from which each is removed when it is first called."""
+    unreached = set(names)
+
+    def spy(name, function):
+        def called(*args, **kwargs):
+            unreached.discard(name)
+            return function(*args, **kwargs)
+
+        return called
+
+    for name in names:
+        path = f"lsmkv._engine.{name}"
+        monkeypatch.setattr(path, spy(name, pkgutil.resolve_name(path)))
+    return unreached
+
+
+@pytest.mark.timeout(0 if EXAMPLES else 600)
+@pytest.mark.parametrize(
+    ("machine", "examples", "paths"),
+    [(PlainPuts, 60, SHORTCUTS), (Everything, 110, GENERAL)],
+    ids=["plain_puts", "everything"],
+)
+def test_engine_agrees_with_model(monkeypatch, machine, examples, paths):
+    unreached = watch(monkeypatch, paths)
+    run_state_machine_as_test(
+        machine,
+        settings=settings(
+            max_examples=EXAMPLES or examples,
+            stateful_step_count=50,
+            derandomize=not EXAMPLES,
+            database=None,
+            deadline=None,
+            report_multiple_bugs=False,
+            suppress_health_check=list(HealthCheck),
+        ),
+    )
+    assert not unreached
