@@ -92,12 +92,14 @@ class Store:
         return fragments
 
     def cached_item(self, row: bytes, point: int) -> Item:
-        """A row's item, as `runs` has it, from the cache's hash tables. None if they cannot tell."""
+        """A row's item from the cache's hash tables. None if they cannot tell, or it has none."""
         found: Item = None
         for memstore in self.memstores:
             if row in memstore.rows:
-                if found is not None or (found := item_of(memstore.rows[row], point)) is None:
+                item = item_of(memstore.rows[row], point)
+                if item is None:
                     return None
+                found = item if found is None else _stack(found, item)
         h = hash_key(row)
         for file in self.files:
             hashed = file.stored.hashed

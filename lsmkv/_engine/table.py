@@ -167,7 +167,7 @@ class FolderTable(Table):
     def explain(self, row: Binary | None = None, **read_arguments: Any) -> object:
         from lsmkv._engine.explain import explain
 
-        return explain(self._scanner, row, read_arguments)
+        return explain(self, row, read_arguments)
 
     def _read_point(self) -> tuple[TableView, int]:
         while True:

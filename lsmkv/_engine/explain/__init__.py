@@ -1,0 +1,89 @@
+"""`Table.explain`: runs a real read through a view whose stores and files take notes.
+
+The read path itself has no tracing in it. `trace` subclasses what a read touches, and `report`
+holds and prints what they saw.
+"""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import TYPE_CHECKING, Any, Final, cast
+
+from lsmkv import _arguments as arguments
+from lsmkv._engine.cells import TYPE_OF, Version
+from lsmkv._engine.engine import TableSlot
+from lsmkv._engine.explain.report import Explanation, HiddenCell
+from lsmkv._engine.explain.trace import TracedSlot
+from lsmkv._model import Binary, Query
+
+if TYPE_CHECKING:
+    from lsmkv._engine.table import FolderTable
+
+_MAX_EXAMPLES: Final = 100
+
+
+def explain(
+    table: "FolderTable", row: Binary | None, read_arguments: dict[str, Any]
+) -> Explanation:
+    key = None if row is None else arguments.row_key(row)
+    as_cells = "versions" in read_arguments or "raw" in read_arguments
+    slot = TracedSlot(table._slot)
+    traced = type(table)(table._database, cast(TableSlot, slot))
+
+    report = Explanation(table.name, key)
+    started = time.perf_counter()
+    if key is None:
+        read = traced.scan_cells if as_cells else traced.scan
+        _count(report, read(**read_arguments), as_cells)
+    elif as_cells:
+        _count(report, traced.cells(key, **read_arguments), as_cells)
+    elif data := traced.get(key, **read_arguments):
+        _count(report, [(key, data)], as_cells)
+    report.seconds = time.perf_counter() - started
+    slot.fill(report)
+
+    _find_hidden(table, report, _query(key, dict(read_arguments), as_cells), as_cells)
+    return report
+
+
+def _count(report: Explanation, results: Iterable[Any], as_cells: bool) -> None:
+    previous = None
+    for result in results:
+        report.rows += result[0] != previous
+        report.cells += 1 if as_cells else len(result[1])
+        previous = result[0]
+
+
+def _query(row: bytes | None, given: dict[str, Any], as_cells: bool) -> Query:
+    versions, raw = given.pop("versions", None), given.pop("raw", False)
+    given.pop("index", None)
+    query = arguments.scan_query(**given)
+    if row is not None:
+        query.low, query.high = row, row + b"\0"
+    return arguments.with_versions(query, versions, raw) if as_cells else query
+
+
+def _find_hidden(table: "FolderTable", report: Explanation, query: Query, as_cells: bool) -> None:
+    """A second pass, since a read stops looking at a column once it has what it needs."""
+    seen: set[tuple[bytes, int, int]] = set()  # in this row, which a filter may read twice
+    current = b""
+
+    def note(row: bytes, column: bytes, put: Version, cause: Version | str) -> None:
+        nonlocal current
+        if row != current:
+            current = row
+            seen.clear()
+        if (column, put[0], put[2]) in seen:
+            return
+        seen.add((column, put[0], put[2]))
+        rule = cause if isinstance(cause, str) else f"{TYPE_OF[cause[1]]} marker"
+        report.hidden_counts[rule] = report.hidden_counts.get(rule, 0) + 1
+        if len(report.hidden) < _MAX_EXAMPLES:
+            marker_time = None if isinstance(cause, str) else cause[0]
+            report.hidden.append(HiddenCell(row, column, put[0], rule, marker_time))
+
+    scanner = table._scanner(query)
+    scanner.on_waste = None
+    scanner.witness = cast(Callable[[bytes], Any], lambda row: partial(note, row))
+    deque(scanner.scan_cells() if as_cells else scanner.scan(load=False), maxlen=0)

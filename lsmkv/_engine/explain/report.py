@@ -1,0 +1,118 @@
+"""What one read touched, and how that is printed."""
+
+from collections.abc import Iterator
+from typing import Final
+
+from msgspec import Struct
+
+from lsmkv._arguments import show
+
+_SHOWN: Final = 10
+
+
+class FileTrace(Struct):
+    name: str
+    skipped: str | None = None  # by "key range", "time range" or "Bloom filter"
+    rows: int = 0  # that it had of those looked for
+    blocks_read: int = 0
+    cache_hits: int = 0
+
+    def __str__(self) -> str:
+        if self.skipped:
+            return f"{self.name}: skipped by {self.skipped}"
+        if not self.blocks_read and not self.cache_hits:
+            return f"{self.name}: not needed"
+        return (
+            f"{self.name}: {_count(self.rows, 'row')}; {_count(self.blocks_read, 'block')} read, "
+            f"{_count(self.cache_hits, 'cache hit')}"
+        )
+
+
+class StoreTrace(Struct):
+    family: str
+    consulted: bool
+    memstore_size: int  # its rows, in all
+    memstore_rows: int  # of those looked for
+    files: list[FileTrace]  # newest first
+
+
+class RegionTrace(Struct):
+    start: bytes
+    stop: bytes
+    stores: list[StoreTrace]
+
+
+class HiddenCell(Struct):
+    row: bytes
+    column: bytes
+    timestamp: int
+    cause: str  # a marker's type, or a rule such as "version limit"
+    marker_timestamp: int | None
+
+    def __str__(self) -> str:
+        at = "" if self.marker_timestamp is None else f" at {self.marker_timestamp}"
+        return f"{show(self.row)} {show(self.column)} at {self.timestamp}: {self.cause}{at}"
+
+
+class Explanation(Struct):
+    table: str
+    row: bytes | None  # None for a scan
+    rows: int = 0
+    cells: int = 0
+    seconds: float = 0.0
+    index: str | None = None
+    index_reason: str = ""
+    region_count: int = 0
+    regions: list[RegionTrace] = []  # those consulted
+    hidden: list[HiddenCell] = []  # the first hundred
+    hidden_counts: dict[str, int] = {}
+    mob_reads: int = 0
+    mob_cache_hits: int = 0
+
+    @property
+    def files(self) -> list[FileTrace]:
+        return [f for region in self.regions for store in region.stores for f in store.files]
+
+    @property
+    def blocks_read(self) -> int:
+        return sum(file.blocks_read for file in self.files)
+
+    @property
+    def cache_hits(self) -> int:
+        return sum(file.cache_hits for file in self.files)
+
+    def __str__(self) -> str:
+        return "\n".join(self._lines())
+
+    __repr__ = __str__
+
+    def _lines(self) -> Iterator[str]:
+        what = "scan of" if self.row is None else f"get {show(self.row)} from"
+        yield (
+            f"{what} {self.table}: {_count(self.rows, 'row')}, {_count(self.cells, 'cell')}, "
+            f"{self.seconds * 1000:.2f} ms"
+        )
+        if self.index or self.index_reason:
+            yield f"index: {self.index or 'none'} ({self.index_reason})"
+        yield f"regions: {len(self.regions)} of {self.region_count} consulted"
+        for region in self.regions:
+            yield f"  region [{show(region.start)}, {show(region.stop)})"
+            for store in region.stores:
+                yield f"    family {store.family}" + ("" if store.consulted else ": not read")
+                if store.consulted:
+                    found = _count(store.memstore_rows, "row") if store.memstore_size else "empty"
+                    yield f"      MemStore: {found}"
+                    yield from (f"      {file}" for file in store.files)
+        yield f"blocks: {self.blocks_read:,} read, {_count(self.cache_hits, 'cache hit')}"
+        if self.mob_reads or self.mob_cache_hits:
+            yield f"MOB values: {self.mob_reads:,} read, {_count(self.mob_cache_hits, 'cache hit')}"
+        if total := sum(self.hidden_counts.values()):
+            causes = ", ".join(f"{n:,} by {cause}" for cause, n in self.hidden_counts.items())
+            yield f"hidden cells: {causes}"
+            yield from (f"  {cell}" for cell in self.hidden[:_SHOWN])
+            if total > _SHOWN:
+                yield f"  and {total - _SHOWN:,} more"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -1,0 +1,145 @@
+"""Stores and files that do what the real ones do, on the same data and cache, and take notes."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from lsmkv._engine.cache import Counters
+from lsmkv._engine.cells import Fragment
+from lsmkv._engine.engine import TableSlot
+from lsmkv._engine.explain.report import Explanation, FileTrace, RegionTrace, StoreTrace
+from lsmkv._engine.hfile import HFile
+from lsmkv._engine.hfile.layout import Entry
+from lsmkv._engine.merge import Run
+from lsmkv._engine.store import Family, Item, Store
+from lsmkv._engine.view import Load, Region, TableView
+
+
+class TracedFile(HFile):
+    def __init__(self, real: HFile) -> None:
+        super().__init__(real.stored, real.meta, Counters())
+        self.summary = real.summary  # type: ignore[method-assign]
+        self.out_of_range = self.out_of_time = False
+        self.rows = 0
+        self.scanned = False
+
+    def find(self, row: bytes) -> Fragment | None:
+        self.out_of_range |= not self.low <= row < self.high
+        fragment = super().find(row)
+        self.rows += fragment is not None and not self.scanned
+        return fragment
+
+    def first(self, low: bytes, high: bytes, count: int) -> Run[Entry] | None:
+        self._note_range(low, high)
+        run = super().first(low, high, count)
+        self.rows += len(run[0]) if run else 0
+        return run
+
+    def runs(self, low: bytes, high: bytes, reverse: bool) -> Iterator[Run[Entry]]:
+        self._note_range(low, high)
+        for run in super().runs(low, high, reverse):
+            self.rows += len(run[0])
+            yield run
+
+    def _note_range(self, low: bytes, high: bytes) -> None:
+        self.scanned = True
+        self.out_of_range |= low >= self.high or b"" < high <= self.low
+
+    def trace(self) -> FileTrace:
+        counters = self.counters
+        trace = FileTrace(
+            self.meta.name, None, self.rows, counters.cache_misses, counters.cache_hits
+        )
+        if not counters.cache_misses and not counters.cache_hits:
+            causes = {
+                "Bloom filter": counters.bloom_skips,
+                "key range": self.out_of_range,
+                "time range": self.out_of_time,
+            }
+            trace.skipped = next((cause for cause, applies in causes.items() if applies), None)
+        return trace
+
+
+class TracedStore(Store):
+    def __init__(self, real: Store, family: Family) -> None:
+        self.traced = tuple(map(TracedFile, real.files))
+        super().__init__(family, real.start, real.meta, real.memstores, self.traced)
+        self.consulted = False
+        self.memstore_rows: set[bytes] = set()
+
+    def cached_item(self, row: bytes, point: int) -> Item:
+        return None  # the hash tables would hide which file and block the row is in
+
+    def find(self, row: bytes, point: int) -> list[Fragment]:
+        self._note((row,))
+        return super().find(row, point)
+
+    def first(self, low: bytes, high: bytes, point: int, count: int) -> Run[Item]:
+        run = super().first(low, high, point, count)
+        self._note(run[0])
+        return run
+
+    def runs(
+        self, low: bytes, high: bytes, reverse: bool, point: int, expected: int
+    ) -> Iterator[Run[Item]]:
+        self.consulted = True
+        for run in super().runs(low, high, reverse, point, expected):
+            self._note(run[0])
+            yield run
+
+    def within(self, low: int, high: int) -> Store:
+        kept = super().within(low, high).files
+        for file in self.traced:
+            file.out_of_time = file not in kept
+        self.files = kept  # a read has one time range for each family
+        return self
+
+    def _note(self, rows: Sequence[bytes]) -> None:
+        self.consulted = True
+        for memstore in self.memstores:
+            self.memstore_rows.update(row for row in rows if row in memstore.rows)
+
+    def trace(self) -> StoreTrace:
+        return StoreTrace(
+            self.family.name.decode(),
+            self.consulted,
+            sum(len(memstore.rows) for memstore in self.memstores),
+            len(self.memstore_rows),
+            [file.trace() for file in self.traced],
+        )
+
+
+class TracedSlot:
+    """Stands in for a table's slot, and hands out a traced copy of its current view."""
+
+    def __init__(self, real: TableSlot) -> None:
+        self.id, self.name = real.id, real.name
+        self._real = real
+        self._source: TableView | None = None
+        self._traced: TableView | None = None
+
+    @property
+    def view(self) -> TableView | None:
+        view = self._real.view
+        if view is not None and view is not self._source:
+            families = {n: replace(f, counters=Counters()) for n, f in view.families.items()}
+            regions = [
+                Region(
+                    r.start, r.stop, tuple(map(TracedStore, r.stores, families.values())), Load()
+                )
+                for r in view.regions
+            ]
+            self._source, self._traced = view, replace(view, families=families, regions=regions)
+        return None if view is None else self._traced
+
+    def fill(self, report: Explanation) -> None:
+        view = self._traced
+        assert view is not None
+        report.region_count = len(view.regions)
+        for region in view.regions:
+            stores = [s.trace() for s in region.stores if isinstance(s, TracedStore)]
+            if region.load.reads or any(store.consulted for store in stores):
+                report.regions.append(RegionTrace(region.start, region.stop, stores))
+        for family in view.families.values():
+            report.mob_reads += family.counters.mob_reads
+            report.mob_cache_hits += family.counters.mob_cache_hits

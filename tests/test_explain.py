@@ -1,0 +1,90 @@
+"""`explain` reports what a read really touched."""
+
+import pytest
+
+import lsmkv
+from lsmkv import col
+
+
+@pytest.fixture
+def table(tmp_path, clock):
+    """Region [m, ) has four files of family a, oldest first: n..z, m and z, n..o, and q."""
+    with lsmkv.open(tmp_path, background=False, clock=clock) as db:
+        families = {"a": {"versions": 2}, "o": {"is_mob": True, "mob_threshold": 10}}
+        table = db.create_table("t", families, splits=["m"], compaction_enabled=False)
+        for timestamp, rows in enumerate(["nqz", "mz", "no", "q"], start=1):
+            for row in rows:
+                table.put(row, {"a:x": str(timestamp), "o:big": row * 20}, timestamp=timestamp)
+            table.flush()
+        yield table
+
+
+def skips(report, family=0):
+    (region,) = report.regions
+    return [file.skipped for file in region.stores[family].files]
+
+
+def test_a_get_names_why_each_file_was_skipped(table):
+    report = table.explain("q", columns=["a"])
+    assert skips(report) == [None, "key range", "Bloom filter", None]
+    assert (report.rows, report.cells, report.region_count) == (1, 1, 2)
+    assert [store.consulted for store in report.regions[0].stores] == [True, False]
+    assert "skipped by Bloom filter" in str(report)
+    assert "family o: not read" in str(report)
+
+
+def test_a_time_range_skips_files(table):
+    assert skips(table.explain("q", time_range=(0, 2))) == ["time range"] * 3 + [None]
+    assert skips(table.explain(start="m", time_range=(4, 9))) == [None] + ["time range"] * 3
+
+
+def test_the_second_read_comes_from_the_cache(table):
+    first, second = table.explain("q"), table.explain("q")
+    assert (first.blocks_read, first.cache_hits, first.mob_reads) == (4, 0, 1)
+    assert (second.blocks_read, second.cache_hits) == (0, 4)
+    assert (second.mob_reads, second.mob_cache_hits) == (0, 1)
+
+
+def test_the_memstore_is_reported(table):
+    table.put("q", {"a:x": "new"})
+    table.put("r", {"a:x": "new"})
+    assert table.explain("q").regions[0].stores[0].memstore_rows == 1
+    assert table.explain(start="m").regions[0].stores[0].memstore_rows == 2
+
+
+def test_hidden_cells_come_with_their_cause(table, clock):
+    table.delete("n", ["a:x"], timestamp=1)
+    table.put("p", {"a:x": "brief"}, ttl=1)
+    clock.now += 2000
+    report = table.explain(start="n", stop="r", columns=["a"])
+    assert [(cell.row, cell.cause, cell.marker_timestamp) for cell in report.hidden] == [
+        (b"n", "DeleteColumn marker", 1),
+        (b"p", "cell TTL", None),
+        (b"q", "version limit", None),
+    ]
+    assert "'n' 'a:x' at 1: DeleteColumn marker at 1" in str(report)
+    assert "version limit" not in table.explain("q", columns=["a"], versions=2).hidden_counts
+
+
+def test_a_filtered_scan_reads_objects_only_for_rows_that_pass(table):
+    report = table.explain(filter=col("a:x") == "4")
+    assert (report.rows, report.mob_reads) == (1, 1)
+    assert not table.explain(filter=col("a:x") == "none").regions[1].stores[1].consulted
+
+
+@pytest.mark.parametrize("limit", [None, 3])
+def test_the_shortcuts_are_traced_too(db, limit):
+    table = db.create_table("t", ["a"])
+    table.put_many((b"%03d" % n, {b"a:x": b"v"}) for n in range(10))
+    table.flush()
+    report = table.explain(limit=limit)
+    assert (report.rows, report.blocks_read) == (limit or 10, 1)
+    assert table.explain("005").cache_hits == 1
+    assert table.explain("missing").rows == 0
+
+
+def test_bad_arguments_get_the_reads_own_errors(table):
+    with pytest.raises(lsmkv.NoSuchFamilyError):
+        table.explain("q", columns=["nope"])
+    with pytest.raises(TypeError, match="limit"):
+        table.explain("q", limit=1)
