@@ -211,8 +211,9 @@ class FolderTable(Table):
         region = view.regions[bisect_right(view.splits, low)]
         region.load.reads += 1
         (store,) = region.stores
+        last_region = not region.stop or b"" < high <= region.stop
         done = 0
-        for row, item in zip(*store.first(low, high, point, limit)):
+        for row, item in zip(*store.first(low, high if last_region else region.stop, point, limit)):
             data: Any = decode_row(item) if type(item) is bytes else store.overlaid(item, point)
             if not data or engine.closed:
                 query.low = row
@@ -220,7 +221,7 @@ class FolderTable(Table):
             yield row, data
             done += 1
         else:
-            if done == limit or not region.stop or (high and high <= region.stop):
+            if done == limit or last_region:
                 return
             query.low = region.stop
         query.limit = limit - done
