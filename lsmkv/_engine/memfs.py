@@ -297,7 +297,8 @@ class MemoryFile(File):
     def try_lock(self, *, exclusive: bool) -> bool:
         with self._fs._lock:
             locks = self._inode.locks = self._inode.locks or WeakKeyDictionary()
-            if any(exclusive or held for file, held in locks.items() if file is not self):
+            locks.pop(self, None)  # as with flock, a change of mode lets go first
+            if any(exclusive or held for held in locks.values()):
                 return False
             locks[self] = exclusive
             return True

@@ -1,8 +1,10 @@
 """Opening a folder: making sure that it is ours, locking it, and recovering from the last run."""
 
+import errno
 import os
 import socket
 import sys
+from pathlib import PurePath
 from typing import Final
 
 from msgspec.structs import replace
@@ -19,6 +21,7 @@ from lsmkv._errors import CorruptionError, LockedError, NotADatabaseError
 
 # What an interrupted creation leaves, and what systems put in folders unasked.
 _HARMLESS: Final = {LOCK, NEXT_CURRENT, file_name(1, "manifest"), "lost+found", ".DS_Store"}
+_CHUNK: Final = 1 << 20
 
 
 def holds_database(folder: Folder) -> bool:
@@ -70,6 +73,7 @@ def recover(engine: Engine) -> None:
     """
     folder = engine.folder
     if not holds_database(folder):
+        _sync_ancestors(folder)
         manifests.store(folder, 1, Manifest(next_number=2))
     generation = manifests.pin(folder)
     manifest, names = generation.manifest, folder.fs.list(folder.path)
@@ -97,14 +101,10 @@ def recover(engine: Engine) -> None:
 def _replay(engine: Engine, generation: Generation) -> Replay:
     folder, manifest = engine.folder, generation.manifest
     replay = Replay(folder, manifest, engine.views)
-    synced: set[str] = set()
 
     def save() -> None:
-        # After a kill, what was replayed may still be only in the page cache.
-        for name in sorted(replay.mob_files) + [file_name(log, "log") for log in manifest.logs]:
-            if name not in synced:
-                folder.fs.open(folder.path_of(name)).sync()
-                synced.add(name)
+        while replay.unsynced:
+            _write_again(folder, *replay.unsynced.popitem())
         engine.seq = replay.seq
         engine.wal.start_at(replay.seq)
         engine.clock.move_past(replay.time)
@@ -117,3 +117,22 @@ def _replay(engine: Engine, generation: Generation) -> Replay:
     replay.run(generation.log_sizes, save_if_full)
     save()
     return replay
+
+
+def _write_again(folder: Folder, name: str, span: range) -> None:
+    """A sync is not enough: after a failed one, Linux shows pages that it will never write."""
+    file = folder.fs.create(folder.path_of(name), truncate=False)
+    for offset in span[::_CHUNK]:
+        write_all(file, folder.read(name, offset, min(_CHUNK, span.stop - offset)), offset)
+    file.sync()
+
+
+def _sync_ancestors(folder: Folder) -> None:
+    """Whoever made the folder, such as `mkdir` or a run that was killed, may not have done this."""
+    for parent in PurePath(folder.path).parents:
+        try:
+            folder.fs.sync_folder(str(parent))
+        except OSError as error:
+            # A folder that is closed to us, or on a file system with no syncs, is not a new one.
+            if error.errno not in (errno.EACCES, errno.EPERM, errno.EINVAL, errno.EROFS):
+                raise

@@ -9,10 +9,10 @@ from collections.abc import Callable
 from functools import cached_property
 
 from lsmkv._engine import mob
-from lsmkv._engine.cells import decode_values
+from lsmkv._engine.cells import MobRef, decode_values
 from lsmkv._engine.folder import HEADER_SIZE, Folder, file_name
 from lsmkv._engine.manifest import Manifest
-from lsmkv._engine.view import Views
+from lsmkv._engine.view import TableView, Views
 from lsmkv._engine.wal import Record, read_records
 from lsmkv._errors import CorruptionError
 
@@ -24,10 +24,11 @@ class Replay:
         self._views = views
         self._sizes: dict[int, int] = {}
         self._offsets = dict.fromkeys(manifest.logs, HEADER_SIZE)  # how far each log is replayed
+        self._mob_ends: dict[int, int] = {}  # how far each MOB file is known to be whole
         self.seq = manifest.flushed
         self.time = 0  # the highest assigned timestamp met
         self.records = 0
-        self.mob_files: set[str] = set()
+        self.unsynced: dict[str, range] = {}  # MOB file -> bytes that may be only in the page cache
 
     def run(self, sizes: dict[int, int], after_record: Callable[[], object] | None = None) -> None:
         """Replay as far as `sizes`. It may be called again when the logs have grown."""
@@ -69,14 +70,27 @@ class Replay:
                 if last <= view.region_of(row).stores[position].meta.flushed:
                     continue
                 for value in decode_values(encoded).values():
-                    if not isinstance(value, bytes):
-                        stored = view.mobs[value[0]]
-                        self.mob_files.add(stored.name)
-                        try:
-                            if last > self._synced:
-                                mob.read(stored, value)
-                        except CorruptionError:
-                            return False
+                    if not isinstance(value, bytes) and not self._arrived(view, value, last):
+                        return False
+        return True
+
+    def _arrived(self, view: TableView, ref: MobRef, seq: int) -> bool:
+        """Whether the file is whole up to the value's end, since a flush will claim that much."""
+        number, offset, size, _ = ref
+        start, end = self._mob_ends.get(number, view.meta.mobs[number].size), offset + size
+        if start < end and seq > self._synced:
+            stored = view.mobs[number]
+            try:
+                found = list(mob.walk(stored, end, start))
+                for each in found:
+                    mob.read(stored, each)
+            except CorruptionError:
+                return False
+            if found[-1] != ref:
+                return False
+            earlier = self.unsynced.get(stored.name)
+            self.unsynced[stored.name] = range(earlier.start if earlier else start, end)
+        self._mob_ends[number] = max(start, end)
         return True
 
     @cached_property
