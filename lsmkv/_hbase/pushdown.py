@@ -17,6 +17,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Final
 
 from lsmkv import filters
+from lsmkv._arguments import family_of
 from lsmkv._hbase.connection import ReadCell, ReadRow
 from lsmkv._hbase.filter_encoding import encode_all
 from lsmkv._model import ALL_VERSIONS, CellType, Query
@@ -72,19 +73,19 @@ class Pushdown:
 
         filter = query.filter
         if filter is not None and query.columns is not None:
-            wanted = _plan.col_columns(filter)
+            wanted = [c for c in _plan.col_columns(filter) if family_of(c) in families]
             self._hidden = {c for c in wanted if not _plan.is_selected(c, query.columns)}
             self._columns = _plan.widen(query.columns, self._hidden)
         self._families = list(self._columns or families)
-        self._mob = {f for f in self._families if f in families and families[f].is_mob}
+        self._mob = {f for f in self._families if families[f].is_mob}
         if filter is not None:
             self._filter_bytes = encode_all(self._divide(filter, keys_only))
 
     def _divide(self, filter: Filter, keys_only: bool) -> list[Filter]:
         """The filters to send, all of which a cell must pass."""
         whole_rows = _plan.row_test(filter, self._query.columns) is not None
-        # A test of one column lets HBase put off reading the other families, which it cannot do
-        # in reverse. Another member needs them all, but only a test of whole rows cannot tell.
+        # A test of one column makes HBase put off reading the other families, and it refuses that
+        # in reverse. Any added member stops it, which is harmless only to a test of whole rows.
         tested = {part.family for part in _parts(filter) if isinstance(part, ColumnFilter)}
         puts_off = any(self._families != [family] for family in tested)
         needs_all = puts_off and self._query.reverse
@@ -116,6 +117,7 @@ class Pushdown:
         return True
 
     def _seeks_soundly(self, members: list[Filter]) -> bool:
+        """Whether HBase follows the seeks of these filters, sent together, to the right cells."""
         parts = [part for member in members for part in _parts(member)]
         if any(isinstance(part, _SEEK_ROWS) for part in parts):
             alone = sum(not isinstance(part, _PLAIN) for part in parts) == 1

@@ -17,6 +17,7 @@ from lsmkv._hbase.schema import altered_table, require_intact
 from lsmkv._model import Binary, Cell, Check, Mutation, Query, RegionInfo, Row, ValueCheck
 from lsmkv._schema import FamilySchema, Options, TableOptions
 from lsmkv._thrift import descriptors, wire2
+from lsmkv.filters._plan import col_columns
 
 _GETS_A_CALL: Final = 500
 _MIRRORED: Final = {"<": ">", "<=": ">=", "=": "=", "!=": "!=", ">=": "<=", ">": "<"}
@@ -140,6 +141,10 @@ class HBaseTable(Table):
         if query.family_time_ranges:
             raise UnsupportedError("on HBase, lsmkv takes one time range for all families")
         families = self._schema(query.columns or ())
+        tested = () if query.filter is None else col_columns(query.filter)
+        if any(family_of(column) not in families for column in tested):
+            self._cluster.fetch_families(self.name)  # another client may have added it
+            families = self._schema(query.columns or ())
         return Pushdown(query, families, scan=scan, keys_only=keys_only)
 
     def _fetch(self, rows: Sequence[bytes], query: Query) -> list[ReadRow]:

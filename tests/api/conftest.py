@@ -1,4 +1,4 @@
-"""One suite for both backends: every test here runs on a folder and, marked `hbase`, on HBase.
+"""One suite for both backends: on a folder, on lsmkv's Thrift 2 server and, marked, on HBase.
 
 Creating a table takes HBase about a second, so most tests share `table` and keep to their own rows.
 """
@@ -8,6 +8,8 @@ import uuid
 import pytest
 
 import lsmkv
+import lsmkv.testing
+from tests.hbase import cluster
 
 FAMILIES = {
     "a": {},
@@ -17,12 +19,17 @@ FAMILIES = {
     "v": {"versions": 3},
 }
 
+# For what Thrift cannot do. tests/client checks that each of those is refused.
+in_a_folder = pytest.mark.parametrize("backend", ["folder"], indirect=True, scope="session")
+
 
 def unique():
     return f"t{uuid.uuid4().hex[:12]}"
 
 
-@pytest.fixture(scope="session", params=["folder", pytest.param("hbase", marks=pytest.mark.hbase)])
+@pytest.fixture(
+    scope="session", params=["folder", "served", pytest.param("hbase", marks=pytest.mark.hbase)]
+)
 def backend(request):
     return request.param
 
@@ -31,11 +38,13 @@ def backend(request):
 def new_target(backend, tmp_path_factory):
     """Returns something for `lsmkv.open` that is not locked."""
     if backend == "folder":
-        return lambda: tmp_path_factory.mktemp("api") / "db"
-    from tests.hbase import cluster
-
-    cluster.require()
-    return lambda: cluster.URL
+        yield lambda: tmp_path_factory.mktemp("api") / "db"
+    elif backend == "served":
+        with lsmkv.testing.serve() as server:
+            yield lambda: server.url
+    else:
+        cluster.require()
+        yield lambda: cluster.URL
 
 
 @pytest.fixture(scope="session")
@@ -49,6 +58,17 @@ def table(db):
     shared = db.create_table(unique(), FAMILIES)
     yield shared
     db.drop_table(shared.name)
+
+
+@pytest.fixture(scope="session")
+def flush(backend, db):
+    """Thrift has no flush, but HBase flushes a table when it is disabled."""
+
+    def reopen(table):
+        db.disable_table(table.name)
+        db.enable_table(table.name)
+
+    return (lambda table: table.flush()) if backend == "folder" else reopen
 
 
 @pytest.fixture

@@ -212,12 +212,13 @@ TABLE_CASES = cases(
 
 
 @pytest.mark.parametrize(("source", "error", "message"), TABLE_CASES)
-def test_a_bad_call_on_a_table(table, row, source, error, message):
+def test_a_bad_call_on_a_table(table, row, backend, source, error, message):
     table.put(row, OLD)
-    before = list(table.scan_cells(prefix=row, raw=True)), table.families()
+    raw = backend == "folder"
+    before = list(table.scan_cells(prefix=row, raw=raw)), table.families()
     with pytest.raises(error, match=message):
         run(source, t=table, r=row)
-    assert (list(table.scan_cells(prefix=row, raw=True)), table.families()) == before
+    assert (list(table.scan_cells(prefix=row, raw=raw)), table.families()) == before
 
 
 BAD_TABLE_NAMES = ["", ".t", "-t", "a b", "../t", "a/b", "t\n", "zookeeper", ":t", "a:b:c", "a-b:t"]

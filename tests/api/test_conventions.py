@@ -139,10 +139,11 @@ def test_an_empty_value_is_a_value(table, row):
     assert table.exists(row)
 
 
-def test_the_longest_key_and_qualifier_are_stored(table, row):
-    key, column = row.ljust(32_767, b"k"), b"a:" + b"q" * (64 << 10)
+def test_the_longest_key_and_qualifier_are_stored(table, row, backend, flush):
+    longest = 32_767 if backend == "folder" else 32_751 - len(table.name)
+    key, column = row.ljust(longest, b"k"), b"a:" + b"q" * (64 << 10)
     table.put(key, {column: b"v"})
-    table.flush()
+    flush(table)
     assert table.get(key, [column]) == {column: b"v"}
     assert table.exists(key)
     assert [found for found, _ in table.scan(prefix=row)] == [key]

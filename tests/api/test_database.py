@@ -6,6 +6,7 @@ import pytest
 
 import lsmkv
 from lsmkv import FamilySchema, keys
+from tests.api.conftest import in_a_folder
 
 
 def starts(table):
@@ -27,7 +28,7 @@ def test_a_table_is_created_listed_and_dropped(db, name):
     assert db.create_table(name, ["a"]).count() == 0
 
 
-def test_a_dropped_tables_handle_says_so(db, name):
+def test_a_dropped_tables_handle_says_so(db, name, flush):
     table = db.create_table(name, ["a"])
     table.put(b"r", {b"a:x": b"1"})
     db.drop_table(name)
@@ -38,7 +39,7 @@ def test_a_dropped_tables_handle_says_so(db, name):
         lambda: table.increment(b"r", b"a:n"),
         table.scan,
         table.count,
-        table.flush,
+        lambda: flush(table),
         table.truncate,
         table.regions,
     ):
@@ -123,14 +124,14 @@ def test_a_dropped_family_is_refused_and_comes_back_empty(db, name):
     assert table.get("r") == {b"a:x": b"1"}
 
 
-def test_truncate_keeps_the_schema_and_the_split_points(db, name):
+def test_truncate_keeps_the_schema_and_the_split_points(db, name, backend, flush):
     table = db.create_table(name, {"a": {"versions": 2}}, splits=["m"])
     table.put("flushed", {"a:x": "1"})
-    table.flush()
+    flush(table)
     table.put("recent", {"a:x": "1"})
     table.truncate()
 
-    assert list(table.scan_cells(raw=True)) == []
+    assert list(table.scan_cells(raw=backend == "folder")) == []
     assert (table.families()["a"].versions, starts(table)) == (2, [b"", b"m"])
     table.put("recent", {"a:y": "2"}, timestamp=1)
     assert list(table.scan()) == [(b"recent", {b"a:y": b"2"})]
@@ -145,6 +146,7 @@ def test_regions_tile_the_keys(db, name):
     assert all(min(r.size, r.reads, r.writes) >= 0 for r in regions)
 
 
+@in_a_folder
 def test_split_and_merge_move_no_row(db, name):
     table = db.create_table(name, ["a"])
     rows = [(b"%02d" % n, {b"a:x": b"%d" % n}) for n in range(40)]
@@ -157,6 +159,7 @@ def test_split_and_merge_move_no_row(db, name):
     assert (starts(table), list(table.scan())) == ([b""], rows)
 
 
+@in_a_folder
 def test_split_without_a_key_divides_the_rows(db, name):
     table = db.create_table(name, {"a": {"blocksize": 1024}})
     table.put_many((b"%03d" % n, {b"a:x": b"v" * 100}) for n in range(300))
@@ -166,6 +169,7 @@ def test_split_without_a_key_divides_the_rows(db, name):
     assert table.count() == 300
 
 
+@in_a_folder
 def test_a_bad_split_or_merge_changes_no_region(db, name):
     table = db.create_table(name, ["a"], splits=["g", "p"])
     for call, arguments in [
@@ -182,6 +186,7 @@ def test_a_bad_split_or_merge_changes_no_region(db, name):
     assert starts(table) == [b"", b"g", b"p"]
 
 
+@in_a_folder
 def test_a_flush_drops_hidden_puts_and_a_major_compaction_drops_markers(db, name):
     table = db.create_table(name, ["a"])
     table.put("r", {"a:x": "hidden", "a:y": "kept"}, timestamp=1)
@@ -246,8 +251,11 @@ def test_names_may_hold_what_hbase_allows(db, name):
     assert list(db.table(f"_{name}-1.é").get("r").values()) == [b"2", b"1"]
 
 
-def test_sync_and_stats(db, table):
-    assert db.sync() is None
+def test_sync_and_stats(new_target, backend, db, table):
+    if backend == "folder":
+        assert db.sync() is None
+    with lsmkv.open(new_target(), durability="fsync_wal") as durable:
+        assert durable.sync() is None
     assert isinstance(db.stats(), dict)
     assert isinstance(table.stats(), dict)
 

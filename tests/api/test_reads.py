@@ -3,7 +3,7 @@
 import pytest
 
 from lsmkv import Cell, CellType, col, filters, keys
-from tests.api.conftest import unique
+from tests.api.conftest import in_a_folder, unique
 
 ROWS = [
     b"\x00",
@@ -21,11 +21,11 @@ ROWS = [
 
 
 @pytest.fixture(scope="module")
-def letters(db):
+def letters(db, flush):
     """ROWS over three regions, half of them flushed."""
     table = db.create_table(unique(), ["a", "b"], splits=["ab", "b"])
     table.put_many((row, {"a:key": row, "b:key": row}) for row in ROWS[::2])
-    table.flush()
+    flush(table)
     table.put_many((row, {"a:key": row, "b:key": row}) for row in ROWS[1::2])
     yield table
     db.drop_table(table.name)
@@ -177,6 +177,7 @@ def test_keep_deleted_cells_lets_a_read_look_before_the_marker(table, row):
     assert table.get(row, time_range=(0, 21)) == {}
 
 
+@in_a_folder
 def test_a_raw_read_shows_markers_and_what_they_hide(table, row):
     table.put(row, {"v:x": "hidden", "a:x": "other"}, timestamp=10)
     table.delete_version(row, "v:x", 10)

@@ -240,10 +240,10 @@ def test_an_increment_goes_above_a_future_cell(table, row):
 
 
 @pytest.mark.parametrize("column", [b"a:x", b"o:x"])
-def test_append_returns_the_whole_value(table, row, column):
+def test_append_returns_the_whole_value(table, row, column, flush):
     assert table.append(row, column, "é") == "é".encode()
     assert table.append(row, column, b"x" * 200) == "é".encode() + b"x" * 200
-    table.flush()
+    flush(table)
     assert table.append(row, column, b"!") == "é".encode() + b"x" * 200 + b"!"
     assert table.get(row) == {column: "é".encode() + b"x" * 200 + b"!"}
 
@@ -292,11 +292,16 @@ def test_check_and_delete_takes_columns(table, row):
         ({"delete": ["a"], "put": {"b:x": ""}}, b"b:x"),
     ],
 )
-def test_check_and_mutate_applies_if_the_row_passes(table, row, action, left):
+def test_check_and_mutate_applies_if_the_row_passes(table, row, backend, action, left):
     assert table.check_and_mutate(row, col("a:state") != "new", **action) is False
     table.put(row, {"a:state": "new", "a:x": ""}, timestamp=1)
     assert table.check_and_mutate(row, col("a:state") == "done", **action) is False
     assert list(table.get(row)) == [b"a:state", b"a:x"]
 
-    assert table.check_and_mutate(row, "ValueFilter(=, 'binary:new')", **action) is True
+    test = "ValueFilter(=, 'binary:new')"
+    if backend != "folder":
+        with pytest.raises(lsmkv.UnsupportedError):
+            table.check_and_mutate(row, test, **action)
+        test = col("a:state") == "new"
+    assert table.check_and_mutate(row, test, **action) is True
     assert list(table.get(row)) == left.split()

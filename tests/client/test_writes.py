@@ -222,6 +222,10 @@ def test_a_read_only_handle_changes_nothing(url, table, call):
 def test_another_clients_schema_changes_are_noticed(url, remote, name):
     table = remote.create_table(name, ["a", "b"])
     with lsmkv.open(url) as other:
+        assert table.get("r", "a", filter=col("d:x") == "1") == {}
+        other.table(name).alter(["d"])
+        other.table(name).put("r", {"a:x": "1", "d:x": "1"})
+        assert table.get("r", "a", filter=col("d:x") == "1") == {b"a:x": b"1"}
         other.table(name).alter(["c"], drop=["b"])
         with pytest.raises(lsmkv.NoSuchFamilyError):
             table.get("r", "b")
@@ -264,7 +268,7 @@ def test_alter_sets_each_option_and_back(remote, name):
 
 
 @pytest.mark.hbase
-@pytest.mark.parametrize("url", ["hbase"], indirect=True)
+@pytest.mark.parametrize("url", ["hbase"], indirect=True, scope="session")
 def test_alter_keeps_the_settings_that_lsmkv_lacks(remote, name):
     family = wire2.TColumnFamilyDescriptor(
         b"a",
