@@ -100,11 +100,11 @@ def _place(put: Version) -> tuple[int, int]:
 class _Markers:
     """The markers met so far: the widest of those for "up to", and those for one timestamp."""
 
-    __slots__ = ("exact", "inherited", "up_to")
+    __slots__ = ("exact", "family", "up_to")
 
     def __init__(self, family: "_Markers | None" = None) -> None:
-        self.up_to: Version = family.up_to if family else _NO_MARKER
-        self.inherited: dict[int, Version] = family.exact if family else {}
+        self.family = family
+        self.up_to: Version = _NO_MARKER
         self.exact: dict[int, Version] = {}
 
     def add(self, marker: Version) -> None:
@@ -114,8 +114,10 @@ class _Markers:
             self.exact[marker[0]] = max(self.exact.get(marker[0], marker), marker, key=_reach)
 
     def hiding(self, put: Version) -> Version | None:
+        if self.family and (marker := self.family.hiding(put)):
+            return marker
         place = _place(put)
-        for marker in (self.up_to, self.exact.get(put[0]), self.inherited.get(put[0])):
+        for marker in (self.up_to, self.exact.get(put[0])):
             if marker and place < _reach(marker):
                 return marker
         return None
@@ -175,7 +177,7 @@ def visible(
             elif ttl and timestamp + ttl < now:
                 why = "cell TTL"
             elif markers and (why := markers.hiding(version)):
-                full = full or timestamp < markers.up_to[0]
+                full = full or timestamp < why[0]
             elif not low <= timestamp < high:
                 why, full = "time range", full or timestamp < low
             elif kept and timestamp == kept[-1][0]:
@@ -244,14 +246,19 @@ def _replay(
 
 
 def raw(history: History, family_column: bytes, window: Window, count_markers: bool) -> Versions:
-    """What a raw read returns: everything in the time range, up to the versions asked for."""
+    """What a raw read returns: everything in the time range, up to the versions asked for.
+
+    It ignores the family's TTL, but not a cell's own.
+    """
     history = _as_hbase_sorts(history, family_column)
     result: Versions = {}
     for column, versions in history.items():
         kept: list[Version] = []
         count = 0
         for version in versions:
-            if not window.low <= version[0] < window.high or (kept and kept[-1][:2] == version[:2]):
+            if not (window.low <= version[0] < window.high and _alive(version, window.now)):
+                continue
+            if kept and kept[-1][:2] == version[:2]:
                 continue
             count += version[1] == PUT or count_markers
             if count > window.versions:
@@ -313,29 +320,41 @@ def _rewritten(
     cutoff: int,
     takes_effect: Callable[[Version], bool],
 ) -> Iterator[Version]:
+    """As in HBase, a column ends at its first surplus version, and the markers below are lost."""
     count = 0
-    full = False  # a surplus version has been met, so no put below it stays
+    full = False  # a surplus version has been met
+    covered = False  # so has a put under a marker that hides all below it
     last = _NO_MARKER
     for version in versions:
-        timestamp, kind = version[:2]
-        if timestamp < cutoff and not family.min_versions:
+        timestamp, kind, _, assigned, _, _ = version
+        expired = timestamp < cutoff
+        if expired and not family.min_versions:
             return
         if kind == PUT:
-            if full or not _alive(version, rewrite.now) or last[:2] == (timestamp, PUT):
+            if full or not _alive(version, rewrite.now):
                 continue
-            if markers and markers.hiding(version):
+            if markers and (marker := markers.hiding(version)):
+                covered = covered or marker[1] >= DELETE_COLUMN
+                continue
+            if last[:2] == (timestamp, PUT):
                 continue
             count += 1
-            full = count > family.versions or (timestamp < cutoff and count > family.min_versions)
+            full = count > family.versions or (expired and count > family.min_versions)
             if full:
                 continue
         else:
             if effective := takes_effect(version):
                 markers = markers or _Markers()
                 markers.add(version)
-            if last[:2] == (timestamp, kind) and _reach(version) <= _reach(last):
+            if covered or (last[:2] == (timestamp, kind) and _reach(version) <= _reach(last)):
                 continue
-            if rewrite.all_files and (effective or full or timestamp < rewrite.oldest_put):
+            if not rewrite.all_files:
+                # Losing a marker can bring back a put in an older file. Program order forbids it.
+                if full and not assigned:
+                    continue
+            elif effective or full or timestamp < rewrite.oldest_put:
                 continue
+            elif expired and count > family.min_versions:
+                return
         last = version
         yield version

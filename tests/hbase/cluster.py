@@ -63,7 +63,7 @@ def classpath():
     return os.pathsep.join([str(HERE / "conf"), str(STATE / "classes"), jars.read_text().strip()])
 
 
-def java(main, *arguments, path=()):
+def java(main, *arguments, path=(), options=()):
     """The command that runs a class against HBase's jars and the folders in `path`."""
     return [
         "java",
@@ -72,6 +72,7 @@ def java(main, *arguments, path=()):
         "-Djava.net.preferIPv4Stack=true",
         "-Dzookeeper.forceSync=no",
         "-Xmx3g",
+        *options,
         *("-cp", os.pathsep.join([*map(str, path), classpath()])),
         main,
         *map(str, arguments),

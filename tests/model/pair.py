@@ -13,6 +13,7 @@ import lsmkv
 from tests.model.table import Table, as_dict
 
 MAX_LEAD = 1000
+LAST_TIMESTAMP = 2**63 - 2
 
 
 class Events(logging.Handler):
@@ -186,7 +187,7 @@ class Pair:
         near = sorted({low, *seen, *(timestamp + 1 for timestamp in seen)})
         choices = [(timestamp, True) for timestamp in near if low <= timestamp <= high]
         if replaces and replaces.timestamp >= self.floor:
-            choices.insert(0, (replaces.timestamp + 1, False))
+            choices.insert(0, (min(replaces.timestamp + 1, LAST_TIMESTAMP), False))
         return choices
 
     # Reading. Any read may set off a compaction, so the model answers first and follows after.

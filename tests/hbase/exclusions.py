@@ -1,0 +1,268 @@
+"""The steps that the judge does not send, because HBase is known to answer them differently.
+
+Each rule has the name of a case in tests/conformance/scripts/ that shows both answers.
+"""
+
+from collections import Counter
+
+_REMEMBERS_CELLS = {
+    "ColumnPaginationFilter",
+    "ColumnCountGetFilter",
+    "SingleColumnValueFilter",
+    "SingleColumnValueExcludeFilter",
+    "DependentColumnFilter",
+    "SKIP",
+    "WHILE",
+}
+_SEEKS_COLUMNS = {"ColumnPrefixFilter", "MultipleColumnPrefixFilter", "ColumnRangeFilter"}
+_NEEDS_ONE_FAMILY = {
+    "SingleColumnValueFilter",
+    "SingleColumnValueExcludeFilter",
+    "ColumnValueFilter",
+}
+_READS_VALUES = _NEEDS_ONE_FAMILY | {"ValueFilter", "DependentColumnFilter", "KeyOnlyFilter"}
+_ENDS_SCAN = {"PageFilter", "WHILE", "ColumnCountGetFilter"}
+_WRITES = ("put", "delete", "increment", "append", "check")
+
+
+def _nodes(step):
+    return step["filter"].nodes() if step["filter"] else []
+
+
+def _uses(step, names):
+    return any(node.name in names for node in _nodes(step))
+
+
+def _nested(step, outer, names):
+    return any(node.name == outer and node.names() & names for node in _nodes(step))
+
+
+def _stamped(step):
+    return step.name.startswith(_WRITES) and step["timestamp"] is None
+
+
+def _deletes(step):
+    return "delete" in step.name or step["delete"]
+
+
+def _deleted_columns(step):
+    named = step["columns"] or step["delete"] or [step["column"]]
+    return [name for name in named if name and ":" in name] if isinstance(named, list) else []
+
+
+def _family_marker(step):
+    """The kind of marker that a step writes for a whole family, if any."""
+    if not _deletes(step):
+        return None
+    named = step["columns"] or step["delete"] or [step["column"] or ""]
+    if named is not True and all(":" in name for name in named):
+        return None
+    return "DeleteFamilyVersion" if step.name == "delete_version" else "DeleteFamily"
+
+
+def _rows(step):
+    first = step.arguments[0]
+    return {row for row, _ in first} if step.name == "put_many" else {first}
+
+
+def _places(step):
+    """Where a put with a timestamp lands."""
+    if not step.name.startswith("put") or _stamped(step):
+        return set()
+    items = step.arguments[0] if step.name == "put_many" else [step.arguments]
+    return {(row, column, step["timestamp"]) for row, data in items for column in data}
+
+
+class Exclusions:
+    """Watches one history go by."""
+
+    def __init__(self, history):
+        self.history = history
+        self.counts = Counter()
+        self.empty_qualifier = "" in history.qualifiers
+        self.several_families = len(history.families) > 1
+        self.mob = self.any_family("is_mob")
+        self.replays = self.any_family("new_version_behavior")
+        self.writes = []
+        self.unflushed = []
+        self.places = set()
+        self.flushed = self.overwrote = False
+
+    def any_family(self, *options):
+        return any(all(map(family.get, options)) for family in self.history.families.values())
+
+    def admit(self, step):
+        for name, rule in RULES.items():
+            if rule(self, step):
+                self.counts[name] += 1
+                return False
+        if step.name == "flush":
+            self.flushed, self.unflushed = True, []
+        elif step.name.startswith(_WRITES):
+            self.writes.append(step)
+            self.unflushed.append(step)
+            self.overwrote |= bool(_places(step) & self.places)
+            self.places |= _places(step)
+        return True
+
+
+RULES = {}
+
+
+def rule(excludes):
+    RULES[excludes.__name__.replace("_", "-")] = excludes
+    return excludes
+
+
+# Deliberate differences
+
+
+@rule
+def stamped_marker_survives_flush(past, step):
+    return _stamped(step) and any(
+        _stamped(write) and _deletes(write) and _rows(write) & _rows(step)
+        for write in past.unflushed
+    )
+
+
+@rule
+def major_compaction_flushes_mob(past, step):
+    return step.name == "compact" and past.mob and any(map(_stamped, past.unflushed))
+
+
+@rule
+def major_compaction_of_mob_has_two_passes(past, step):
+    return step.name == "compact" and past.any_family("is_mob", "keep_deleted_cells")
+
+
+@rule
+def alter_does_not_flush(past, step):
+    return step.name == "alter" and past.unflushed
+
+
+@rule
+def filters_see_mob_values(past, step):
+    return past.mob and past.flushed and _uses(step, _READS_VALUES)
+
+
+@rule
+def filter_state_spans_regions(past, step):
+    return past.history.splits and _uses(step, _ENDS_SCAN)
+
+
+@rule
+def reversed_scan_of_one_essential_family(past, step):
+    return step["reverse"] and past.several_families and _uses(step, _NEEDS_ONE_FAMILY)
+
+
+# HBase's bugs with the empty qualifier, where family markers also live
+
+
+@rule
+def empty_qualifier_is_not_left(past, step):
+    if step.name == "flush":
+        deleted = (name for write in past.unflushed for name in _deleted_columns(write))
+        return any(name.endswith(":") for name in deleted)
+    if step.name == "compact":
+        return past.empty_qualifier and past.any_family("keep_deleted_cells")
+    return (past.empty_qualifier or step["raw"]) and _uses(step, _REMEMBERS_CELLS)
+
+
+@rule
+def raw_scan_never_returns(past, step):
+    narrowed = step["versions"] or step["filter"] or step["time_range"]
+    return past.empty_qualifier and step["raw"] and narrowed
+
+
+@rule
+def seek_passes_family_marker(past, step):
+    return past.empty_qualifier and _uses(step, _SEEKS_COLUMNS) and any(map(_deletes, past.writes))
+
+
+# HBase's bugs with new_version_behavior
+
+
+@rule
+def new_versions_spare_empty_qualifier(past, step):
+    return past.replays and step.name.startswith(_WRITES) and ":'" in repr(step)
+
+
+@rule
+def new_versions_return_in_time_range(past, step):
+    return past.replays and past.flushed and step["time_range"]
+
+
+@rule
+def new_versions_count_overwritten_puts(past, step):
+    if past.replays and _places(step) & past.places:
+        return any(write.name == "delete_version" for write in past.writes)
+    return past.replays and past.overwrote and step.name == "delete_version"
+
+
+@rule
+def new_versions_stay_in_named_column(past, step):
+    named = step["columns"] or step.name.startswith(("append", "increment", "check"))
+    expires = past.any_family("new_version_behavior", "min_versions")
+    return past.replays and named and (expires or _uses(step, _REMEMBERS_CELLS))
+
+
+@rule
+def new_versions_count_deleted_puts(past, step):
+    kinds = {_family_marker(write) for write in past.writes} if _family_marker(step) else set()
+    return past.replays and len({*kinds, _family_marker(step)} - {None}) > 1
+
+
+@rule
+def new_versions_limit_before_filter(past, step):
+    return past.replays and step["filter"] and (step["versions"] or "cells" not in step.name)
+
+
+@rule
+def new_versions_count_kept_markers(past, step):
+    return step.name == "compact" and past.any_family("new_version_behavior", "keep_deleted_cells")
+
+
+@rule
+def new_versions_mix_up_mob_values(past, step):
+    return _places(step) & past.places and past.any_family("new_version_behavior", "is_mob")
+
+
+# HBase's bugs with filters
+
+
+@rule
+def check_filters_every_family(past, step):
+    nested = step.name == "check_and_mutate" and step["filter"].name.isupper()
+    return nested and past.several_families and _uses(step, _NEEDS_ONE_FAMILY)
+
+
+@rule
+def deleted_cell_closes_family(past, step):
+    scans = step.name in ("scan", "scan_cells", "count")
+    return scans and past.several_families and _uses(step, {"ColumnCountGetFilter"})
+
+
+@rule
+def reversed_or_loses_columns(past, step):
+    return step["reverse"] and _nested(step, "OR", _SEEKS_COLUMNS)
+
+
+@rule
+def reversed_ranges_lose_rows(past, step):
+    ranges = [node.arguments[0] for node in _nodes(step) if node.name == "MultiRowRangeFilter"]
+    return step["reverse"] and any(not stop for listed in ranges for _, _, stop, _ in listed)
+
+
+@rule
+def skip_of_row_ranges_fails(past, step):
+    return _nested(step, "SKIP", {"MultiRowRangeFilter"})
+
+
+@rule
+def fuzzy_and_another_seek_fails(past, step):
+    return _uses(step, {"FuzzyRowFilter"}) and _nested(step, "AND", _SEEKS_COLUMNS)
+
+
+@rule
+def reversed_fuzzy_loses_rows(past, step):
+    return step["reverse"] and _uses(step, {"FuzzyRowFilter"})
