@@ -1,0 +1,133 @@
+"""A disk that fails at each operation in turn."""
+
+import errno
+from contextlib import suppress
+
+import pytest
+
+from lsmkv import StorageError
+from lsmkv._engine.memfs import CHANGES, OPERATIONS, SHORT, Fault
+from tests.crash.harness import LEVELS, Run, blank, record, settings, telling
+from tests.crash.model import read_table
+from tests.crash.workloads import WITH_MOB, WORKLOADS, rows, values
+
+NEED_SPACE = {"create", "write", "sync", "rename", "make_folder"}
+SYNCS = {"sync", "sync_folder"}
+
+FAULTS = {
+    "ENOSPC for good": Fault(0, errno.ENOSPC, NEED_SPACE, forever=True),
+    "EIO once": Fault(0, errno.EIO),
+    "EIO for good": Fault(0, errno.EIO, forever=True),
+    "EIO once the change has landed": Fault(0, errno.EIO, CHANGES, lands=True),
+    "a failed fsync": Fault(0, errno.EIO, SYNCS),
+    "a short read or write": Fault(0, SHORT, {"read", "write"}),
+}
+
+
+def tour(db):
+    """A little of everything."""
+    value = values()
+    table = db.create_table("t", WITH_MOB, compaction_enabled=False)
+    table.put_many([(row, {b"a:x": value(), b"o:x": value(100)}) for row in rows(3)])
+    table.put(b"row00", {b"a:y": value()})
+    db.sync()
+    table.flush()
+    table.mutate([(b"row01", None), (b"row02", {b"o:x": value(100)})])
+    table.compact(major=True)
+    table.split(b"row02")
+    table.put(b"row03", {b"a:x": value(), b"o:x": value(100)})
+
+
+def count_operations(workload, options, operations, start):
+    seen = []
+    with Run(start.kill(), options, record=False) as run:
+        run.disk.observer = lambda operation, path: seen.append(operation)
+        workload(run.open())
+        run.close()
+    return sum(operation in operations for operation in seen)
+
+
+def fail_at_each_operation(judge, workload, options, fault, stride, start=None):
+    start = start or blank()
+    total = count_operations(workload, options, fault.operations, start)
+    for nth in judge.sample(range(total), stride):
+        with telling(repr(fault := fault._replace(nth=nth))):
+            fail(judge, workload, options, fault, start.kill())
+
+
+def fail(judge, workload, options, fault, start):
+    disk, later, kept = start.disk, [], None
+    disk.observer = lambda operation, path: disk.failed and later.append(operation)
+    disk.inject(fault)
+    with Run(start, options, record=False) as run:
+        try:
+            workload(run.open())
+            run.close()
+        except StorageError as error:
+            assert fault.code != SHORT
+            assert disk.failed, error
+            refuses_writes_and_reads_on(run, fault)
+            if run.db is not None and not run.db.engine.closed:
+                with suppress(StorageError):  # its way to say that writes never reached the log
+                    run.db.close()
+                    kept = run.acknowledged if run.model else None
+        else:
+            assert disk.failed
+            assert fault.code == SHORT or disk.failed[0][0] not in CHANGES, "a fault went unnoticed"
+        if fault.code != SHORT and disk.failed[0][0] in CHANGES:
+            assert not CHANGES.intersection(later), "the disk was changed after it had failed"
+        end = run.now()
+        end = end._replace(if_killed=kept or end.if_killed)
+    # The disk is mended, and the page cache may still show what a failed fsync never wrote.
+    judge.recover(end.power_cut(judge.random))
+    with Run(end.kill(), judge.any_settings(), record=False) as run:
+        judge.inspect(run.open())
+        judge.recover(run.now().power_cut(judge.random))
+
+
+def refuses_writes_and_reads_on(run, fault):
+    if run.model is None or run.db.engine.closed:  # it was opening or closing
+        return
+    if "read" in fault.operations:
+        run.disk.inject(None)
+    if run.disk.failed[0][0] in CHANGES:
+        for name in run.db.tables():
+            table = run.db.table(name)
+            with pytest.raises(StorageError, match="takes no more writes"):
+                table.put(b"row", {f"{min(table.families())}:q": b"refused"})
+        with pytest.raises(StorageError):
+            run.db.sync()
+    tables = {name: read_table(run.db.table(name)) for name in run.db.tables()}
+    assert tables in [state.tables for state in run.acknowledged]
+
+
+@pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_at_any_operation_loses_nothing(fault, level, judge, stride):
+    fail_at_each_operation(judge, tour, settings(level), FAULTS[fault], stride(25))
+
+
+@pytest.mark.parametrize("name", WORKLOADS)
+def test_nor_does_one_in_any_workload(name, judge, stride):
+    workload = WORKLOADS[name]
+    options = settings("sync_wal", **workload.settings)
+    fail_at_each_operation(judge, workload, options, FAULTS["EIO once"], stride(40))
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_nor_does_one_during_recovery(fault, judge, stride):
+    with Run(blank(), settings(), record=False) as run:
+        tour(run.open())
+        for row in rows(6):
+            run.table("t").put(row, {b"a:x": row * 200, b"o:x": row * 20})
+        killed = run.now().kill()
+    options = settings(memstore_size=4096)
+    fail_at_each_operation(judge, lambda db: None, options, FAULTS[fault], stride(10), killed)
+
+
+@pytest.mark.parametrize("name", WORKLOADS)
+def test_a_disk_whose_every_read_and_write_is_short_just_works(name, judge):
+    workload, start = WORKLOADS[name], blank()
+    start.disk.inject(Fault(0, SHORT, OPERATIONS, forever=True))
+    *_, end = record(workload, settings(**workload.settings), start)
+    judge.crash(end)
