@@ -4,10 +4,11 @@ It pins the current manifest as a reader in another process would, so writes and
 It shares no cache and no descriptor with the handle, which could hide what has happened to a file.
 """
 
+import os
 import struct
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import pairwise
 from typing import Final
 
@@ -20,11 +21,13 @@ from lsmkv._engine.cache import BlockCache
 from lsmkv._engine.cells import MobRef, decode_values
 from lsmkv._engine.check_blocks import UNREADABLE, finding, references, survey, uncached
 from lsmkv._engine.engine import Engine
-from lsmkv._engine.folder import HEADER_SIZE, Folder, file_name
-from lsmkv._engine.manifest import FileMeta, Generation, MobMeta, TableMeta
+from lsmkv._engine.folder import CURRENT, HEADER_SIZE, Folder, file_name, parse_name
+from lsmkv._engine.fs import FileSystem
+from lsmkv._engine.manifest import FileMeta, Manifest, MobMeta, TableMeta
 from lsmkv._engine.replay import Replay
 from lsmkv._engine.view import Views
 from lsmkv._engine.wal import Edit
+from lsmkv._errors import NotADatabaseError, UnsupportedError
 from lsmkv._model import CheckReport
 
 _MAX_PER_FILE: Final = 20  # problems; a file of zeros should not fill the report
@@ -37,10 +40,24 @@ def check(engine: Engine) -> CheckReport:
 
 def check_folder(folder: Folder, logged: int = 0) -> CheckReport:
     """Needs no open database. A writer knows that it has `logged` so many writes, synced or not."""
-    checker = _Checker(folder)
+    checker = Checker(folder)
     with checker.reading("manifest"):
-        checker.run(manifests.pin(folder), logged)
+        pinned = manifests.pin(folder)
+        checker.sizes[CURRENT] = HEADER_SIZE
+        checker.sizes[file_name(pinned.number, "manifest")] = pinned.lock.size()
+        checker.verify(pinned.number, pinned.manifest, pinned.log_sizes, logged)
     return checker.report()
+
+
+def existing_folder(path: str, fs: FileSystem | None = None) -> Folder:
+    """A folder with some of a database's files in it, however few."""
+    if "://" in path:
+        raise UnsupportedError(f"this works on a database's folder, and {path} is not one")
+    folder = Folder(fs or FileSystem(), os.path.abspath(path))
+    with suppress(FileNotFoundError, NotADirectoryError):
+        if any(map(parse_name, folder.fs.list(folder.path))):
+            return folder
+    raise NotADatabaseError(f"there is no lsmkv database at {folder.path}")
 
 
 def faults_of(table: TableMeta) -> Iterator[str]:
@@ -63,25 +80,25 @@ def faults_of(table: TableMeta) -> Iterator[str]:
                     yield f"{file.name} needs {file_name(number, 'mob')}, which is not listed"
 
 
-class _Checker:
+class Checker:
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
         self._problems: dict[str, None] = {}  # in order, and each once
-        self._counts: Counter[str] = Counter()
-        self._sizes: dict[str, int] = {}  # what has been read of each file
+        self.damaged: Counter[str] = Counter()  # file -> its problems
+        self.sizes: dict[str, int] = {}  # what has been read of each file
 
     def report(self) -> CheckReport:
         more = [
             f"{self._folder.path_of(name)} has {count - _MAX_PER_FILE:,} more problems"
-            for name, count in self._counts.items()
+            for name, count in self.damaged.items()
             if count > _MAX_PER_FILE
         ]
-        return CheckReport([*self._problems, *more], len(self._sizes), sum(self._sizes.values()))
+        return CheckReport([*self._problems, *more], len(self.sizes), sum(self.sizes.values()))
 
     def _note(self, name: str, problem: str) -> None:
         if problem not in self._problems:
-            self._counts[name] += 1
-            if self._counts[name] <= _MAX_PER_FILE:
+            self.damaged[name] += 1
+            if self.damaged[name] <= _MAX_PER_FILE:
                 self._problems[problem] = None
 
     def _damage(self, name: str, offset: int, what: str) -> None:
@@ -94,9 +111,16 @@ class _Checker:
         except UNREADABLE as error:
             self._note(name, finding(error))
 
-    def run(self, generation: Generation, logged: int) -> None:
-        name, tables = file_name(generation.number, "manifest"), generation.manifest.all_tables()
-        self._sizes = {"CURRENT": HEADER_SIZE, name: self._folder.size(name)}
+    def verify(self, number: int, manifest: Manifest, logs: dict[int, int], logged: int) -> int:
+        """Everything that a manifest names, given each log's size. Returns the last write found."""
+        name = file_name(number, "manifest")
+        self.verify_tables(name, manifest.all_tables())
+        if name not in self.damaged:
+            with self.reading("logs"):
+                return self._logs(manifest, logs, logged)
+        return manifest.flushed
+
+    def verify_tables(self, name: str, tables: list[TableMeta]) -> None:
         for table in tables:
             for fault in faults_of(table):
                 self._damage(name, HEADER_SIZE, f"in table {table.name!r}, {fault}")
@@ -110,21 +134,18 @@ class _Checker:
         for file in {file.number: file for file in claims}.values():
             with self.reading(file.name):
                 self._store_file(file, mobs)
-        if name not in self._counts:
-            with self.reading("logs"):
-                self._logs(generation, logged)
 
     def _mob_file(self, meta: MobMeta) -> None:
         """Dead values too. Past `meta.size` there may be a torn tail, or values that logs name."""
         stored = uncached(self._folder, meta.name)
-        self._sizes[meta.name] = meta.size
+        self.sizes[meta.name] = meta.size
         for ref in mob.walk(stored, meta.size):
             with self.reading(meta.name):
                 mob.read(stored, ref)
 
     def _store_file(self, meta: FileMeta, mobs: dict[int, MobMeta]) -> None:
         name = meta.name
-        size = self._sizes[name] = self._folder.size(name)
+        size = self.sizes[name] = self._folder.size(name)
         if size > meta.size:
             self._damage(name, meta.size, "the file should end here")
         rows, high, seq = 0, b"", 0
@@ -142,7 +163,7 @@ class _Checker:
                     what = f"a reference to {file_name(ref[0], 'mob')} leads to no value"
                     self._damage(name, block.offset, what)
         agrees = (rows, seq, mob_bytes) == (meta.rows, meta.seq, meta.mob_bytes)
-        if name not in self._counts and not (agrees and meta.high <= high):
+        if name not in self.damaged and not (agrees and meta.high <= high):
             self._damage(name, 0, "the file is not the one that the manifest describes")
 
     def _leads_to_value(self, ref: MobRef, mobs: dict[int, MobMeta]) -> bool:
@@ -151,32 +172,32 @@ class _Checker:
         meta, start = mobs.get(number), offset - mob.RECORD_OVERHEAD
         if meta is None or not HEADER_SIZE <= start <= offset + size <= meta.size:
             return False
-        if meta.name in self._counts:  # the fault is that file's, and has been reported
+        if meta.name in self.damaged:  # the fault is that file's, and has been reported
             return True
         prefix = self._folder.read(meta.name, start, mob.RECORD_OVERHEAD)
         return struct.unpack("<II", prefix) == (size, checksum)
 
-    def _logs(self, generation: Generation, logged: int) -> None:
+    def _logs(self, manifest: Manifest, sizes: dict[int, int], logged: int) -> int:
         """Replays them, so that what counts as damage is exactly what recovery would refuse."""
-        manifest = generation.manifest
         names = [file_name(number, "log") for number in manifest.logs]
-        self._sizes.update(zip(names, map(generation.log_sizes.__getitem__, manifest.logs)))
+        self.sizes.update(zip(names, map(sizes.__getitem__, manifest.logs)))
         views = _Verifier(self._folder, self)
         views.update(manifest)
         replay = Replay(self._folder, manifest, views)
         try:
-            replay.run(generation.log_sizes)
+            replay.run(sizes)
         except DecodeError as error:
             self._damage(names[-1], HEADER_SIZE, f"write {replay.seq + 1} is malformed ({error})")
         if names and replay.seq < logged:
             what = f"write {replay.seq + 1} was logged, and it or its MOB value cannot be read"
             self._damage(names[-1], HEADER_SIZE, what)
+        return replay.seq
 
 
 class _Verifier(Views):
     """Views that read each write's MOB values, and keep nothing in their MemStores."""
 
-    def __init__(self, folder: Folder, checker: _Checker) -> None:
+    def __init__(self, folder: Folder, checker: Checker) -> None:
         super().__init__(folder, BlockCache(0))
         self._checker = checker
 
