@@ -201,7 +201,7 @@ class _Verifier(Views):
         super().__init__(folder, BlockCache(0))
         self._checker = checker
 
-    def apply(self, seq: int, edits: Sequence[Edit]) -> None:
+    def apply(self, seq: int, edits: Sequence[Edit], replayed: bool = False) -> None:
         for family, _, _, _, _, rows, cells in edits:
             if family in self.routes:
                 view, position = self.routes[family]
