@@ -11,15 +11,10 @@ from rich.filesize import decimal
 from rich.table import Table as Grid
 
 from lsmkv._cli.common import open_existing
+from lsmkv._shell.values import printable
 
 _Stats = Mapping[str, Any]
 _Columns = Mapping[str, tuple[str, Callable[[Any], str]]]  # a key of stats(): heading, format
-
-
-def _printable(key: bytes) -> str:
-    """A row key as HBase prints it."""
-    return "".join(chr(b) if 32 <= b < 127 and b != ord("\\") else f"\\x{b:02X}" for b in key)
-
 
 _COUNT: Final = "{:,}".format
 _RATIO: Final = "{:.2f}".format
@@ -45,19 +40,21 @@ _RATIOS: Final[_Columns] = {
 _REGIONS: Final[_Columns] = {
     "files": ("store files", _COUNT),
     "size": ("size", decimal),
+    "reads": ("reads", _COUNT),
+    "writes": ("writes", _COUNT),
 }
 
 
 @click.command()
 @click.argument("target", metavar="DB")
-@click.option("--regions", is_flag=True, help="List each table's regions too.")
+@click.option("--regions", is_flag=True, help="List each region's size and load too.")
 @click.option("--json", "as_json", is_flag=True, help="Print everything, as JSON.")
 def command(target: str, regions: bool, as_json: bool) -> None:
-    """Show sizes, compression, amplification and MOB garbage."""
+    """Show sizes, amplification, compression, MOB garbage, hit rates and stalls."""
     with open_existing(target) as db:
         stats = db.stats()
     if as_json:
-        click.echo(json.dumps(stats, indent=2, default=_printable))
+        click.echo(json.dumps(stats, indent=2, default=printable))
         return
 
     console = Console(markup=False, highlight=False, emoji=False)
@@ -71,19 +68,16 @@ def command(target: str, regions: bool, as_json: bool) -> None:
         console.print(_grid("table", {**tables, "(all)": stats}, _SIZES))
         console.print(ratios(stats))
         for name, table in tables.items() if regions else ():
-            starts = {_printable(region["start"]): region for region in table["regions"]}
+            starts = {printable(region["start"]): region for region in table["regions"]}
             console.print(_grid(f"region of {name}", starts, _REGIONS))
         console.print(f"The write-ahead log holds {decimal(stats['log_size'])}.")
-        console.print(
-            "Write amplification, cache and Bloom rates, stalls and load are counted by each "
-            "process for itself: call db.stats() in the one that does the work.",
-            style="dim",
-        )
+        if stats["stalls"]:
+            console.print(f"Writers have waited {stats['stall_seconds']:.2f} s for flushes.")
 
 
 def ratios(stats: _Stats) -> Grid:
-    """How well each table is stored and read, as far as this process has measured it."""
-    measured = {key: how for key, how in _RATIOS.items() if stats[key]}
+    """How well each table is stored and read. A figure that nothing has measured is left out."""
+    measured = {key: how for key, how in _RATIOS.items() if stats[key] is not None}
     return _grid("table", {**stats["tables"], "(all)": stats}, measured)
 
 

@@ -28,7 +28,7 @@ class Cached(Protocol):
 
 
 class Counters(Struct, gc=False):
-    """One family's work since the database was opened. Threads may lose a count to each other."""
+    """One family's work, over its life (see `meter`). Threads may lose a count to each other."""
 
     bloom_skips: int = 0
     bloom_false_positives: int = 0

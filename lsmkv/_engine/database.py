@@ -145,7 +145,7 @@ class FolderDatabase(Database):
 
     def stats(self) -> dict[str, Any]:
         self.engine.require_open()
-        return stats.database_stats(self.engine, self.scheduler)
+        return stats.database_stats(self.engine)
 
     def check(self) -> CheckReport:
         from lsmkv._engine.check import check

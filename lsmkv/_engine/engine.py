@@ -25,6 +25,7 @@ from lsmkv._engine.health import Health
 from lsmkv._engine.janitor import Janitor
 from lsmkv._engine.manifest import Change, Manifest, TableMeta
 from lsmkv._engine.memstore import MemStore
+from lsmkv._engine.meter import Meter
 from lsmkv._engine.settings import Settings
 from lsmkv._engine.store import Store, StoreKey
 from lsmkv._engine.view import TableView, Views
@@ -59,7 +60,7 @@ class Engine:
         self.seq = 0  # the read point: every write through this one is wholly in the MemStores
         self.manifest = Manifest()
         self.manifest_number = 0
-        self.manifest_bytes = 0  # written since opening
+        self.meter = Meter()
         self.slots: dict[str, TableSlot] = {}
         self.open_mobs: dict[int, Appender] = {}  # family id -> the MOB file that takes its values
         self.closed = ""  # why, once it is
@@ -76,6 +77,7 @@ class Engine:
         self.seq = manifest.flushed
         self.clock.move_past(manifest.time)
         self.install()
+        self.meter.resume(manifest.usage, self.views)
 
     def allocate(self) -> int:
         """A number that no file, table or family has had."""
@@ -134,13 +136,16 @@ class Engine:
 
     def _store(self, manifest: Manifest) -> None:
         number = self.allocate()
+        spent = [file_name(log, "log") for log in self.manifest.logs if log not in manifest.logs]
+        log_bytes = sum(map(self.folder.size, spent))
         manifest = replace(
             manifest,
             next_number=self.allocate(),
             synced=max(manifest.synced, manifest.flushed, self.wal.synced),
             time=self.clock.high_water,
+            usage=self.meter.reading(manifest, self.views, self.seq, log_bytes),
         )
-        self.manifest_bytes += manifests.store(self.folder, number, manifest)
+        self.meter.manifest_bytes += manifests.store(self.folder, number, manifest)
         gone = self.manifest.file_names() - manifest.file_names()
         self.janitor.discard([file_name(self.manifest_number, "manifest"), *gone])
         self.manifest_number, self.manifest = number, manifest

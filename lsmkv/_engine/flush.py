@@ -59,10 +59,12 @@ def flush(engine: Engine, reason: str, wanted: Callable[[Store], bool] = lambda 
                 logs = tuple(log for log in manifest.logs if log not in spent)
                 return replace(manifest, flushed=flushed, logs=logs)
 
+            for each, output in zip(frozen, outputs):
+                _count(each, output)  # first, so that the manifest takes the counts along
             engine.commit(change)
         engine.wal.forget(spent)
         for each, output in zip(frozen, outputs):
-            _account(each, output, reason)
+            _announce(each, output, reason)
 
 
 def roll_log(engine: Engine) -> None:
@@ -103,12 +105,16 @@ def _with_output(manifest: Manifest, frozen: _Frozen, output: Output, seq: int) 
     )
 
 
-def _account(frozen: _Frozen, output: Output, reason: str) -> None:
-    view, store, memstores = frozen
+def _count(frozen: _Frozen, output: Output) -> None:
+    _, store, memstores = frozen
     counters = store.family.counters
     counters.flushes += 1
     counters.flush_bytes += output.size
     counters.user_bytes += sum(memstore.payload + memstore.mob_bytes for memstore in memstores)
+
+
+def _announce(frozen: _Frozen, output: Output, reason: str) -> None:
+    view, store, _ = frozen
     announce(
         Event(
             kind="flush",

@@ -140,6 +140,23 @@ class SnapshotMeta(Struct, frozen=True, gc=False):
     index_tables: tuple[TableMeta, ...] = ()
 
 
+class TableUsage(Struct, frozen=True, gc=False):
+    families: dict[str, dict[str, int]] = {}  # each one's counters, by name
+    regions: dict[bytes, tuple[int, int]] = {}  # start -> reads, writes
+
+
+class Usage(Struct, frozen=True, gc=False):
+    """The counters behind `stats()`, over the database's life. No answer depends on them."""
+
+    seq: int = 0  # writes through this one are counted
+    tables: dict[int, TableUsage] = {}  # by id
+    dropped: dict[str, int] = {}  # the sums of tables and families that are gone
+    log_bytes: int = 0  # in logs that have left the manifest
+    manifest_bytes: int = 0
+    stalls: int = 0
+    stall_seconds: float = 0.0
+
+
 class Manifest(Struct, frozen=True, gc=False):
     next_number: int = 1  # files, tables and families all draw on it
     flushed: int = 0  # every write through this sequence number is in store files
@@ -149,6 +166,7 @@ class Manifest(Struct, frozen=True, gc=False):
     namespaces: tuple[str, ...] = ()
     tables: dict[str, TableMeta] = {}
     snapshots: dict[str, SnapshotMeta] = {}
+    usage: Usage = Usage()
 
     def with_table(self, table: TableMeta) -> "Manifest":
         return replace(self, tables={**self.tables, table.name: table})

@@ -25,6 +25,7 @@ class Replica:
                 require_files(engine.folder, manifest, engine.folder.fs.list(engine.folder.path))
                 views = views.successor(generation)
                 views.update(manifest)
+                engine.meter.resume(manifest.usage, views)
                 replay = Replay(engine.folder, manifest, views)
                 engine.folder.close_files()  # or a deleted file's space would not come back
             replay.run(generation.log_sizes)

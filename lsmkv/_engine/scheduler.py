@@ -22,8 +22,6 @@ class Scheduler:
         self._engine = engine
         self.maintenance = Maintenance(engine)
         self.alarm = self.maintenance.flush_at  # a write that passes this calls `relieve`
-        self.stalls = 0
-        self.stall_seconds = 0.0
         self._flush_due = threading.Event()
         self._tidy_due = threading.Event()
         self._stopping = threading.Event()
@@ -60,8 +58,8 @@ class Scheduler:
                 while engine.views.memory > limit and not engine.health.refusal:
                     self._flush_due.set()
                     self._room.wait(_TICK)
-            self.stalls += 1
-            self.stall_seconds += time.monotonic() - started
+            engine.meter.stalls += 1
+            engine.meter.stall_seconds += time.monotonic() - started
 
     def changed(self) -> None:
         """Files or options have changed, so a compaction, split or clean-up may be due."""

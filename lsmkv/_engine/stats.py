@@ -1,4 +1,4 @@
-"""Sizes and counters. Sizes are of now; counters run from when the database was opened."""
+"""Sizes and counters. Sizes are of now; counters run over the database's life (see `meter`)."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -9,7 +9,8 @@ from msgspec.structs import asdict
 from lsmkv._engine.cache import Counters
 from lsmkv._engine.engine import Engine
 from lsmkv._engine.folder import HEADER_SIZE, file_name
-from lsmkv._engine.scheduler import Scheduler
+from lsmkv._engine.manifest import Manifest
+from lsmkv._engine.meter import total
 from lsmkv._engine.store import Store
 from lsmkv._engine.view import Region, TableView
 from lsmkv._model import RegionInfo
@@ -35,29 +36,37 @@ def table_stats(view: TableView) -> dict[str, Any]:
     }
 
 
-def database_stats(engine: Engine, scheduler: Scheduler) -> dict[str, Any]:
-    tables = {view.meta.name: table_stats(view) for view in engine.views.tables.values()}
+def database_stats(engine: Engine) -> dict[str, Any]:
+    views, meter, manifest = engine.views, engine.meter, engine.manifest
+    tables = {view.meta.name: table_stats(view) for view in views.tables.values()}
     totals = _sum(tables.values())
+    # Dropped tables stay in the sums, as their bytes stay in the log's.
+    live = {(id_, name) for id_, view in views.tables.items() for name in view.meta.families}
+    dropped = total(each for key, each in views.counters.copy().items() if key not in live)
+    totals |= {name: totals[name] + count for name, count in dropped.items()}
+    log_size = sum(log_sizes(engine, manifest).values())
+    log_bytes = manifest.usage.log_bytes + log_size
     return {
-        **_with_ratios(totals, engine.wal.total_bytes + engine.manifest_bytes),
-        "logs": len(engine.manifest.logs),
-        "log_size": _log_size(engine),
-        "log_bytes": engine.wal.total_bytes,
+        **_with_ratios(totals, log_bytes + meter.manifest_bytes),
+        "logs": len(manifest.logs),
+        "log_size": log_size,
+        "log_bytes": log_bytes,
         "cache_size": engine.cache.size,
         "cache_capacity": engine.cache.capacity,
-        "stalls": scheduler.stalls,
-        "stall_seconds": scheduler.stall_seconds,
+        "stalls": meter.stalls,
+        "stall_seconds": meter.stall_seconds,
         "tables": dict(sorted(tables.items())),
     }
 
 
-def _log_size(engine: Engine) -> int:
+def log_sizes(engine: Engine, manifest: Manifest) -> dict[int, int]:
     if engine.settings.read_only:
-        return sum(engine.folder.size(file_name(log, "log")) for log in engine.manifest.logs)
-    current = engine.wal.current
-    return sum(size for _, size in list(engine.wal.sealed.values())) + (
-        current.size if current else 0
-    )
+        return {log: engine.folder.size(file_name(log, "log")) for log in manifest.logs}
+    # From memory, since a flush may delete a log at any moment.
+    sizes = {log: size for log, (_, size) in engine.wal.sealed.copy().items()}
+    if current := engine.wal.current:
+        sizes[current.number] = current.size
+    return {log: sizes.get(log, HEADER_SIZE) for log in manifest.logs}
 
 
 _SIZES = (

@@ -105,12 +105,12 @@ class Compactor:
             def change(manifest: Manifest) -> Manifest:
                 changed = _with_output(manifest, job, output)
                 applied.append(changed is not manifest)
+                store.family.counters.compactions += changed is not manifest
+                store.family.counters.compaction_bytes += output.size
                 return changed
 
             engine.commit(change)
-        store.family.counters.compaction_bytes += output.size
         if all(applied):
-            store.family.counters.compactions += 1
             announce(
                 Event(
                     kind="compaction",
