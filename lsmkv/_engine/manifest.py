@@ -82,11 +82,14 @@ class FamilyMeta(Struct, frozen=True, gc=False):
     schema: FamilySchema
 
 
-class MobMeta(Struct, frozen=True, gc=False):
+class MobMeta(Struct, frozen=True, gc=False, omit_defaults=True):
     number: int
     family: str
     size: int  # synced, and covering every value that a store file refers to
     created: int
+    cold: str | None = None  # the URL of the object that holds it, in place of a local file
+    used: int = 0  # about when it was last read or written, if its family has `cold_after`
+    outbound: bool = False  # its values go to cold storage whatever their age
 
     @property
     def name(self) -> str:
@@ -157,6 +160,15 @@ class Usage(Struct, frozen=True, gc=False):
     stall_seconds: float = 0.0
 
 
+class Claims(Struct, frozen=True, gc=False, omit_defaults=True):
+    """The objects in cold storage that this database has to let go of one day."""
+
+    owner: str = ""  # random; it names this database's claims in the store
+    place: str = ""  # the identity of the folder that `owner` was drawn for
+    objects: dict[str, int] = {}  # URL -> when its upload last began; listed before it does
+    inherited: bool = False  # the folder is a copy, and the store has yet to hear of that
+
+
 class Manifest(Struct, frozen=True, gc=False):
     next_number: int = 1  # files, tables and families all draw on it
     flushed: int = 0  # every write through this sequence number is in store files
@@ -166,6 +178,7 @@ class Manifest(Struct, frozen=True, gc=False):
     namespaces: tuple[str, ...] = ()
     tables: dict[str, TableMeta] = {}
     snapshots: dict[str, SnapshotMeta] = {}
+    claims: Claims = Claims()
     usage: Usage = Usage()
 
     def with_table(self, table: TableMeta) -> "Manifest":
@@ -176,11 +189,34 @@ class Manifest(Struct, frozen=True, gc=False):
         return [*self.tables.values(), *kept]
 
     def file_names(self) -> set[str]:
+        """The local ones."""
         names = {file_name(number, "log") for number in self.logs}
         for table in self.all_tables():
             names.update(file.name for file in table.files())
-            names.update(mob.name for mob in table.mobs.values())
+            names.update(mob.name for mob in table.mobs.values() if not mob.cold)
         return names
+
+    def mobs(self) -> Iterator[MobMeta]:
+        """Each MOB file, once for each table or snapshot that holds it."""
+        return (mob for table in self.all_tables() for mob in table.mobs.values())
+
+    def cold_objects(self) -> set[str]:
+        return {mob.cold for mob in self.mobs() if mob.cold}
+
+    def with_mobs(self, change: Callable[[MobMeta], MobMeta]) -> "Manifest":
+        """Change MOB files alike in every table and snapshot."""
+
+        def changed(table: TableMeta) -> TableMeta:
+            mobs = {number: change(mob) for number, mob in table.mobs.items()}
+            return table if mobs == table.mobs else replace(table, mobs=mobs)
+
+        tables = {name: changed(table) for name, table in self.tables.items()}
+        snapshots = {name: replace(s, table=changed(s.table)) for name, s in self.snapshots.items()}
+        return replace(self, tables=tables, snapshots=snapshots)
+
+    def all_local(self) -> "Manifest":
+        """For another folder, which is given the cold files as local ones."""
+        return replace(self.with_mobs(lambda mob: replace(mob, cold=None)), claims=Claims())
 
 
 Change = Callable[[Manifest], Manifest]
