@@ -47,7 +47,7 @@ class Cell(NamedTuple):
 
 
 class RegionInfo(NamedTuple):
-    """Rows from `start` up to `stop` (`b""` is open), their bytes, and the load that they have had."""
+    """Rows from `start` up to `stop` (`b""` is open), their bytes, and their load so far."""
 
     start: bytes
     stop: bytes
