@@ -7,6 +7,7 @@ from functools import partial
 from typing import Final
 
 from lsmkv._engine import mob_space
+from lsmkv._engine.cold.mover import Mover
 from lsmkv._engine.compaction import policy
 from lsmkv._engine.compaction.compactor import Compactor
 from lsmkv._engine.compaction.policy import Choice
@@ -21,6 +22,7 @@ from lsmkv._model import LATEST
 
 _RECHECK: Final = 2000  # ms until a store with nothing due is looked at again, for its TTLs
 _QUIET: Final = 2.0  # seconds without a write before a table's MOB space is looked into
+_RUSH: Final = 2.0  # seconds after a stall for which minor compactions wait
 _CHEAP: Final = 4 << 20  # bytes of compaction that closing may wait for
 
 
@@ -30,9 +32,19 @@ class Maintenance:
         self.compactor = Compactor(engine)
         # Flushing starts here, so that writers have room while it runs.
         self.flush_at = engine.settings.memstore_size * 3 // 4
+        self.cold = Mover(engine)
         # Upkeep that higher layers add. Each says whether it did anything.
-        self.chores: list[Callable[[], bool]] = []
+        self.chores: list[Callable[[], bool]] = [self.cold.chore]
         self._quiet: dict[int, tuple[int, float]] = {}  # table id -> its writes, and when to look
+        self._rush_ends = 0.0
+
+    def rush(self) -> None:
+        """Writers are outrunning the flushes, and a compaction would share the GIL with both.
+
+        So until that is over, files pile up to the blocking count. They are then merged ten at a
+        time and not three, which also rewrites each row less often.
+        """
+        self._rush_ends = time.monotonic() + _RUSH
 
     # Flushes
 
@@ -109,6 +121,9 @@ class Maintenance:
         if not store.files or not self._may_compact(store):
             return None
         whole = None if skip else policy.whole(store.meta, store.family.schema, now)
+        if whole is None and time.monotonic() < self._rush_ends:
+            store.settled = 0
+            return None
         return whole or policy.minor(store.meta, skip)
 
     def _split_if_large(self, slot: TableSlot, key: StoreKey) -> bool:
@@ -133,7 +148,7 @@ class Maintenance:
 
     def _compact_wholly(self, keys: list[StoreKey], reason: str, always: bool = True) -> bool:
         def choose(store: Store, skip: int) -> Choice | None:
-            store.waste = 0
+            store.waste.rows = 0
             wanted = not skip and (always or policy.may_hold_garbage(store.meta))
             return Choice(store.meta.files, reason) if wanted else None
 
@@ -172,7 +187,7 @@ class Maintenance:
 
     def tidy_before_closing(self) -> None:
         """A program that is never open for long must not pile up files either."""
-        now = self._engine.clock.now()
+        now, self._rush_ends = self._engine.clock.now(), 0.0
 
         def choose(store: Store, skip: int) -> Choice | None:
             choice = self._due(now, store, skip)
@@ -206,6 +221,9 @@ class Maintenance:
         if sparse := mob_space.sparse_files(engine, slot, share=1):
             self._each_store(slot, partial(_evacuation, sparse))
         mob_space.drop_dead_files(engine, slot)
+
+    def move_cold(self, slot: TableSlot, older_than: float) -> None:
+        self.cold.move(slot, older_than)
 
     def _each_store(self, slot: TableSlot, choose: Callable[[Store, int], Choice | None]) -> None:
         """Also the stores that a split makes meanwhile."""

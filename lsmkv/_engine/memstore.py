@@ -6,8 +6,8 @@ is newer than its read point.
 """
 
 from bisect import bisect_left, insort
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from typing import Final
 
 from sortedcontainers import SortedList
@@ -23,6 +23,7 @@ from lsmkv._engine.cells import (
     Version,
     decode_values,
 )
+from lsmkv._engine.courtesy import Courtesy
 from lsmkv._engine.forks import fork_safe_lock
 from lsmkv._engine.merge import Run
 from lsmkv._model import LATEST
@@ -35,6 +36,9 @@ _VERSION_OVERHEAD: Final = 170
 
 # A larger put is held decoded, so that reading one column does not decode them all.
 MAX_PLAIN: Final = 16 << 10
+
+_RUN: Final = 512  # rows that a flush takes at a time
+_MAX_SORT: Final = 16_384
 
 _ordering: Final = fork_safe_lock()
 
@@ -203,7 +207,23 @@ class MemStore:
     def fragments(self) -> Iterator[Run[Fragment]]:
         """Everything, in order, once the writer has moved on to another MemStore."""
         rows = self.rows
-        keys = sorted(rows)
-        for start in range(0, len(keys), 512):
-            run = keys[start : start + 512]
+        keys = iter(self._in_order())
+        while run := list(islice(keys, _RUN)):
             yield run, list(map(rows.__getitem__, run))
+
+    def _in_order(self) -> Iterable[bytes]:
+        """One sort holds the GIL to its end, so many keys are first dealt into piles."""
+        with _ordering:
+            if self._order is not None and len(self.rows) - len(self._order) < _RUN:
+                return self._sorted()
+        keys = list(self.rows)
+        if len(keys) <= _MAX_SORT:
+            return sorted(keys)
+        edges = sorted(keys[::_RUN])
+        piles: list[list[bytes]] = [[] for _ in range(len(edges) + 1)]
+        courtesy = Courtesy()
+        for start in range(0, len(keys), _RUN):
+            for key in keys[start : start + _RUN]:
+                piles[bisect_left(edges, key)].append(key)
+            courtesy.give_way()
+        return chain.from_iterable(map(sorted, piles))

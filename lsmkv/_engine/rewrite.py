@@ -62,7 +62,7 @@ class Rewriter:
         self._take_back = take_back
         self._threshold = schema.mob_threshold if schema.is_mob else LATEST
         self._oldest_stamp = 2 * visibility.expired_before(schema, rules.now)
-        self._mob: Appender | None = None
+        self._open_mobs: dict[bool, Appender] = {}  # by whether it is outbound
         self._mobs: dict[int, MobMeta] = {}
 
     def write(
@@ -76,6 +76,7 @@ class Rewriter:
         longest = min(writer.max_inline, self._threshold)
         for rows, items in merge(cast(Any, sources), False, self._stack):
             checkpoint()
+            writer.give_way()
             # The shortcut: rows that are one small, unexpired put each pass through as they are.
             if set(map(type, items)) == {tuple} and not self._has_refs:
                 encoded, stamps = list(map(_ENCODED, items)), list(map(_STAMP, items))
@@ -85,7 +86,8 @@ class Rewriter:
                     continue
             for row, item in zip(rows, items):
                 self._write_row(writer, row, item, longest)
-        self._finish_mob()
+        for outbound in list(self._open_mobs):
+            self._finish_mob(outbound)
         name = self._family.name.decode()
         return Output(writer.finish(self._view.meta.name, name, self._rules.now), self._mobs)
 
@@ -130,26 +132,30 @@ class Rewriter:
 
     def _placed(self, value: Value) -> Value:
         """The value, or a reference to it, as the family's options now have it."""
+        outbound = False
         if not isinstance(value, bytes):
             number, _, size, _ = value
             if number not in self._evacuate and not (self._take_back and size <= self._threshold):
                 return value
-            value = mob.read(self._view.mobs[number], value)
+            if (source := self._view.meta.mobs[number]).cold:  # a compaction never waits for that
+                return value
+            value, outbound = mob.read(self._view.mobs[number], value), source.outbound
         if len(value) <= self._threshold:
             return value
-        if self._mob is None:
-            self._mob = self._create("mob")
-        ref = mob.append(self._mob, value)
-        if self._mob.size >= mob.target_size(self._view.meta.options):
-            self._finish_mob()
+        outbound = outbound or mob.is_outbound(self._schema, len(value))
+        if outbound not in self._open_mobs:
+            self._open_mobs[outbound] = self._create("mob")
+        ref = mob.append(self._open_mobs[outbound], value)
+        if self._open_mobs[outbound].size >= mob.target_size(self._view.meta.options):
+            self._finish_mob(outbound)
         return ref
 
-    def _finish_mob(self) -> None:
-        if file := self._mob:
-            file.sync()
-            name = self._family.name.decode()
-            self._mobs[file.number] = MobMeta(file.number, name, file.size, self._rules.now)
-            self._mob = None
+    def _finish_mob(self, outbound: bool) -> None:
+        file, name = self._open_mobs.pop(outbound), self._family.name.decode()
+        file.sync()
+        self._mobs[file.number] = MobMeta(
+            file.number, name, file.size, self._rules.now, outbound=outbound
+        )
 
     def _create(self, kind: str) -> Appender:
         number = self._engine.allocate()

@@ -54,6 +54,7 @@ class Scheduler:
             self._flush_due.set()
         if engine.views.memory > limit:
             started = time.monotonic()
+            self.maintenance.rush()
             with self._room:
                 while engine.views.memory > limit and not engine.health.refusal:
                     self._flush_due.set()

@@ -7,7 +7,8 @@ textbook filter takes 10, and it costs Python one step, where the textbook filte
 
 import sys
 from array import array
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from itertools import islice
 from typing import Final
 
 from xxhash import xxh3_64_intdigest as hash_key
@@ -15,6 +16,7 @@ from xxhash import xxh3_64_intdigest as hash_key
 __all__ = ["PATTERNS", "build", "hash_key", "load"]
 
 _BITS_PER_KEY: Final = 12
+_STEP: Final = 512
 
 
 def _pattern(index: int) -> int:
@@ -31,11 +33,14 @@ def _pattern(index: int) -> int:
 PATTERNS: Final = tuple(map(_pattern, range(4096)))
 
 
-def build(keys: Collection[bytes]) -> bytes:
+def build(keys: Collection[bytes], give_way: Callable[[], object]) -> bytes:
     count = len(keys) * _BITS_PER_KEY // 64 + 1
     words, patterns = [0] * count, PATTERNS
-    for h in map(hash_key, keys):
-        words[h % count] |= patterns[h >> 52]
+    hashes = map(hash_key, keys)
+    for _ in range(0, len(keys), _STEP):
+        for h in islice(hashes, _STEP):
+            words[h % count] |= patterns[h >> 52]
+        give_way()
     return little_endian(array("Q", words)).tobytes()
 
 

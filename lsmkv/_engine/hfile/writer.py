@@ -7,6 +7,7 @@ from operator import add
 from typing import Final
 
 from lsmkv._engine.cells import PUT, Version, Versions, encode
+from lsmkv._engine.courtesy import Courtesy
 from lsmkv._engine.folder import Appender, with_crc
 from lsmkv._engine.hfile import bloom, codec
 from lsmkv._engine.hfile.layout import (
@@ -53,6 +54,7 @@ class HFileWriter:
         )
         self._buffer: list[bytes] = []
         self._offset = file.size
+        self.give_way = Courtesy().give_way
 
         # Rows that are not yet in a block, and blocks that are not yet in an index part.
         self._rows: list[bytes] = []
@@ -77,6 +79,7 @@ class HFileWriter:
         self._entries += encoded
         self._stamps += stamps
         self._note_puts(min(stamps) >> 1, max(stamps) >> 1)
+        self.give_way()
         self._cut_blocks()
 
     def add_row(self, row: bytes, encoded: bytes, stamp: int) -> None:
@@ -178,7 +181,7 @@ class HFileWriter:
         if length == NO_BLOOM:
             bits = b""
         else:
-            bits = bloom.build({row[:length] for row in rows} if length else rows)
+            bits = bloom.build({row[:length] for row in rows} if length else rows, self.give_way)
         self._write(self._parts, rows[-1], (*self._blocks.take(), bits))
         self._part_rows = []
 
@@ -191,6 +194,7 @@ class HFileWriter:
         self._buffer.append(block)
         if self._offset - self._file.size >= _BUFFER_SIZE:
             self._drain()
+        self.give_way()
 
     def _drain(self) -> None:
         self._file.append(b"".join(self._buffer))
