@@ -81,17 +81,12 @@ def _splice(pieces: list[Run[T]]) -> Run[T] | None:
 
 
 def _sort(pieces: list[Run[T]], collide: Callable[[T, T], T]) -> Run[T]:
-    rows: dict[bytes, T] = {}
-    total = 0
-    for keys, items in pieces:
+    rows = dict(zip(*pieces[0]))
+    for keys, items in pieces[1:]:
+        before = rows.copy()
         rows.update(zip(keys, items))
-        total += len(keys)
-    if len(rows) < total:  # some row is in several sources
-        rows = {}
-        for keys, items in pieces:
-            piece = dict(zip(keys, items))
-            for row in piece.keys() & rows.keys():
-                piece[row] = collide(rows[row], piece[row])
-            rows.update(piece)
+        if len(rows) < len(before) + len(keys):
+            for row in before.keys() & keys:
+                rows[row] = collide(before[row], rows[row])
     keys = sorted(rows)
     return keys, list(map(rows.__getitem__, keys))

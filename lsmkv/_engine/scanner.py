@@ -30,6 +30,7 @@ from lsmkv._engine.cells import (
     history_of,
     pick,
 )
+from lsmkv._engine.cold.readahead import ReadAhead
 from lsmkv._engine.engine import Engine
 from lsmkv._engine.merge import Run, align
 from lsmkv._engine.store import Family, Store
@@ -50,10 +51,10 @@ _NOTHING_KNOWN: Final[Known] = {}
 class MobValue:
     """A value that is read only if someone asks for it."""
 
-    __slots__ = ("load", "size")
+    __slots__ = ("load", "ref", "size")
 
-    def __init__(self, load: Callable[[], bytes], size: int) -> None:
-        self.load, self.size = load, size
+    def __init__(self, load: Callable[[], bytes], ref: MobRef) -> None:
+        self.load, self.ref, self.size = load, ref, ref[2]
 
 
 class Scanner:
@@ -74,16 +75,24 @@ class Scanner:
 
     def get(self, rows: Iterable[bytes], load: bool = True) -> list[Row]:
         """With `load=False`, MOB values are left unread and only the keys mean anything."""
+        if self._view.cold and load:
+            unread = enumerate(self.get(rows, load=False))
+            return [data for _, data in self._ahead().rows(unread, eager=True)]
         if self._query.filter is None or (test := self._row_test()) is not None:
             read = self._row_reader(None if self._query.filter is None else test, load)
             return [read(self._locate(row), row, _NOTHING_KNOWN) for row in rows]
         return [_as_row(self._get_cells(row), load) for row in rows]
 
     def get_cells(self, rows: Iterable[bytes]) -> list[list[Cell]]:
+        if self._view.cold:
+            unread = ((row, _as_unread_cells(row, self._get_cells(row))) for row in rows)
+            return [cells for _, cells in self._ahead().cells(unread, eager=True)]
         return [_as_cells(row, self._get_cells(row)) for row in rows]
 
     def scan(self, load: bool = True) -> Scan:
         query, view = self._query, self._view
+        if view.cold and load:
+            return self._ahead().rows(self.scan(load=False))
         if query.filter is None:
             narrowed = query.columns or query.time_range or query.family_time_ranges
             if view.simple and not (narrowed or view.mobs or self.witness):
@@ -94,12 +103,18 @@ class Scanner:
         return self._scan_filtered(lambda row, cells: _as_row(cells, load))
 
     def scan_cells(self) -> Generator[tuple[bytes, list[Cell]], None, None]:
+        shape = _as_unread_cells if self._view.cold else _as_cells
         if self._query.filter is not None:
-            return self._scan_filtered(_as_cells)
-        return self._scan(
-            lambda region, row, _: _as_cells(row, self._cells(region, row, None)),
-            self._query.columns,
-        )
+            rows = self._scan_filtered(shape)
+        else:
+            rows = self._scan(
+                lambda region, row, _: shape(row, self._cells(region, row, None)),
+                self._query.columns,
+            )
+        return self._ahead().cells(rows) if self._view.cold else rows
+
+    def _ahead(self) -> ReadAhead:
+        return ReadAhead(self._view, self._load, self._engine.require_open)
 
     def _scan_simple(self) -> Scan:
         """`_scan` for one family with nothing to select, expire or load."""
@@ -208,7 +223,7 @@ class Scanner:
         return ((rows, list(repeat(None, len(rows)))) for rows, _ in runs)
 
     def _report_waste(self, store: Store) -> None:
-        if store.waste and self.on_waste is not None and store.is_wasteful:
+        if store.waste.rows and self.on_waste is not None and store.is_wasteful:
             report, self.on_waste = self.on_waste, None
             report()
 
@@ -264,7 +279,9 @@ class Scanner:
         return {column: cells[0][5] for column, cells in versions.items()}
 
     def _load(self, family: Family, ref: MobRef) -> bytes:
-        return mob.load(self._view.mobs[ref[0]], ref, family.counters)
+        stored = self._view.mobs[ref[0]]
+        stored.used_at = self._now
+        return mob.load(stored, ref, family.counters)
 
     # The cells of one row
 
@@ -320,13 +337,13 @@ class Scanner:
             simple=all(isinstance(f, tuple) or f.simple for f in fragments),
         )
         if not (versions or columns or low or schema.keep_deleted_cells) and high == LATEST:
-            store.waste += 1
+            store.waste.rows += 1
         return versions
 
     def lazy(self, family: Family, value: Value) -> bytes | MobValue:
         if isinstance(value, bytes):
             return value
-        return MobValue(partial(self._load, family, value), value[2])
+        return MobValue(partial(self._load, family, value), value)
 
     # What the query asks of each family
 
@@ -388,7 +405,21 @@ def _plain_rows(
 
 
 def _as_row(cells: list[Candidate], load: bool) -> Row:
-    return {cell.column: cell.value if load else b"" for cell in cells}
+    return {cell.column: cell.value if load else cast(bytes, cell.stored) for cell in cells}
+
+
+def _as_unread_cells(row: bytes, cells: list[Candidate]) -> list[Cell]:
+    return [
+        Cell(
+            row,
+            c.column,
+            c.timestamp,
+            cast(bytes, c.stored),
+            c.type,
+            (c.ttl_ms or 0) / 1000 or None,
+        )
+        for c in cells
+    ]
 
 
 def _as_cells(row: bytes, cells: list[Candidate]) -> list[Cell]:

@@ -33,6 +33,12 @@ class Family(Struct, gc=False):
     versioned: bool  # two writes to a column in one millisecond need two timestamps
 
 
+class Waste(Struct, gc=False):
+    """Dead rows that reads have had to step over. The count outlives a flush, as they do."""
+
+    rows: int = 0
+
+
 class Store:
     """A fixed list of MemStores and files, newest first. A flush or compaction makes a new one."""
 
@@ -43,6 +49,7 @@ class Store:
         meta: StoreMeta,
         memstores: tuple[MemStore, ...],
         files: tuple[HFile, ...],
+        waste: Waste | None = None,
     ) -> None:
         self.family = family
         self.start = start
@@ -53,7 +60,7 @@ class Store:
         metas = meta.files
         in_order = len(memstores) == 1 and all(a.newest <= b.oldest for a, b in pairwise(metas))
         self._files_end = metas[-1].newest if metas and in_order else LATEST + 1
-        self.waste = 0  # dead rows that reads have had to step over
+        self.waste = waste or Waste()
         self.settled = 0  # until this time, maintenance need not look here again
 
     @property
@@ -75,10 +82,10 @@ class Store:
     @property
     def is_wasteful(self) -> bool:
         """Reads have spent on dead rows about what it costs to be rid of them."""
-        if self.waste < 1000:
+        if self.waste.rows < 1000:
             return False
         rows = sum(f.rows for f in self.meta.files) + sum(len(m.rows) for m in self.memstores)
-        return self.waste * 4 >= rows
+        return self.waste.rows * 4 >= rows
 
     def find(self, row: bytes, point: int) -> list[Fragment]:
         """Everything that the store has of a row, newest first."""
@@ -142,14 +149,23 @@ class Store:
     def first(self, low: bytes, high: bytes, point: int, count: int) -> Run[Item]:
         """The first `count` rows of `runs`. Once one source has that many, it bounds the rest."""
         pieces: list[Run[Item]] = []
+        # Under a prefix the newest rows tend to come first. An open range has no such lean, so
+        # there the oldest file, which is the largest, gives the tightest bound.
+        files, oldest = self.files, None
+        if not high and len(files) > 1:
+            files, oldest = files[:-1], files[-1].first(low, high, count)
+            if oldest and len(oldest[0]) == count:
+                high = oldest[0][-1] + b"\0"
         for memstore in self.memstores:
             if memstore.rows and (run := next(memstore.runs(low, high, False, point, count), None)):
                 pieces.append(run)
-        for file in self.files:
+        for file in files:
             if pieces and len(pieces[-1][0]) == count:
                 high = pieces[-1][0][-1] + b"\0"
             if piece := file.first(low, high, count):
                 pieces.append(piece)
+        if oldest:
+            pieces.append(oldest)
         if len(pieces) == 1:
             return pieces[0]
         rows, entries = combine(pieces, _stack)

@@ -13,9 +13,10 @@ from msgspec import Struct
 
 from lsmkv._engine.cache import BlockCache, Counters, StoredFile
 from lsmkv._engine.cells import decode_values
+from lsmkv._engine.cold.files import stored_mob
 from lsmkv._engine.folder import Folder
 from lsmkv._engine.hfile import HFile
-from lsmkv._engine.manifest import FileMeta, Manifest, RegionMeta, StoreMeta, TableMeta
+from lsmkv._engine.manifest import FileMeta, Manifest, MobMeta, RegionMeta, StoreMeta, TableMeta
 from lsmkv._engine.memstore import MemStore
 from lsmkv._engine.mob import RECORD_OVERHEAD
 from lsmkv._engine.store import Family, Store, StoreKey
@@ -45,6 +46,7 @@ class TableView(Struct):
     simple: bool  # one family, with no TTL
     layouts: dict[tuple[Any, ...], Any]  # see `layout`; shared for as long as `families` is
     generation: object  # a read-only handle's lock on the files
+    cold: bool = False  # some of its MOB files are in cold storage
 
     def region_of(self, row: bytes) -> Region:
         return self.regions[bisect_right(self.splits, row)]
@@ -124,11 +126,12 @@ class Views:
             families,
             splits,
             regions,
-            {number: self.stored(mob.name) for number, mob in meta.mobs.items()},
+            {number: self._mob(mob) for number, mob in meta.mobs.items()},
             meta.options.memstore_flushsize,
             [family.schema.ttl for family in families.values()] == [FOREVER],
             layouts,
             self.generation,
+            any(mob.cold for mob in meta.mobs.values()),
         )
 
     def _families(self, table: TableMeta) -> dict[bytes, Family]:
@@ -175,10 +178,20 @@ class Views:
         unflushed = (active, *(m for m in frozen if m.first_seq > meta.flushed))
         known = {id(file.meta): file for file in old.files} if old else {}
         files = tuple(known.get(id(f)) or self._hfile(f, family) for f in reversed(meta.files))
-        return Store(family, start, meta, unflushed, files)
+        waste = old.waste if old and old.meta.files[:1] in ((), meta.files[:1]) else None
+        return Store(family, start, meta, unflushed, files, waste)
 
     def _hfile(self, meta: FileMeta, family: Family) -> HFile:
         return HFile(self.stored(meta.name), meta, family.counters)
+
+    def _mob(self, meta: MobMeta) -> StoredFile:
+        """A cold one is pinned by its URL, so the local file that it replaces can go."""
+        if meta.cold is None:
+            return self.stored(meta.name)
+        file = self.in_use.get(meta.cold)
+        if file is None:
+            file = self.in_use[meta.cold] = stored_mob(self._folder, self._cache, meta)
+        return file
 
     def stored(self, name: str) -> StoredFile:
         file = self.in_use.get(name)
