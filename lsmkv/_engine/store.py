@@ -163,6 +163,9 @@ class Store:
             if pieces and len(pieces[-1][0]) == count:
                 high = pieces[-1][0][-1] + b"\0"
             if piece := file.first(low, high, count):
+                if pieces and pieces[-1][0][-1] < piece[0][0]:  # it goes on where the last ended
+                    rows, entries = pieces.pop()
+                    piece = (*rows, *piece[0])[:count], (*entries, *piece[1])[:count]
                 pieces.append(piece)
         if oldest:
             pieces.append(oldest)
