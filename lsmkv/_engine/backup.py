@@ -15,9 +15,10 @@ from msgspec.structs import replace
 
 from lsmkv._engine import manifest as manifests
 from lsmkv._engine.check import Checker
+from lsmkv._engine.cold.files import whole
 from lsmkv._engine.engine import Engine
 from lsmkv._engine.flush import flush
-from lsmkv._engine.folder import CURRENT, NEXT_CURRENT, Folder, file_name, parse_name
+from lsmkv._engine.folder import CURRENT, LOCK, NEXT_CURRENT, Folder, file_name, parse_name
 from lsmkv._engine.fs import write_all
 from lsmkv._errors import CorruptionError, LockedError, StorageError
 
@@ -36,6 +37,9 @@ def backup(engine: Engine, path: str) -> None:
         logs = {file_name(number, "log"): size for number, size in generation.log_sizes.items()}
         for name in sorted(manifest.file_names()):
             copy_file(source, target, name, logs[name] if name in logs else source.size(name))
+        for meta in {meta.number: meta for meta in manifest.mobs() if meta.cold}.values():
+            copy_file(whole(source, meta), target, meta.name, meta.size)
+        manifest = manifest.all_local()  # so nothing that the original deletes can harm the copy
 
         checker = Checker(target)
         last = checker.verify(generation.number, manifest, generation.log_sizes, logged)
@@ -76,7 +80,7 @@ def destination(source: Folder, path: str) -> Iterator[Folder]:
     if not path or "://" in path:
         raise ValueError(f"the destination must be a folder, not {path!r}")
     target = Folder(source.fs, os.path.abspath(path))
-    if PurePath(target.path).is_relative_to(source.path):
+    if PurePath(os.path.realpath(path)).is_relative_to(os.path.realpath(source.path)):
         raise ValueError(f"the destination must be outside the database, and {path} is not")
     try:
         target.make()
@@ -114,5 +118,5 @@ def _clear(target: Folder) -> None:
     target.delete(CURRENT)
     target.sync()
     for name in target.fs.list(target.path):
-        if parse_name(name) or name == NEXT_CURRENT:
+        if parse_name(name) or name in (NEXT_CURRENT, LOCK):
             target.delete(name)

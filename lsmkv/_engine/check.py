@@ -6,30 +6,33 @@ It shares no cache and no descriptor with the handle, which could hide what has 
 
 import os
 import struct
+from array import array
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import pairwise
 from typing import Final
-
-from msgspec import DecodeError
 
 from lsmkv._arguments import show
 from lsmkv._engine import manifest as manifests
 from lsmkv._engine import mob
-from lsmkv._engine.cache import BlockCache
+from lsmkv._engine.cache import BlockCache, StoredFile
 from lsmkv._engine.cells import MobRef, decode_values
 from lsmkv._engine.check_blocks import UNREADABLE, finding, references, survey, uncached
+from lsmkv._engine.check_rules import malformed, manifest_faults
+from lsmkv._engine.cold.files import whole
 from lsmkv._engine.engine import Engine
 from lsmkv._engine.folder import CURRENT, HEADER_SIZE, Folder, file_name, parse_name
 from lsmkv._engine.fs import FileSystem
+from lsmkv._engine.index import uncovered_rows
 from lsmkv._engine.manifest import FileMeta, Manifest, MobMeta, TableMeta
 from lsmkv._engine.replay import Replay
-from lsmkv._engine.view import Views
-from lsmkv._engine.wal import Edit
-from lsmkv._errors import NotADatabaseError, UnsupportedError
+from lsmkv._engine.view import TableView, Views
+from lsmkv._engine.wal import Edit, Record, read_records
+from lsmkv._errors import NotADatabaseError, StorageError, UnsupportedError
 from lsmkv._model import CheckReport
 
+_CACHE_SIZE: Final = 16 << 20  # for comparing an index with its table
 _MAX_PER_FILE: Final = 20  # problems; a file of zeros should not fill the report
 
 
@@ -60,32 +63,14 @@ def existing_folder(path: str, fs: FileSystem | None = None) -> Folder:
     raise NotADatabaseError(f"there is no lsmkv database at {folder.path}")
 
 
-def faults_of(table: TableMeta) -> Iterator[str]:
-    """Where a table's entry in the manifest contradicts itself."""
-    starts = [region.start for region in table.regions]
-    if starts[:1] != [b""] or any(a >= b for a, b in pairwise(starts)):
-        yield "its regions do not cover every row exactly once"
-    families = sorted(family.id for family in table.families.values())
-    for region, stop in zip(table.regions, [*starts[1:], b""]):
-        where = f"the region at {show(region.start)}"
-        if sorted(region.stores) != families:
-            yield f"{where} does not have one store for each family"
-        for store in region.stores.values():
-            if any(a.seq > b.seq for a, b in pairwise(store.files)):
-                yield f"{where} has its files out of order"
-            for file in store.files:
-                if not region.start <= file.low < file.high <= (stop or file.high):
-                    yield f"{where} claims rows of {file.name} that lie outside it"
-                for number in file.mob_bytes.keys() - table.mobs.keys():
-                    yield f"{file.name} needs {file_name(number, 'mob')}, which is not listed"
-
-
 class Checker:
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
         self._problems: dict[str, None] = {}  # in order, and each once
         self.damaged: Counter[str] = Counter()  # file -> its problems
         self.sizes: dict[str, int] = {}  # what has been read of each file
+        self._cold_values: dict[int, array[int]] = {}  # cold file -> its references' hashes, sorted
+        self._unreachable: set[str] = set()  # object stores
 
     def report(self) -> CheckReport:
         more = [
@@ -114,16 +99,15 @@ class Checker:
     def verify(self, number: int, manifest: Manifest, logs: dict[int, int], logged: int) -> int:
         """Everything that a manifest names, given each log's size. Returns the last write found."""
         name = file_name(number, "manifest")
-        self.verify_tables(name, manifest.all_tables())
+        for fault in manifest_faults(manifest):
+            self._damage(name, HEADER_SIZE, fault)
         if name not in self.damaged:
+            self.verify_files(manifest.all_tables())
             with self.reading("logs"):
                 return self._logs(manifest, logs, logged)
         return manifest.flushed
 
-    def verify_tables(self, name: str, tables: list[TableMeta]) -> None:
-        for table in tables:
-            for fault in faults_of(table):
-                self._damage(name, HEADER_SIZE, f"in table {table.name!r}, {fault}")
+    def verify_files(self, tables: list[TableMeta]) -> None:
         # Tables and snapshots share files, and each is read once.
         by_size = sorted((m for t in tables for m in t.mobs.values()), key=lambda m: m.size)
         mobs = {meta.number: meta for meta in by_size}
@@ -137,10 +121,24 @@ class Checker:
 
     def _mob_file(self, meta: MobMeta) -> None:
         """Dead values too. Past `meta.size` there may be a torn tail, or values that logs name."""
-        stored = uncached(self._folder, meta.name)
+        place = (meta.cold or "").rpartition("/")[0]
+        try:
+            if place in self._unreachable:  # each request would wait out its timeout
+                raise StorageError("its object store has just failed")
+            stored = uncached(whole(self._folder, meta), meta.name)
+        except StorageError as error:
+            self._unreachable.add(place)
+            return self._note(meta.name, f"{meta.cold} could not be checked: {error}")
         self.sizes[meta.name] = meta.size
-        for ref in mob.walk(stored, meta.size):
-            with self.reading(meta.name):
+        self._values(stored, range(HEADER_SIZE, meta.size))
+        if meta.cold:  # kept, or each reference would cost a request
+            hashes = sorted(map(hash, mob.walk(stored, meta.size)))
+            self._cold_values[meta.number] = array("q", hashes)
+        return None
+
+    def _values(self, stored: StoredFile, span: range) -> None:
+        for ref in mob.walk(stored, span.stop, span.start):
+            with self.reading(stored.name):
                 mob.read(stored, ref)
 
     def _store_file(self, meta: FileMeta, mobs: dict[int, MobMeta]) -> None:
@@ -174,6 +172,8 @@ class Checker:
             return False
         if meta.name in self.damaged:  # the fault is that file's, and has been reported
             return True
+        if hashes := self._cold_values.get(number):
+            return hashes[bisect_left(hashes, hash(ref)) % len(hashes)] == hash(ref)
         prefix = self._folder.read(meta.name, start, mob.RECORD_OVERHEAD)
         return struct.unpack("<II", prefix) == (size, checksum)
 
@@ -184,35 +184,68 @@ class Checker:
         views = _Verifier(self._folder, self)
         views.update(manifest)
         replay = Replay(self._folder, manifest, views)
-        try:
-            replay.run(sizes)
-        except DecodeError as error:
-            self._damage(names[-1], HEADER_SIZE, f"write {replay.seq + 1} is malformed ({error})")
+        for name, number in zip(names, manifest.logs):
+            for record in read_records(self._folder, number, sizes[number]):
+                if malformed(record) or _dangles(record, views):
+                    raise self._folder.damage(name, record.offset, "a record is malformed")
+        replay.run(sizes)
         if names and replay.seq < logged:
             what = f"write {replay.seq + 1} was logged, and it or its MOB value cannot be read"
             self._damage(names[-1], HEADER_SIZE, what)
+        for name, span in views.mob_spans.items():
+            self.sizes[name] = span.stop
+            with self.reading(name):
+                self._values(uncached(self._folder, name), span)
+        for view in views.tables.values() if not self.damaged else ():
+            self._indexes(view, replay.seq)
         return replay.seq
+
+    def _indexes(self, view: TableView, point: int) -> None:
+        for index in view.indexes:
+            for row in uncovered_rows(view, index, point) if index.ready else ():
+                what = f"index {index.name!r} of table {view.meta.name!r} lacks row {show(row)}"
+                self._note(index.table.meta.name, f"{what}; drop it and create it again")
+
+
+def _dangles(record: Record, views: Views) -> bool:
+    """Whether a write that is still to be flushed refers to a MOB file that its table lacks."""
+    last = record.first + sum(len(edit[5]) for edit in record.edits) - 1
+    for family, _, _, _, has_refs, rows, cells in record.edits:
+        if has_refs and family in views.routes:
+            view, position = views.routes[family]
+            for row, encoded in zip(rows, cells):
+                files = {v[0] for v in decode_values(encoded).values() if not isinstance(v, bytes)}
+                flushed = view.region_of(row).stores[position].meta.flushed
+                if last > flushed and files - view.mobs.keys():
+                    return True
+    return False
 
 
 class _Verifier(Views):
-    """Views that read each write's MOB values, and keep nothing in their MemStores."""
+    """Views that read each write's MOB values. Only indexed tables' MemStores keep anything."""
 
     def __init__(self, folder: Folder, checker: Checker) -> None:
-        super().__init__(folder, BlockCache(0))
+        super().__init__(folder, BlockCache(_CACHE_SIZE))
         self._checker = checker
+        self.mob_spans: dict[str, range] = {}  # what the next flush would add to each MOB file
 
-    def apply(self, seq: int, edits: Sequence[Edit], replayed: bool = False) -> None:
-        for family, _, _, _, _, rows, cells in edits:
+    def apply(self, seq: int, edits: Sequence[Edit], replayed: bool = True) -> None:
+        for edit in edits:
+            family, _, _, _, has_refs, rows, cells = edit
             if family in self.routes:
                 view, position = self.routes[family]
-                for at, (row, encoded) in enumerate(zip(rows, cells), seq):
+                if view.indexes or manifests.is_hidden(view.meta.name):
+                    super().apply(seq, [edit])
+                for at, (row, encoded) in enumerate(zip(rows, cells) if has_refs else (), seq):
                     if at > view.region_of(row).stores[position].meta.flushed:
-                        self._read_values(encoded)
+                        self._read_values(encoded, view.meta.mobs)
             seq += len(rows)
 
-    def _read_values(self, encoded: bytes) -> None:
+    def _read_values(self, encoded: bytes, mobs: dict[int, MobMeta]) -> None:
         for ref in decode_values(encoded).values():
-            if not isinstance(ref, bytes):
-                stored = self.stored(file_name(ref[0], "mob"))
-                with self._checker.reading(stored.name):
-                    mob.read(stored, ref)
+            # All of a cold file has been verified already.
+            if not isinstance(ref, bytes) and not (meta := mobs[ref[0]]).cold:
+                with self._checker.reading(meta.name):
+                    mob.read(self.stored(meta.name), ref)
+                    if (end := ref[1] + ref[2]) > meta.size:
+                        self.mob_spans[meta.name] = range(meta.size, end)

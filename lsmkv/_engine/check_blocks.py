@@ -5,13 +5,14 @@ with the index and the Bloom filter that lead to it. Damage ends only the part o
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, Final, NamedTuple
 
 from msgspec import DecodeError
 
 from lsmkv._engine.cache import BlockCache, StoredFile
 from lsmkv._engine.cells import PUT, TYPE_OF, MobRef, Value, Versions, decode_values
+from lsmkv._engine.check_rules import in_range
 from lsmkv._engine.folder import HEADER_SIZE, Folder, crc_matches
 from lsmkv._engine.hfile import bloom
 from lsmkv._engine.hfile.layout import (
@@ -160,6 +161,7 @@ def _verify_index(index: Summary | IndexPart, block: Block) -> None:
     _verify_pointers(len(index.last_rows), index.offsets, index.sizes, block.offset)
     if isinstance(index, Summary):
         _require(NO_BLOOM <= index.bloom_prefix < 1 << 15, "its Bloom prefix is impossible")
+        _require(in_range([index.seq]), "its sequence number is impossible")
     else:
         _require(isinstance(index.bloom, bytes) and not len(index.bloom) % 8, "no Bloom filter")
 
@@ -167,9 +169,11 @@ def _verify_index(index: Summary | IndexPart, block: Block) -> None:
 def _verify_data(data: DataBlock, block: Block) -> None:
     _verify_keys(data.rows, block)
     _require(len(data.rows) == len(data.entries) == len(data.stamps) / 8, "its lists differ")
+    _require(data.rows[0] and max(unpack_stamps(data.stamps)) < 2 * LATEST, "a row is impossible")
     for entry in data.entries:
         if isinstance(entry, bytes):
-            decode_values(entry)
+            values = decode_values(entry).values()
+            _require(values and all(map(_possible, values)), "a cell is impossible")
         elif isinstance(entry, Layered):
             _verify_cells(Segment(decode_values(entry.values), entry.stamps, entry.others), block)
         else:
@@ -179,11 +183,16 @@ def _verify_data(data: DataBlock, block: Block) -> None:
 
 def _verify_cells(segment: Segment, block: Block) -> None:
     _require(len(segment.values) == len(segment.stamps), "its lists differ in length")
-    for cells in _unfolded(segment, 0).values():
+    _require(segment.values or segment.others, "a row has no cells")
+    for cells in versions_of(segment, 0).values():
         _require(cells, "a column has no cells")
-        for timestamp, kind, _, assigned, ttl, _ in cells:
+        for timestamp, kind, _, assigned, ttl, value in cells:
             possible = 0 <= timestamp < LATEST and assigned in (0, 1) and 0 <= ttl <= LATEST
-            _require(possible and kind in TYPE_OF, "a cell is impossible")
+            _require(possible and kind in TYPE_OF and _possible(value), "a cell is impossible")
+
+
+def _possible(value: Value) -> bool:
+    return isinstance(value, bytes) or in_range(value)
 
 
 _KINDS: Final[dict[str, Any]] = {
@@ -194,7 +203,7 @@ _KINDS: Final[dict[str, Any]] = {
 }
 
 
-def _unfolded(segment: Segment, seq: int) -> Versions:
+def versions_of(segment: Segment, seq: int) -> Versions:
     history = unfold(segment.values, segment.stamps, segment.others, seq, None)
     return {column: list(cells) for column, cells in history.items()}
 
@@ -203,7 +212,7 @@ def cells_of(block: Block, seq: int) -> Iterator[tuple[bytes, Versions | Wide]]:
     """The rows in a block of a file with that sequence number. A wide row's are in its segments."""
     content = block.content
     if isinstance(content, Segment):
-        yield block.low, _unfolded(content, seq)
+        yield block.low, versions_of(content, seq)
     elif isinstance(content, DataBlock):
         for row, entry, stamp in zip(content.rows, content.entries, unpack_stamps(content.stamps)):
             if isinstance(entry, bytes):
@@ -211,12 +220,16 @@ def cells_of(block: Block, seq: int) -> Iterator[tuple[bytes, Versions | Wide]]:
                 yield row, {c: [(stamp >> 1, PUT, seq, stamp & 1, 0, v)] for c, v in values}
             elif isinstance(entry, Layered):
                 segment = Segment(decode_values(entry.values), entry.stamps, entry.others)
-                yield row, _unfolded(segment, entry.seq)
+                yield row, versions_of(segment, entry.seq)
             else:
                 yield row, entry
 
 
 def references(block: Block) -> Iterator[MobRef]:
+    if isinstance(data := block.content, DataBlock) and not data.extra:  # all are plain rows
+        plain = chain.from_iterable(map(dict.values, map(decode_values, data.entries)))  # type: ignore[arg-type]
+        yield from (value for value in plain if not isinstance(value, bytes))
+        return
     for _, versions in cells_of(block, 0):
         if not isinstance(versions, Wide):
             values: Iterator[Value] = (cell[5] for cells in versions.values() for cell in cells)

@@ -1,0 +1,108 @@
+"""Check, backup and repair, for what is derived from the data and what is stored elsewhere."""
+
+import shutil
+
+import pytest
+from msgspec.structs import replace
+
+import lsmkv
+from lsmkv import col
+from lsmkv._engine import manifest
+from lsmkv._engine.folder import Folder
+from lsmkv._engine.memfs import MemoryFileSystem
+from lsmkv._engine.repair import repair
+from tests.damage.sample import disk, files_in, flipped, opened, problems
+
+RED = [b"%03d" % n for n in range(0, 200, 10)] + [b"logged"]
+
+
+@pytest.fixture
+def indexed():
+    """The files of a killed database, and the name of its index's store file."""
+    fs = MemoryFileSystem()
+    with opened(fs) as db:
+        table = db.create_table("t", ["a"])
+        table.put_many((b"%03d" % n, {"a:c": "blue" if n % 10 else "red"}) for n in range(200))
+        table.flush()
+        table.create_index("colour", ["a:c"])
+        table.put("logged", {"a:c": "red"})
+        (file,) = db.engine.manifest.tables["t#colour"].files()
+        return files_in(fs), file.name
+
+
+def red_rows(fs, path):
+    with opened(fs, path) as db:
+        assert (db.tables(), db.check().problems) == (["t"], [])
+        return [row for row, _ in db.table("t").scan(filter=col("a:c") == "red", index="colour")]
+
+
+def test_a_backup_keeps_indexes(indexed):
+    fs = disk(indexed[0])
+    with opened(fs, read_only=True) as db:
+        db.backup("/copy")
+    assert red_rows(fs, "/copy") == RED
+
+
+def test_repair_builds_a_damaged_index_again(indexed):
+    files, name = indexed
+    fs = disk(files | {name: flipped(files[name], 40)})
+    assert name in problems(fs)[0]
+    assert repair(Folder(fs, "/db"), "/new") == ([], [])
+    assert red_rows(fs, "/new") == RED
+
+
+def test_check_finds_rows_that_an_index_lacks(indexed):
+    fs = disk(indexed[0])
+    folder = Folder(fs, "/db")
+    old = manifest.pin(folder).manifest
+    hidden = old.tables["t#colour"]
+    ((family, store),) = hidden.regions[0].stores.items()
+    emptied = hidden.with_store(b"", family, replace(store, files=()))
+    manifest.store(folder, old.next_number, old.with_table(emptied))
+    assert "index 'colour' of table 't' lacks row '0" in problems(fs)[0]
+
+
+ROWS = {b"%d" % n: {b"o:x": b"%d" % n * 100} for n in range(5)}
+
+
+@pytest.fixture
+def cold(tmp_path):
+    """The one object that holds the values of the database in `db`."""
+    family = {"is_mob": True, "mob_threshold": 10, "cold_storage": f"file://{tmp_path}/cold"}
+    with lsmkv.open(tmp_path / "db", background=False) as db:
+        table = db.create_table("t", {"o": family})
+        table.put_many(ROWS.items())
+        table.move_cold()
+    assert not list((tmp_path / "db").glob("*.mob"))
+    (found,) = (tmp_path / "cold").rglob("*.mob")
+    return found
+
+
+@pytest.mark.parametrize("command", ["backup", "repair"])
+def test_a_copy_needs_nothing_of_the_original_in_cold_storage(run, cold, command):
+    run("check", "db")
+    run("dump", cold)
+    run(command, "db", "copy")
+    shutil.rmtree("cold")
+    assert cold.name in run("check", "db", code=1).stdout
+    with lsmkv.open("copy", read_only=True) as copy:
+        assert dict(copy.table("t").scan()) == ROWS
+        assert copy.engine.manifest.claims == manifest.Claims()
+
+
+def test_a_damaged_object(run, cold):
+    cold.write_bytes(flipped(cold.read_bytes(), 40))
+    assert f"{cold.name} is damaged at byte 36" in run("check", "db", code=1).stdout
+    run("backup", "db", "copy", code=1)
+    assert "Lost: table 't', family 'o', row '0'" in run("repair", "db", "copy").stdout
+    with lsmkv.open("copy", read_only=True) as copy:
+        assert dict(copy.table("t").scan()) == {row: ROWS[row] for row in list(ROWS)[1:]}
+
+
+def test_an_outage_is_not_taken_for_a_loss(run, cold, tmp_path):
+    cold.unlink()
+    cold.mkdir()  # so that reading it fails, and not because it is missing
+    assert "could not be checked" in run("check", "db", code=1).stdout
+    for command in ("backup", "repair"):
+        run(command, "db", "copy", code=1)
+        assert [file.name for file in (tmp_path / "copy").iterdir()] == ["UNFINISHED"]
