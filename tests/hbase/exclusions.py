@@ -15,14 +15,17 @@ _REMEMBERS_CELLS = {
     "WHILE",
 }
 _SEEKS_COLUMNS = {"ColumnPrefixFilter", "MultipleColumnPrefixFilter", "ColumnRangeFilter"}
-_NEEDS_ONE_FAMILY = {
+_READS_VALUES = {
     "SingleColumnValueFilter",
     "SingleColumnValueExcludeFilter",
     "ColumnValueFilter",
+    "ValueFilter",
+    "DependentColumnFilter",
 }
-_READS_VALUES = _NEEDS_ONE_FAMILY | {"ValueFilter", "DependentColumnFilter", "KeyOnlyFilter"}
+_TELLS_VERSIONS_APART = _READS_VALUES | _REMEMBERS_CELLS | {"TimestampsFilter"}
 _ENDS_SCAN = {"PageFilter", "WHILE", "ColumnCountGetFilter"}
 _WRITES = ("put", "delete", "increment", "append", "check")
+_SCANS = ("scan", "scan_cells", "count")
 
 
 def _nodes(step):
@@ -35,6 +38,13 @@ def _uses(step, names):
 
 def _nested(step, outer, names):
     return any(node.name == outer and node.names() & names for node in _nodes(step))
+
+
+def _spares_a_family(node):
+    """Whether a filter tells HBase that only one family is essential."""
+    if node.name.startswith("SingleColumnValue"):
+        return node.arguments[4:5] == [True]
+    return node.name == "ColumnValueFilter"
 
 
 def _stamped(step):
@@ -86,6 +96,7 @@ class Exclusions:
         self.writes = []
         self.unflushed = []
         self.places = set()
+        self.family_markers = set()
         self.flushed = self.overwrote = False
 
     def any_family(self, *options):
@@ -103,6 +114,7 @@ class Exclusions:
             self.unflushed.append(step)
             self.overwrote |= bool(_places(step) & self.places)
             self.places |= _places(step)
+            self.family_markers |= {_family_marker(step)} - {None}
         return True
 
 
@@ -119,10 +131,11 @@ def rule(excludes):
 
 @rule
 def stamped_marker_survives_flush(past, step):
-    return _stamped(step) and any(
-        _stamped(write) and _deletes(write) and _rows(write) & _rows(step)
-        for write in past.unflushed
-    )
+    def can_be_lost(write):
+        return _stamped(write) and _deletes(write) and _deleted_columns(write)
+
+    at_risk = filter(can_be_lost, past.unflushed)
+    return _stamped(step) and any(_rows(write) & _rows(step) for write in at_risk)
 
 
 @rule
@@ -142,17 +155,13 @@ def alter_does_not_flush(past, step):
 
 @rule
 def filters_see_mob_values(past, step):
-    return past.mob and past.flushed and _uses(step, _READS_VALUES)
+    measures = any(node.name == "KeyOnlyFilter" and node.arguments for node in _nodes(step))
+    return past.mob and past.flushed and (measures or _uses(step, _READS_VALUES))
 
 
 @rule
 def filter_state_spans_regions(past, step):
-    return past.history.splits and _uses(step, _ENDS_SCAN)
-
-
-@rule
-def reversed_scan_of_one_essential_family(past, step):
-    return step["reverse"] and past.several_families and _uses(step, _NEEDS_ONE_FAMILY)
+    return past.history.splits and step.name in _SCANS and _uses(step, _ENDS_SCAN)
 
 
 # HBase's bugs with the empty qualifier, where family markers also live
@@ -160,12 +169,19 @@ def reversed_scan_of_one_essential_family(past, step):
 
 @rule
 def empty_qualifier_is_not_left(past, step):
-    if step.name == "flush":
-        deleted = (name for write in past.unflushed for name in _deleted_columns(write))
-        return any(name.endswith(":") for name in deleted)
-    if step.name == "compact":
-        return past.empty_qualifier and past.any_family("keep_deleted_cells")
-    return (past.empty_qualifier or step["raw"]) and _uses(step, _REMEMBERS_CELLS)
+    meets_it = past.empty_qualifier or (step["raw"] and past.family_markers)
+    return meets_it and _uses(step, _REMEMBERS_CELLS)
+
+
+@rule
+def flush_keeps_marker_of_empty_qualifier(past, step):
+    deleted = (name for write in past.unflushed for name in _deleted_columns(write))
+    return step.name == "flush" and any(name.endswith(":") for name in deleted)
+
+
+@rule
+def compaction_loses_family_marker(past, step):
+    return step.name == "compact" and past.empty_qualifier and past.any_family("keep_deleted_cells")
 
 
 @rule
@@ -176,7 +192,7 @@ def raw_scan_never_returns(past, step):
 
 @rule
 def seek_passes_family_marker(past, step):
-    return past.empty_qualifier and _uses(step, _SEEKS_COLUMNS) and any(map(_deletes, past.writes))
+    return past.empty_qualifier and past.family_markers and _uses(step, _SEEKS_COLUMNS)
 
 
 # HBase's bugs with new_version_behavior
@@ -201,20 +217,23 @@ def new_versions_count_overwritten_puts(past, step):
 
 @rule
 def new_versions_stay_in_named_column(past, step):
-    named = step["columns"] or step.name.startswith(("append", "increment", "check"))
+    reads = step.name.startswith(("append", "increment", "check"))
+    deletes_newest = step.name == "delete_version" and _stamped(step)
+    named = reads or deletes_newest or (step["columns"] and step.name != "delete")
     expires = past.any_family("new_version_behavior", "min_versions")
     return past.replays and named and (expires or _uses(step, _REMEMBERS_CELLS))
 
 
 @rule
 def new_versions_count_deleted_puts(past, step):
-    kinds = {_family_marker(write) for write in past.writes} if _family_marker(step) else set()
-    return past.replays and len({*kinds, _family_marker(step)} - {None}) > 1
+    kind = _family_marker(step)
+    return past.replays and kind and past.family_markers - {kind}
 
 
 @rule
 def new_versions_limit_before_filter(past, step):
-    return past.replays and step["filter"] and (step["versions"] or "cells" not in step.name)
+    limited = step["versions"] or "cells" not in step.name
+    return past.replays and limited and _uses(step, _TELLS_VERSIONS_APART)
 
 
 @rule
@@ -233,13 +252,17 @@ def new_versions_mix_up_mob_values(past, step):
 @rule
 def check_filters_every_family(past, step):
     nested = step.name == "check_and_mutate" and step["filter"].name.isupper()
-    return nested and past.several_families and _uses(step, _NEEDS_ONE_FAMILY)
+    return nested and past.several_families and any(map(_spares_a_family, _nodes(step)))
 
 
 @rule
 def deleted_cell_closes_family(past, step):
-    scans = step.name in ("scan", "scan_cells", "count")
-    return scans and past.several_families and _uses(step, {"ColumnCountGetFilter"})
+    return step.name in _SCANS and past.several_families and _uses(step, {"ColumnCountGetFilter"})
+
+
+@rule
+def reversed_scan_of_one_essential_family(past, step):
+    return step["reverse"] and past.several_families and any(map(_spares_a_family, _nodes(step)))
 
 
 @rule
@@ -266,3 +289,10 @@ def fuzzy_and_another_seek_fails(past, step):
 @rule
 def reversed_fuzzy_loses_rows(past, step):
     return step["reverse"] and _uses(step, {"FuzzyRowFilter"})
+
+
+@rule
+def filter_is_shown_a_missing_row(past, step):
+    named = step.name in _SCANS and any(":" in name for name in step["columns"] or ())
+    ends_there = _nested(step, "WHILE", {"RowFilter", "PrefixFilter"})
+    return past.flushed and named and (ends_there or _uses(step, {"BinaryComponentComparator"}))

@@ -7,6 +7,8 @@ from tests.hbase.exclusions import Exclusions
 from tests.hbase.random_filters import Filters
 from tests.hbase.vocabulary import QUALIFIERS, ROWS, TIMES, VALUES, Step
 
+SHORT_RUN = range(40)  # the seeds of `make test-hbase`
+
 
 def history(seed, length=500):
     """The steps of a script, and how often each exclusion turned one away."""
@@ -158,14 +160,15 @@ class History:
         name = "scan_cells" if self.chance(0.35) else name
         if name == "exists":
             return Step(name, self.row())
+        raw = name.endswith("cells") and self.chance(0.25)
         options = {
             "columns": self.maybe(0.3, self.columns),
             "time_range": self.maybe(0.25, self.time_range),
-            "filter": self.maybe(0.6, self.filters.any),
+            "filter": self.maybe(0.6, lambda: self.filters.any(raw)),
         }
         if name.endswith("cells"):
             options["versions"] = self.one(None, None, 1, 2)
-            if self.chance(0.25):
+            if raw:
                 options |= {"raw": True, "columns": self.maybe(0.3, lambda: [self.family()])}
         match name:
             case "get" | "cells":

@@ -50,6 +50,8 @@ class Judge:
 
     def _shrunk(self, steps, at, hbase_fails):
         def differs(candidate):
+            if candidate[0] != steps[0] and run_on_lsmkv(candidate[:1]) == [[ERROR]]:
+                return False  # what is left of the family's options does not fit together
             theirs, ours = self._answers(candidate)[-1]
             return theirs != ours and (theirs == [ERROR]) == hbase_fails
 

@@ -68,6 +68,8 @@ def _text(item):
             return f" {operator} ".encode().join(map(_member, members))
         case Node("SKIP" | "WHILE" as operator, [inner]):
             return f"{operator} ".encode() + _member(inner)
+        case Node("RegexStringComparator", [operand, True]):
+            return _text(f"regexstringnocase:{operand}")
         case Node(name, [operand, *_]) if name in _LANGUAGE:
             return b"'%b:%b" % (_LANGUAGE[name].encode(), _text(operand)[1:])
         case Node(name, arguments):
@@ -88,7 +90,8 @@ class Filters:
         self.history = history
         self.one, self.chance, self.some = history.one, history.chance, history.some
 
-    def any(self):
+    def any(self, raw=False):
+        self.raw = raw
         as_text = self.chance(0.25)
         return self.tree(self.one(0, 0, 1, 1, 1, 2, 3), as_text)._replace(as_text=as_text)
 
@@ -122,6 +125,9 @@ class Filters:
                 return one([], [True])
             case "FirstKeyOnlyFilter":
                 return []
+            case "RowFilter" if not as_text and self.chance(0.2):
+                offset = one(*range(min(map(len, history.rows))))  # HBase reads past a short key
+                return [one(*_OPERATORS), Node("BinaryComponentComparator", [one(*"ab"), offset])]
             case "RowFilter":
                 return self.comparison(ROWS, as_text)
             case "FamilyFilter":
@@ -140,6 +146,10 @@ class Filters:
             case "MultiRowRangeFilter":
                 return [self.row_ranges()]
         flags = one([], [self.flag(), self.flag()], [True, True])
+        # Only counters are sure to be 8 bytes long, and their markers are not.
+        if history.uses_clock and not (as_text or self.raw) and self.chance(0.2):
+            number = Node("LongComparator", [one(0, 1, -7)])
+            return [history.family(), "n", one(*_OPERATORS), number, *flags]
         return column + self.comparison(VALUES, as_text) + flags
 
     def flag(self):
@@ -151,9 +161,9 @@ class Filters:
             search = one(
                 Node("SubstringComparator", [one("a", "B", "1", "x")]),
                 Node("RegexStringComparator", [one("^a", "b$", "^.$", "[0-9]{2}", "x|y")]),
+                Node("RegexStringComparator", ["aB", True]),
             )
-            any_case = Node("RegexStringComparator", ["aB", True])
-            return [one("=", "!="), search if as_text else one(search, search, any_case)]
+            return [one("=", "!="), search]
         comparator = Node(one("BinaryComparator", "BinaryPrefixComparator"), [operand])
         if not as_text and self.chance(0.1):
             comparator = one(
