@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from lsmkv._errors import LimitError
 from lsmkv._model import (
     ALL_VERSIONS,
     LATEST,
+    MAX_INDEX_COLUMNS,
     MAX_QUALIFIER,
     MAX_ROW,
     MAX_VALUE,
@@ -18,7 +19,7 @@ from lsmkv._model import (
     Row,
     Selection,
 )
-from lsmkv._schema import whole_number
+from lsmkv._schema import simple_name, whole_number
 
 if TYPE_CHECKING:
     from lsmkv.filters import Filter
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 Data: TypeAlias = Mapping[Any, Binary]  # Any, because a Mapping's key type is invariant
 Columns: TypeAlias = Binary | Iterable[Binary]
 FilterLike: TypeAlias = "Filter | str | bytes"
+IndexChoice: TypeAlias = str | Literal[False] | None
 
 _BINARY = (bytes, bytearray, memoryview, str)
 
@@ -162,6 +164,20 @@ def selection(columns: Columns | None) -> Selection | None:
     return {f: None if got[0] == f else tuple(got) for f, got in sorted(families.items())}
 
 
+def index_columns(columns: Columns) -> tuple[bytes, ...]:
+    """In the caller's order, which is the index's."""
+    if isinstance(columns, set | frozenset):
+        raise TypeError("an index's columns have an order, so give a list, not a set")
+    names = tuple(map(column_name, listed(columns, "columns")))
+    if not names:
+        raise ValueError("an index needs at least one column")
+    if len(set(names)) < len(names):
+        raise ValueError("columns holds the same column twice")
+    if len(names) > MAX_INDEX_COLUMNS:
+        raise LimitError(f"{len(names)} columns are over an index's limit of {MAX_INDEX_COLUMNS}")
+    return names
+
+
 def split_points(splits: Iterable[Binary]) -> list[bytes]:
     points = sorted(map(row_key, listed(splits, "splits")))
     if len(set(points)) < len(points):
@@ -209,7 +225,7 @@ def scan_query(
     time_range: tuple[int, int] | None = None,
     limit: int | None = None,
     reverse: bool = False,
-    index: str | None = None,
+    index: IndexChoice = None,
 ) -> Query:
     """Folds the four bounds into one half-open range. `key + b"\\0"` is the key after `key`."""
     low = high = b""
@@ -241,7 +257,7 @@ def scan_query(
         None if time_range is None else time_range_of(time_range),
         limit,
         bool(reverse),
-        index,
+        index if index is None or index is False else simple_name("index", index),
     )
 
 

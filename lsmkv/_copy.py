@@ -60,6 +60,11 @@ class TableCopy:
         for option in COLD_OPTIONS if cluster else ():
             if options.pop(option) is not None:
                 self.notices.append(f"HBase has no cold storage; family {name!r} loses {option}")
+        if family.cold_storage and not cluster:
+            self.notices.append(
+                f"family {name!r} keeps its cold_storage; its values arrive in the folder, "
+                "and move there as objects of their own"
+            )
         return options
 
     def _fit_options(self, cluster: Address | None) -> dict[str, Any]:
@@ -131,7 +136,7 @@ class TableCopy:
         return end if start is None else start
 
     def write(self, destination: Database, start: bytes) -> Table:
-        """Create the table if need be, and write every row from `start` on."""
+        """Create the table if need be, write every row from `start` on, and build its indexes."""
         splits = [region.start for region in self._source.regions()[1:]]
         target = destination.create_table(
             self.name, self._families, splits=splits, exist_ok=True, **self._options
@@ -152,6 +157,9 @@ class TableCopy:
                         chunk, size = [], 0
                 advance(1)
             target._write(chunk)
+        for name, columns in self._source.indexes().items():
+            with self._progress(f"Indexing {self.name}", None):
+                target.create_index(name, columns, exist_ok=True)
         return target
 
     def verify(self, target: Table) -> Totals:

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable
 from enum import StrEnum
-from typing import TYPE_CHECKING, Final, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Final, Literal, NamedTuple, TypeAlias
 
 from msgspec import Struct
 
@@ -21,6 +21,7 @@ MAX_ROW: Final = 32_767
 MAX_QUALIFIER: Final = 64 << 10
 MAX_VALUE: Final = 256 << 20
 MAX_BATCH: Final = 1 << 30
+MAX_INDEX_COLUMNS: Final = 16
 LATEST: Final = 2**63 - 1  # HBase's "use the clock"; no cell has this timestamp
 ALL_VERSIONS: Final = 2**31 - 1
 
@@ -134,7 +135,7 @@ class Query(Struct, gc=False):
     time_range: tuple[int, int] | None = None
     limit: int | None = None
     reverse: bool = False
-    index: str | None = None
+    index: str | Literal[False] | None = None  # False: none; None: the cheapest way
     versions: int = 1
     raw: bool = False
     # Thrift 2's per-family ranges, each replacing `time_range` for its family.

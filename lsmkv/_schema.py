@@ -81,6 +81,15 @@ def no_such_family(table: str, family: bytes, known: Iterable[str]) -> NoSuchFam
     return NoSuchFamilyError(f"table {table!r} has no family {name!r}; {suggest(name, known)}")
 
 
+def no_such_index(table: str, name: str, known: Iterable[str]) -> ValueError:
+    return ValueError(f"table {table!r} has no index {name!r}; {suggest(name, known)}")
+
+
+def index_exists(table: str, name: str, columns: Iterable[bytes]) -> ValueError:
+    listed = ", ".join(column.decode(errors="backslashreplace")[:80] for column in columns)
+    return ValueError(f"table {table!r} already has an index {name!r}, on {listed}")
+
+
 def whole_number(what: str, value: object, low: int, high: int = 2**63 - 1) -> int:
     if not isinstance(value, int) or isinstance(value, bool):
         raise TypeError(f"{what} must be an int, not {type(value).__name__}")
@@ -103,11 +112,37 @@ def _option(name: str, value: object) -> object:
         raise TypeError(f"{name} must be True or False, not {value!r}")
     if not isinstance(value, str):
         raise TypeError(f"{name} must be a str, not {type(value).__name__}")
+    if name == "cold_storage":
+        return _cold_url(value)
     if name not in _CHOICES:
         return value
     if value.lower() not in _CHOICES[name]:
         raise ValueError(f"unknown {name} {value!r}; {suggest(value, _CHOICES[name])}")
     return value.lower()
+
+
+def _cold_url(url: str) -> str:
+    """No message quotes the URL, since a wrong one may hold a secret."""
+    scheme, _, rest = url.partition("://")
+    host = rest.partition("/")[0]
+    if scheme != "file" and (re.search(r"[@?#=]|%40", url) or re.search(r":(?!\d+$)", host)):
+        raise ValueError(
+            "cold_storage is stored and shown, so it cannot hold credentials or a query; "
+            "put them in the environment, as in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+        )
+    if (
+        not re.fullmatch(r"[a-z][a-z0-9+.-]*://[^*?\[\x00-\x1f]+", url)
+        or "::" in url
+        or not rest.strip("/")
+        or (scheme == "file") == bool(host)
+    ):
+        raise ValueError(
+            "cold_storage must be a URL such as 's3://bucket/prefix' or 'file:///absolute/path', "
+            "without '*', '?', '[' or '::'"
+        )
+    if scheme == "memory":
+        raise ValueError("cold_storage cannot be memory://, which ends with the process")
+    return url
 
 
 def with_options(base: _S, options: Options) -> _S:
@@ -129,6 +164,13 @@ def _check_together(family: FamilySchema) -> None:
         )
     if family.bloomfilter == "rowprefix_fixed_length" and family.prefix_length is None:
         raise ValueError("bloomfilter 'rowprefix_fixed_length' needs prefix_length")
+    if family.cold_storage is not None and not family.is_mob:
+        raise ValueError("cold_storage needs is_mob=True, since only MOB files move there")
+    if family.cold_threshold is not None and family.cold_threshold < family.mob_threshold:
+        raise ValueError(
+            f"cold_threshold ({family.cold_threshold}) is less than mob_threshold "
+            f"({family.mob_threshold}), and only MOB values can go to cold storage"
+        )
 
 
 def family_options(families: Families) -> dict[str, Options]:

@@ -9,7 +9,7 @@ from typing import Any, Final, TypeAlias
 from lsmkv import _arguments as arguments
 from lsmkv import _schema as schema
 from lsmkv._api.batch import Batch, size_of
-from lsmkv._arguments import Columns, Data, FilterLike
+from lsmkv._arguments import Columns, Data, FilterLike, IndexChoice
 from lsmkv._errors import Error, NoSuchFamilyError, UnsupportedError
 from lsmkv._model import (
     Binary,
@@ -191,12 +191,13 @@ class Table(ABC):
         time_range: tuple[int, int] | None = None,
         limit: int | None = None,
         reverse: bool = False,
-        index: str | None = None,
+        index: IndexChoice = None,
     ) -> Scan:
         """Lazily yield `(row, data)` from the table as it is at this call.
 
         `start` is inclusive and `stop` exclusive; reversed, `start` is the high key. `after` is an
-        exclusive start, for the next page. `prefix` combines with all three.
+        exclusive start, for the next page. `prefix` combines with all three. `index` names the
+        index to go through, or is False for none.
         """
         return self._scan(
             arguments.scan_query(
@@ -231,7 +232,7 @@ class Table(ABC):
         time_range: tuple[int, int] | None = None,
         limit: int | None = None,
         reverse: bool = False,
-        index: str | None = None,
+        index: IndexChoice = None,
         versions: int | None = None,
         raw: bool = False,
     ) -> Generator[Cell, None, None]:
@@ -253,7 +254,7 @@ class Table(ABC):
         time_range: tuple[int, int] | None = None,
         limit: int | None = None,
         reverse: bool = False,
-        index: str | None = None,
+        index: IndexChoice = None,
     ) -> int:
         """How many rows `scan` would yield. Reads only the MOB values that the filter tests."""
         return self._count(
@@ -292,9 +293,30 @@ class Table(ABC):
         schema.with_options(TableOptions(), table_options)
         self._alter(changes, dropped, table_options)
 
+    def create_index(self, name: str, columns: Columns, *, exist_ok: bool = False) -> None:
+        """Index the rows by these columns' values, and return when it is built. Writes may go on.
+
+        `exist_ok` still raises if the index of that name has other columns.
+        """
+        name, wanted = schema.simple_name("index", name), arguments.index_columns(columns)
+        try:
+            if self.indexes().get(name) != list(wanted) or not exist_ok:
+                self._create_index(name, wanted)
+        except ValueError:
+            if self.indexes().get(name) != list(wanted) or not exist_ok:  # unless another was first
+                raise
+
+    def drop_index(self, name: str) -> None:
+        """Remove an index. No answer changes."""
+        self._drop_index(schema.simple_name("index", name))
+
+    @abstractmethod
+    def indexes(self) -> dict[str, list[bytes]]:
+        """Each finished index's columns, by name."""
+
     @abstractmethod
     def truncate(self) -> None:
-        """Remove every row. The schema and the split points stay."""
+        """Remove every row. The schema, the indexes and the split points stay."""
 
     @abstractmethod
     def flush(self) -> None:
@@ -360,6 +382,12 @@ class Table(ABC):
 
     @abstractmethod
     def _alter(self, changes: dict[str, Options], drop: list[str], options: Options) -> None: ...
+
+    @abstractmethod
+    def _create_index(self, name: str, columns: tuple[bytes, ...]) -> None: ...
+
+    @abstractmethod
+    def _drop_index(self, name: str) -> None: ...
 
 
 def with_count(error: Exception, stored: int) -> Exception:

@@ -14,9 +14,11 @@ from functools import partial
 from itertools import groupby
 from operator import itemgetter
 
-from lsmkv._engine.cells import PUT
+from lsmkv._engine.cells import PUT, decode_row
+from lsmkv._engine.cold import held
 from lsmkv._engine.edits import EditBuilder
 from lsmkv._engine.engine import Engine, TableSlot
+from lsmkv._engine.index.writes import index_edits
 from lsmkv._engine.layout import Layout
 from lsmkv._engine.scheduler import Scheduler
 from lsmkv._engine.wal import Edit
@@ -32,6 +34,7 @@ class Committer:
     def write(self, slot: TableSlot, mutations: Sequence[Mutation], check: Check | None) -> bool:
         """The general case."""
         engine = self._engine
+        _held = check and held.for_check(engine, slot, check)
         with engine.lock:
             edits, passed = self._builder(slot).for_mutations(mutations, check)
             seq = self._commit(edits)
@@ -41,6 +44,7 @@ class Committer:
     def update(
         self, slot: TableSlot, row: bytes, changes: Mapping[bytes, int | bytes], ttl: int | None
     ) -> list[Cell]:
+        _held = held.for_columns(self._engine, slot, row, changes)
         with self._engine.lock:
             edits, cells = self._builder(slot).for_update(row, changes, ttl)
             seq = self._commit(edits)
@@ -71,6 +75,8 @@ class Committer:
                     edits.append((family.id, PUT, stamp, ttl, False, some_rows, their_cells))
             else:
                 edits = [(family.id, PUT, stamp, ttl, False, rows, encoded)]
+            if layout.indexed:
+                edits += index_edits(engine.view(slot), list(zip(rows, map(decode_row, encoded))))
             seq = self._commit(edits)
         self._settle(seq)
         return True

@@ -16,6 +16,7 @@ from lsmkv._engine.engine import Engine
 from lsmkv._engine.flush import flush
 from lsmkv._engine.folder import Folder
 from lsmkv._engine.fs import File, FileSystem
+from lsmkv._engine.index.upkeep import Indexer
 from lsmkv._engine.replica import Replica
 from lsmkv._engine.scheduler import Scheduler
 from lsmkv._engine.settings import Settings
@@ -41,6 +42,8 @@ class FolderDatabase(Database):
         self.scheduler = Scheduler(engine)
         self.committer = Committer(engine, self.scheduler)
         self.catalog = Catalog(engine)
+        self.indexer = Indexer(engine, self.catalog)
+        self.scheduler.maintenance.chores.append(self.indexer.tidy)
         self._replica = Replica(engine)
         self._lock: File | None = None
         self._closing = threading.Lock()
@@ -56,7 +59,9 @@ class FolderDatabase(Database):
         self._lock = recovery.lock(folder)
         try:
             recovery.recover(engine)
+            self.catalog.drop_unfinished_indexes()
             engine.sweep()
+            self.scheduler.maintenance.cold.open()
             self.scheduler.start()
             _writers.add(self)
         except BaseException:
@@ -85,7 +90,9 @@ class FolderDatabase(Database):
             if engine.closed:
                 return
             try:
+                self.indexer.stop()
                 self.scheduler.stop()
+                self.scheduler.maintenance.cold.close()
                 with engine.flush_lock, engine.lock:
                     self._save()
                     self._release(why)
@@ -108,6 +115,7 @@ class FolderDatabase(Database):
         for family in list(engine.open_mobs):
             engine.seal_mob(family)
         self.scheduler.maintenance.tidy_before_closing()
+        self.indexer.tidy(closing=True)
         engine.janitor.sweep(in_use=())  # open scans end with the database
 
     def _release(self, why: str) -> None:
@@ -145,7 +153,7 @@ class FolderDatabase(Database):
 
     def stats(self) -> dict[str, Any]:
         self.engine.require_open()
-        return stats.database_stats(self.engine)
+        return stats.database_stats(self.engine) | self.scheduler.maintenance.cold.stats()
 
     def check(self) -> CheckReport:
         from lsmkv._engine.check import check
@@ -175,7 +183,7 @@ class FolderDatabase(Database):
 
     def tables(self) -> list[str]:
         self.engine.require_open()
-        return sorted(self.engine.slots)
+        return self.engine.names()
 
     def drop_table(self, name: str) -> None:
         self.catalog.drop_table(name)

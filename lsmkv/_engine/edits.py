@@ -19,6 +19,7 @@ from lsmkv._engine.cells import (
 )
 from lsmkv._engine.clock import MAX_LEAD
 from lsmkv._engine.engine import Engine, TableSlot
+from lsmkv._engine.index.writes import index_edits
 from lsmkv._engine.memstore import MemStore
 from lsmkv._engine.mob_writer import store_value
 from lsmkv._engine.scanner import Scanner
@@ -40,6 +41,7 @@ class EditBuilder:
         self._edits: list[Edit] = []
         self._pending: dict[int, MemStore] = {}  # the first `_indexed` edits, by family id
         self._indexed = 0
+        self._puts: list[tuple[bytes, Row]] = []  # if the table has an index
 
     def for_mutations(
         self, mutations: Sequence[Mutation], check: Check | None
@@ -66,7 +68,7 @@ class EditBuilder:
                 stamp = self._stamp(row, kind, parts, floor)
             for family, cells in parts:
                 self._add(family, row, kind, stamp, mutation.ttl_ms or 0, cells)
-        return self._edits, True
+        return self._with_entries(), True
 
     def for_update(
         self, row: bytes, changes: Mapping[bytes, int | bytes], ttl: int | None
@@ -86,7 +88,10 @@ class EditBuilder:
             stamp = self._stamp(row, PUT, [(family, {column: value})], floor)
             self._add(family, row, PUT, stamp, keep, {column: value})
             cells.append(Cell(row, column, stamp >> 1, value, ttl=keep / 1000 if keep else None))
-        return self._edits, cells
+        return self._with_entries(), cells
+
+    def _with_entries(self) -> list[Edit]:
+        return self._edits + index_edits(self._view, self._puts) if self._puts else self._edits
 
     def _family(self, column: bytes) -> Family:
         family = self._view.families.get(family_of(column))
@@ -141,6 +146,8 @@ class EditBuilder:
     def _add(self, family: Family, row: bytes, kind: int, stamp: int, ttl: int, cells: Row) -> None:
         values: Values = dict(cells)
         has_refs = False
+        if self._view.indexes and kind == PUT:
+            self._puts.append((row, cells))
         if family.schema.is_mob:
             for column, value in cells.items():
                 if len(value) > family.schema.mob_threshold:

@@ -62,7 +62,9 @@ class Engine:
         self.manifest_number = 0
         self.meter = Meter()
         self.slots: dict[str, TableSlot] = {}
-        self.open_mobs: dict[int, Appender] = {}  # family id -> the MOB file that takes its values
+        # Lane -> the MOB file that takes its values. A lane is a family's id, negated for values
+        # over `cold_threshold`.
+        self.open_mobs: dict[int, Appender] = {}
         self.closed = ""  # why, once it is
         self._open_runs: dict[int, list[bytes]] = {}
 
@@ -98,11 +100,15 @@ class Engine:
         finally:
             del self._open_runs[id(rows)]
 
+    def names(self) -> list[str]:
+        """The user's tables, sorted."""
+        return sorted(name for name in self.slots if not manifests.is_hidden(name))
+
     def slot(self, name: str) -> TableSlot:
         self.require_open()
         name, slots = table_name(name), self.slots
         if name not in slots:
-            raise NoSuchTableError(f"there is no table {name!r}; {suggest(name, slots)}")
+            raise NoSuchTableError(f"there is no table {name!r}; {suggest(name, self.names())}")
         return slots[name]
 
     def view(self, slot: TableSlot) -> TableView:
@@ -156,7 +162,7 @@ class Engine:
             return
         self.views.update(self.manifest, memstores)
         self.publish()
-        for family in self.open_mobs.keys() - self.views.routes.keys():
+        for family in set(map(abs, self.open_mobs)) - self.views.routes.keys():
             self.seal_mob(family)
 
     def publish(self) -> None:
@@ -179,7 +185,11 @@ class Engine:
         self.health.finish(partial(self.install, memstores))
 
     def seal_mob(self, family: int) -> None:
-        if file := self.open_mobs.pop(family, None):
+        self.seal_lane(family)
+        self.seal_lane(-family)
+
+    def seal_lane(self, lane: int) -> None:
+        if file := self.open_mobs.pop(lane, None):
             file.sealed = True
 
     def sync(self) -> None:

@@ -1,6 +1,9 @@
 """What the engine has done, as told to the `lsmkv` logger. Each record carries its `event`."""
 
 import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from msgspec import Struct
 
@@ -11,7 +14,7 @@ logger.addHandler(logging.NullHandler())
 
 
 class Event(Struct, frozen=True, kw_only=True):
-    kind: str  # flush, compaction, split, merge, mob_cleanup or recovery
+    kind: str  # flush, compaction, index_build, split, merge, mob_cleanup or recovery
     reason: str
     table: str = ""
     family: str = ""
@@ -35,5 +38,20 @@ class Event(Struct, frozen=True, kw_only=True):
         return f"{' '.join(words)}: {self.reason}"
 
 
+_listener: ContextVar[Callable[[Event], None] | None] = ContextVar("listener", default=None)
+
+
 def announce(event: Event) -> None:
     logger.info("%s", event, extra={"event": event})
+    if listener := _listener.get():
+        listener(event)
+
+
+@contextmanager
+def listening(listener: Callable[[Event], None]) -> Iterator[None]:
+    """Hear this thread's events as they happen, whatever the logger's level. The innermost does."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)

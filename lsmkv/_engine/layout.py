@@ -24,6 +24,7 @@ class Layout(Struct, gc=False):
     columns: tuple[bytes, ...]  # encoded and sorted
     # Takes the values from the caller's dict in that order. None if the dict is already right.
     reorder: Callable[[Any], Sequence[Any]] | None
+    indexed: bool  # an index has one of the columns
 
     def encode(self, data: dict[Any, Any]) -> bytes | None:
         """None if a value is of a type that needs the general path."""
@@ -63,7 +64,8 @@ def layout_of(view: TableView, names: tuple[Any, ...]) -> Layout | None:
         reorder: Callable[[Any], Sequence[Any]] | None = None
         if set(map(type, names)) != {bytes} or in_order != columns:
             reorder = itemgetter(*keys, keys[0])  # one extra, so that it always gives a tuple
-        layout = Layout(family, in_order, reorder)
+        indexed = any(column in index.columns for index in view.indexes for column in columns)
+        layout = Layout(family, in_order, reorder, indexed)
     if sum(map(len, columns)) <= _MAX_NAME_BYTES:
         if len(view.layouts) >= _MAX_LAYOUTS:
             view.layouts.clear()

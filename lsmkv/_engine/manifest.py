@@ -102,6 +102,15 @@ class IndexMeta(Struct, frozen=True, gc=False):
     ready: bool  # False while it is being built
 
 
+def hidden_name(table: str, index: str) -> str:
+    """No name that a user can give has a `#`."""
+    return f"{table}#{index}"
+
+
+def is_hidden(table: str) -> bool:
+    return "#" in table
+
+
 class TableMeta(Struct, frozen=True, gc=False):
     id: int
     name: str

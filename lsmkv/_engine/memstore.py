@@ -187,6 +187,16 @@ class MemStore:
                 return
             length = min(length * 2, 512)
 
+    def count(self, low: bytes, high: bytes) -> int:
+        """How many rows are in a range."""
+        if not low and not high:
+            return len(self.rows)
+        with _ordering:
+            order = self._sorted()
+            return max(
+                0, (order.bisect_left(high) if high else len(order)) - order.bisect_left(low)
+            )
+
     def _sorted(self) -> "SortedList[bytes]":
         """A dict remembers the order of insertion, so the rows still to sort are its last ones."""
         order, rows = self._order, self.rows

@@ -15,6 +15,8 @@ from lsmkv._engine.cells import decode_row, decode_values
 from lsmkv._engine.chunks import chunks
 from lsmkv._engine.engine import TableSlot
 from lsmkv._engine.flush import flush
+from lsmkv._engine.index.planner import plan
+from lsmkv._engine.index.reads import IndexScanner
 from lsmkv._engine.layout import layout_of
 from lsmkv._engine.scanner import Scanner
 from lsmkv._engine.view import TableView
@@ -72,7 +74,11 @@ class FolderTable(Table):
                 layout is not None
                 and (encoded := layout.encode(data)) is not None
                 and len(encoded) <= MAX_VALUE
-                and self._committer.put_row(self._slot, layout, row, encoded, timestamp)
+                and (
+                    self._committer.put_rows(self._slot, layout, (row,), (encoded,), timestamp, 0)
+                    if layout.indexed
+                    else self._committer.put_row(self._slot, layout, row, encoded, timestamp)
+                )
             ):
                 return
         view = None
@@ -184,10 +190,16 @@ class FolderTable(Table):
             for family in chain(query.columns or (), query.family_time_ranges or ()):
                 if family not in view.families:
                     raise self._no_such_family(family)
-        if query.index is not None:
-            raise ValueError(f"table {self.name!r} has no index {query.index!r}")
         scanner = Scanner(self._engine, view, point, query)
         scanner.on_waste = self._scheduler.changed
+        return scanner
+
+    def _range_scanner(self, query: Query, at: tuple[TableView, int] | None = None) -> Scanner:
+        """For a scan, which unlike a get may go through an index."""
+        view, point = at = at or self._read_point()
+        scanner = self._scanner(query, at)
+        if (view.indexes or query.index) and (route := plan(view, query).route):
+            return IndexScanner(self._engine, view, point, query, route)
         return scanner
 
     def _get(self, rows: Sequence[bytes], query: Query) -> list[Row]:
@@ -202,7 +214,7 @@ class FolderTable(Table):
         plain = view.simple and not (narrowed or view.mobs) and query.filter is None
         if plain and not query.reverse and 0 < (query.limit or 0) <= _PAGE:
             return self._page(view, point, query)
-        return self._scanner(query, (view, point)).scan()
+        return self._range_scanner(query, (view, point)).scan()
 
     def _page(self, view: TableView, point: int, query: Query) -> Scan:
         """A short scan, for as long as its rows are simple and in one region."""
@@ -228,10 +240,10 @@ class FolderTable(Table):
         yield from self._scanner(query, (view, point)).scan()
 
     def _scan_cells(self, query: Query) -> Generator[list[Cell], None, None]:
-        return (cells for _, cells in self._scanner(query).scan_cells())
+        return (cells for _, cells in self._range_scanner(query).scan_cells())
 
     def _count(self, query: Query) -> int:
-        return sum(1 for _ in self._scanner(query).scan(load=False))
+        return sum(1 for _ in self._range_scanner(query).scan(load=False))
 
     # Schema and upkeep
 
@@ -246,6 +258,18 @@ class FolderTable(Table):
         with self._upkeep():
             self._database.catalog.alter(self._slot, changes, drop, options)
 
+    def indexes(self) -> dict[str, list[bytes]]:
+        indexes = self._engine.view(self._slot).indexes
+        return {index.name: list(index.columns) for index in indexes if index.ready}
+
+    def _create_index(self, name: str, columns: tuple[bytes, ...]) -> None:
+        with self._upkeep():
+            self._database.indexer.create(self._slot, name, columns)
+
+    def _drop_index(self, name: str) -> None:
+        with self._upkeep():
+            self._database.catalog.drop_index(self._slot, name)
+
     def truncate(self) -> None:
         with self._upkeep():
             self._database.catalog.truncate(self._slot)
@@ -255,13 +279,15 @@ class FolderTable(Table):
             self._flush("asked for")
 
     def _flush(self, reason: str) -> None:
-        ids = {meta.id for meta in self._engine.table_meta(self._slot).families.values()}
+        ids = self._engine.view(self._slot).family_ids()
         flush(self._engine, reason, lambda store: store.family.id in ids)
 
     def compact(self, major: bool = False) -> None:
         maintenance = self._scheduler.maintenance
         with self._upkeep():
             (maintenance.compact_major if major else maintenance.compact)(self._slot)
+            if major:
+                self._database.indexer.rebuild(self._slot)
 
     def split(self, at: Binary | None = None) -> None:
         with self._upkeep(), self._engine.flush_lock:

@@ -10,7 +10,9 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from lsmkv._arguments import family_of
 from lsmkv._engine.cache import BlockCache, Counters, StoredFile
 from lsmkv._engine.cells import decode_values
 from lsmkv._engine.cold.files import stored_mob
@@ -36,6 +38,17 @@ class Region(Struct, gc=False):
     load: Load
 
 
+class Index(Struct):
+    """An index, as of the same moment as the view that holds it."""
+
+    name: str
+    columns: tuple[bytes, ...]
+    ready: bool
+    positions: tuple[int, ...]  # of its columns' families, each once
+    table: "TableView"  # the hidden one, with the entries
+    store: Store  # its only one
+
+
 class TableView(Struct):
     meta: TableMeta
     families: dict[bytes, Family]
@@ -47,9 +60,15 @@ class TableView(Struct):
     layouts: dict[tuple[Any, ...], Any]  # see `layout`; shared for as long as `families` is
     generation: object  # a read-only handle's lock on the files
     cold: bool = False  # some of its MOB files are in cold storage
+    indexes: tuple[Index, ...] = ()
 
     def region_of(self, row: bytes) -> Region:
         return self.regions[bisect_right(self.splits, row)]
+
+    def family_ids(self) -> set[int]:
+        """Its indexes' too."""
+        own = (family.id for family in self.families.values())
+        return {*own, *(index.store.family.id for index in self.indexes)}
 
     def stores(self) -> Iterator[Store]:
         return (store for region in self.regions for store in region.stores)
@@ -97,6 +116,7 @@ class Views:
             old = self.tables.get(meta.id)
             unchanged = old is not None and old.meta is meta and not memstores
             tables[meta.id] = old if old and unchanged else self._view(meta, old, memstores or {})
+        tables |= _with_indexes(tables)
         self.routes = {
             family.id: (view, family.position)
             for view in tables.values()
@@ -226,6 +246,20 @@ class Views:
                         region.load.writes += weight
                         counted = row
                 seq += 1
+
+
+def _with_indexes(tables: dict[int, TableView]) -> Iterator[tuple[int, TableView]]:
+    """A new view for each table whose own does not hold the current ones of its indexes."""
+    named = {view.meta.name: view for view in tables.values()}
+    for view in named.values():
+        hidden = [named[meta.table] for meta in view.meta.indexes.values()]
+        if list(map(id, hidden)) != [id(index.table) for index in view.indexes]:
+            indexes = []
+            for (name, meta), table in zip(view.meta.indexes.items(), hidden):
+                positions = {view.families[family_of(c)].position: None for c in meta.columns}
+                (store,) = table.stores()
+                indexes.append(Index(name, meta.columns, meta.ready, (*positions,), table, store))
+            yield view.meta.id, replace(view, indexes=tuple(indexes))
 
 
 def _schema_of(table: TableMeta) -> object:

@@ -16,6 +16,8 @@ from lsmkv._hbase.pool import Pool
 from lsmkv._schema import FamilySchema, suggest
 from lsmkv._thrift import descriptors, wire2
 
+INDEX_MARK: Final = ".lsmkv-index."  # in the name of a table that holds an index
+
 # Words in a TIOError's message, and what they mean. The message is all that Thrift carries.
 _ERRORS: Final[dict[str, type[Exception]]] = {
     "NoSuchColumnFamilyException": NoSuchFamilyError,
@@ -37,6 +39,9 @@ class Cluster:
         self.pool = Pool(address)
         # Each table's families as last seen, to refuse a bad write before any of it is sent.
         self.families: dict[str, dict[bytes, FamilySchema]] = {}
+        # Likewise its indexes, and the writes under way with their processes. See `indexes`.
+        self.indexes: dict[str, list[Any]] = {}
+        self.writing: dict[object, int] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Cluster, (self.address, self.read_only, self.durability)
@@ -70,7 +75,7 @@ class Cluster:
 
     def tables(self) -> list[str]:
         names = self.read(None, "getTableNamesByPattern", ".*", False)
-        return sorted(map(descriptors.name_of, names))
+        return sorted(name for name in map(descriptors.name_of, names) if INDEX_MARK not in name)
 
     def exists(self, table: str) -> bool:
         return bool(self.read(None, "tableExists", descriptors.wire_name(table)))
@@ -85,6 +90,11 @@ class Cluster:
             method = "enableTable" if enabled else "disableTable"
             self.administer(None, method, descriptors.wire_name(table))
         return before
+
+    def drop(self, table: str) -> None:
+        self.set_enabled(table, False)
+        self.administer(None, "deleteTable", descriptors.wire_name(table))
+        self.families.pop(table, None)
 
     def describe(self, table: str) -> Any:
         """The table's TTableDescriptor, fetched now."""

@@ -7,13 +7,12 @@ from lsmkv import _schema as schema
 from lsmkv._api import Database, Table
 from lsmkv._errors import StorageError, TableExistsError
 from lsmkv._hbase.address import Address
-from lsmkv._hbase.cluster import Cluster
+from lsmkv._hbase.cluster import INDEX_MARK, Cluster
 from lsmkv._hbase.schema import new_table, require_intact
 from lsmkv._hbase.table import HBaseTable
 from lsmkv._model import CheckReport, SnapshotInfo
 from lsmkv._schema import FamilySchema, TableOptions
 from lsmkv._thrift import wire2
-from lsmkv._thrift.descriptors import wire_name
 
 
 class HBaseDatabase(Database):
@@ -36,10 +35,13 @@ class HBaseDatabase(Database):
     ) -> Table:
         cluster = self._cluster
         cluster.require_writable()
+        if INDEX_MARK in name:
+            raise ValueError(f"on HBase, table names with {INDEX_MARK!r} are kept for indexes")
         descriptor = new_table(name, families, options)
         if not cluster.exists(name):
             require_intact(cluster.address, descriptor, splits)
             self._add_namespace(schema.namespace_of(name))
+            HBaseTable(cluster, name)._indexes.drop_all()  # if another client dropped the table
             try:
                 cluster.administer(None, "createTable", descriptor, splits or None)
             except StorageError as error:
@@ -53,7 +55,10 @@ class HBaseDatabase(Database):
     def table(self, name: str) -> Table:
         name = schema.table_name(name)
         self._cluster.fetch_families(name)
-        return HBaseTable(self._cluster, name)
+        table = HBaseTable(self._cluster, name)
+        if not self._cluster.read_only:
+            table._indexes.fetch()
+        return table
 
     def tables(self) -> list[str]:
         return self._cluster.tables()
@@ -61,8 +66,8 @@ class HBaseDatabase(Database):
     def drop_table(self, name: str) -> None:
         name = schema.table_name(name)
         self._cluster.set_enabled(name, False)
-        self._cluster.administer(None, "deleteTable", wire_name(name))
-        self._cluster.families.pop(name, None)
+        HBaseTable(self._cluster, name)._indexes.drop_all()
+        self._cluster.drop(name)
 
     def enable_table(self, name: str) -> None:
         self._cluster.set_enabled(schema.table_name(name), True)
@@ -142,9 +147,10 @@ class HBaseDatabase(Database):
     # The handle
 
     def refresh(self) -> None:
-        """Reads are always current; only the cached schemas can be behind."""
+        """Reads are always current; only the cached schemas and indexes can be behind."""
         self._cluster.pool.require_open()
         self._cluster.families.clear()
+        self._cluster.indexes.clear()
 
     def stats(self) -> dict[str, Any]:
         tables = {name: HBaseTable(self._cluster, name).stats() for name in self.tables()}

@@ -7,7 +7,8 @@ A filter is sent unless HBase would then answer otherwise than a folder does, wh
 - it seeks where HBase then loses cells or fails: over rows, unless going forward with only
   comparisons beside it; or over columns, in reverse with an OR;
 - it is more than a test of whole rows, and either `col()` needs a column that the read does not
-  select, or it tests one column in a reversed scan of several families.
+  select, or it tests one column in a reversed scan of several families, or the scan goes through
+  an index, and so is made of gets.
 
 Such a filter runs here, over every version of the selected columns, and the servers get only
 those of its members that drop whole rows.
@@ -92,6 +93,7 @@ class Pushdown:
         self._local = (
             bool(self._scan and filter._traits & (COUNTS_ROWS | REMEMBERS))
             or bool((self._hidden or needs_all) and not whole_rows)
+            or bool(self._query.index and not whole_rows)
             or not self._sees_alike(filter)
             or not self._seeks_soundly([filter])
         )

@@ -5,7 +5,7 @@ page can be asked for again, and a load balancer may send each to another Thrift
 """
 
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 from typing import Final
 
 from lsmkv._arguments import lowest_end, prefix_end
@@ -28,6 +28,27 @@ def scan(cluster: Cluster, table: str, query: Query, pushdown: Pushdown) -> Iter
     """The query's rows. The first page is read at once, so that a bad query raises here."""
     pages = _pages(cluster, table, query, pushdown)
     return _while_open(cluster, chain([next(pages, [])], pages))
+
+
+def look_up(
+    cluster: Cluster, table: str, rows: Iterator[bytes], limit: int | None, pushdown: Pushdown
+) -> Iterator[ReadRow]:
+    """`scan` for the rows that an index names, with a call for a page of them."""
+
+    def pages(left: int) -> Iterator[list[ReadRow]]:
+        most = _MOST_MOB_ROWS if pushdown.reads_mob else _FIRST_ROWS
+        size = min(_FIRST_MOB_ROWS if pushdown.reads_mob else most, left)
+        fields = pushdown.fields()
+        while left and not pushdown.done and (page := list(islice(rows, size))):
+            gets = [wire2.TGet(row, **fields) for row in page]
+            found = cluster.read(table, "getMultiple", table.encode(), gets)
+            kept = [row for row in map(pushdown.finish, found) if row.cells][:left]
+            yield kept
+            left -= len(kept)
+            size = max(1, min(size * _GROWTH, len(found) * _PAGE_BYTES // _weight(found), most))
+
+    remaining = pages(2**63 if limit is None else limit)
+    return _while_open(cluster, chain([next(remaining, [])], remaining))
 
 
 def _while_open(cluster: Cluster, pages: Iterator[list[ReadRow]]) -> Iterator[ReadRow]:

@@ -1,6 +1,7 @@
 """A Table on an HBase cluster."""
 
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, Final
 
 from lsmkv import _arguments as arguments
@@ -12,6 +13,7 @@ from lsmkv._hbase import scanner, writes
 from lsmkv._hbase.cluster import Cluster
 from lsmkv._hbase.connection import ReadRow
 from lsmkv._hbase.filter_encoding import OPERATORS
+from lsmkv._hbase.indexes import Indexes
 from lsmkv._hbase.pushdown import ONE_KEY_A_ROW, Pushdown
 from lsmkv._hbase.schema import altered_table, require_intact
 from lsmkv._model import Binary, Cell, Check, Mutation, Query, RegionInfo, Row, ValueCheck
@@ -31,6 +33,7 @@ class HBaseTable(Table):
         self._cluster = cluster
         self._wire_name = name.encode()
         self._durability: int = getattr(wire2.TDurability, cluster.durability.upper())
+        self._indexes = Indexes(cluster, name, partial(_Unindexed, cluster))
 
     def _schema(self, needed: Iterable[bytes] = ()) -> dict[bytes, FamilySchema]:
         """The families, asked for again before one is said to be missing."""
@@ -77,10 +80,18 @@ class HBaseTable(Table):
         for together in rows.values():
             if len(together) > 1:
                 writes.require_no_order(together, families)
-        if check is not None:
-            return self._write_if(self._value_check(check), mutations)
+        if check is None:
+            return self._with_entries(mutations, partial(self._send, rows))
+        test = self._value_check(check)
+        self._schema([family_of(test.column)])
+        return self._with_entries(mutations, partial(self._write_if, test, mutations))
+
+    def _with_entries(self, mutations: Sequence[Mutation], action: Callable[[], bool]) -> bool:
+        return self._indexes.write(mutations, action)
+
+    def _send(self, rows: Mapping[bytes, Sequence[Mutation]]) -> bool:
         for method, argument, repeatable in writes.calls(rows, self._durability):
-            cluster.write(self.name, method, self._wire_name, argument, repeatable=repeatable)
+            self._cluster.write(self.name, method, self._wire_name, argument, repeatable=repeatable)
         return True
 
     def _value_check(self, check: Check) -> ValueCheck:
@@ -104,7 +115,6 @@ class HBaseTable(Table):
 
     def _write_if(self, check: ValueCheck, mutations: Sequence[Mutation]) -> bool:
         family, _, qualifier = check.column.partition(b":")
-        self._schema([family])
         test = check.row, family, qualifier, OPERATORS[check.operator], check.expected
         action = writes.row_mutations(mutations, self._durability)
         return bool(self._change("checkAndMutate", *test, action))
@@ -125,7 +135,7 @@ class HBaseTable(Table):
         )
         entries = [entry(*column.split(b":", 1), change) for column, change in changes.items()]
         request = kind(row, entries, writes.ttl_attribute(ttl_ms), self._durability)
-        return _cells(self._change(method, request))
+        return self._indexes.update(row, changes, lambda: _cells(self._change(method, request)))
 
     def _change(self, method: str, *arguments: Any) -> Any:
         """A write that depends on what is stored, and so is never sent twice."""
@@ -136,8 +146,6 @@ class HBaseTable(Table):
     def _pushdown(self, query: Query, *, scan: bool, keys_only: bool = False) -> Pushdown:
         if query.raw:
             self._cluster.refuse("read raw cells", "use the HBase shell's scan with RAW => true")
-        if query.index is not None:
-            raise UnsupportedError(f"table {self.name!r} is on HBase, where lsmkv keeps no index")
         if query.family_time_ranges:
             raise UnsupportedError("on HBase, lsmkv takes one time range for all families")
         families = self._schema(query.columns or ())
@@ -172,6 +180,9 @@ class HBaseTable(Table):
 
     def _rows(self, query: Query, keys_only: bool = False) -> Iterator[ReadRow]:
         pushdown = self._pushdown(query, scan=True, keys_only=keys_only)
+        if query.index:
+            rows = self._indexes.candidates(query.index, query, self._schema())
+            return scanner.look_up(self._cluster, self.name, rows, query.limit, pushdown)
         return scanner.scan(self._cluster, self.name, query, pushdown)
 
     def _scan(self, query: Query) -> Scan:
@@ -196,14 +207,29 @@ class HBaseTable(Table):
         cluster.require_writable()
         descriptor = altered_table(cluster.describe(self.name), changes, drop, options)
         require_intact(cluster.address, descriptor)
+        if drop:
+            self._indexes.drop_those_on(drop)
         cluster.administer(None, "modifyTable", descriptor)
         cluster.fetch_families(self.name)
 
     def truncate(self) -> None:
         cluster = self._cluster
         enabled = cluster.set_enabled(self.name, False)
-        cluster.administer(None, "truncateTable", descriptors.wire_name(self.name), True)
+        with self._indexes.truncated():
+            cluster.administer(None, "truncateTable", descriptors.wire_name(self.name), True)
         cluster.set_enabled(self.name, enabled)
+
+    def indexes(self) -> dict[str, list[bytes]]:
+        self._schema()
+        return {name: list(i.columns) for name, i in self._indexes.fetch().items() if i.ready}
+
+    def _create_index(self, name: str, columns: tuple[bytes, ...]) -> None:
+        self._cluster.require_writable()
+        self._schema(map(family_of, columns))
+        self._indexes.create(name, columns)
+
+    def _drop_index(self, name: str) -> None:
+        self._indexes.drop(name)
 
     def flush(self) -> None:
         self._cluster.refuse("flush a table", "HBase does by itself, or use its shell")
@@ -231,6 +257,13 @@ class HBaseTable(Table):
 
     def stats(self) -> dict[str, Any]:
         return {"regions": len(self.regions())}
+
+
+class _Unindexed(HBaseTable):
+    """For a table that holds an index."""
+
+    def _with_entries(self, mutations: Sequence[Mutation], action: Callable[[], bool]) -> bool:
+        return action()
 
 
 def _data(found: ReadRow) -> Row:

@@ -15,6 +15,7 @@ from lsmkv._engine.cells import TYPE_OF, Version
 from lsmkv._engine.engine import TableSlot
 from lsmkv._engine.explain.report import Explanation, HiddenCell
 from lsmkv._engine.explain.trace import TracedSlot
+from lsmkv._engine.index.planner import plan
 from lsmkv._model import Binary, Query
 
 if TYPE_CHECKING:
@@ -28,10 +29,16 @@ def explain(
 ) -> Explanation:
     key = None if row is None else arguments.row_key(row)
     as_cells = "versions" in read_arguments or "raw" in read_arguments
-    slot = TracedSlot(table._slot)
-    traced = type(table)(table._database, cast(TableSlot, slot))
-
+    query = _query(key, dict(read_arguments), as_cells)
     report = Explanation(table.name, key)
+    if key is None:
+        # Decided apart, since weighing the key range looks into files that the read may not need.
+        route, report.index_reason = plan(_traced(table)[0]._read_point()[0], query)
+        report.index = route.index.name if route else None
+        query.index = report.index or False
+        read_arguments = {**read_arguments, "index": query.index}
+
+    traced, slot = _traced(table)
     started = time.perf_counter()
     if key is None:
         read = traced.scan_cells if as_cells else traced.scan
@@ -43,8 +50,14 @@ def explain(
     report.seconds = time.perf_counter() - started
     slot.fill(report)
 
-    _find_hidden(table, report, _query(key, dict(read_arguments), as_cells), as_cells)
+    _find_hidden(_traced(table)[0], report, query, as_cells)
     return report
+
+
+def _traced(table: "FolderTable") -> tuple["FolderTable", TracedSlot]:
+    """A handle whose reads count for nothing in the real table's statistics."""
+    slot = TracedSlot(table._slot)
+    return type(table)(table._database, cast(TableSlot, slot)), slot
 
 
 def _count(report: Explanation, results: Iterable[Any], as_cells: bool) -> None:
@@ -57,7 +70,6 @@ def _count(report: Explanation, results: Iterable[Any], as_cells: bool) -> None:
 
 def _query(row: bytes | None, given: dict[str, Any], as_cells: bool) -> Query:
     versions, raw = given.pop("versions", None), given.pop("raw", False)
-    given.pop("index", None)
     query = arguments.scan_query(**given)
     if row is not None:
         query.low, query.high = row, row + b"\0"
@@ -83,7 +95,7 @@ def _find_hidden(table: "FolderTable", report: Explanation, query: Query, as_cel
             marker_time = None if isinstance(cause, str) else cause[0]
             report.hidden.append(HiddenCell(row, column, put[0], rule, marker_time))
 
-    scanner = table._scanner(query)
+    scanner = table._range_scanner(query) if report.row is None else table._scanner(query)
     scanner.on_waste = None
     scanner.witness = cast(Callable[[bytes], Any], lambda row: partial(note, row))
     deque(scanner.scan_cells() if as_cells else scanner.scan(load=False), maxlen=0)

@@ -16,14 +16,18 @@ class FileTrace(Struct):
     rows: int = 0  # that it had of those looked for
     blocks_read: int = 0
     cache_hits: int = 0
+    bloom_false_positives: int = 0
 
     def __str__(self) -> str:
         if self.skipped:
             return f"{self.name}: skipped by {self.skipped}"
         if not self.blocks_read and not self.cache_hits:
             return f"{self.name}: not needed"
+        wrong = self.bloom_false_positives and not self.rows
+        why = " (a false positive of the Bloom filter)" if wrong else ""
         return (
-            f"{self.name}: {_count(self.rows, 'row')}; {_count(self.blocks_read, 'block')} read, "
+            f"{self.name}: {_count(self.rows, 'row')}{why}; "
+            f"{_count(self.blocks_read, 'block')} read, "
             f"{_count(self.cache_hits, 'cache hit')}"
         )
 

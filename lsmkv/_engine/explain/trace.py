@@ -22,23 +22,27 @@ class TracedFile(HFile):
         self.out_of_range = self.out_of_time = False
         self.rows = 0
         self.scanned = False
+        self._found = b""  # the last row looked up, which a read may do twice
+        self._counted: set[bytes] = set()  # by a shortcut, after which a read may start over
 
     def find(self, row: bytes) -> Fragment | None:
         self.out_of_range |= not self.low <= row < self.high
         fragment = super().find(row)
-        self.rows += fragment is not None and not self.scanned
+        if fragment is not None and not self.scanned and row != self._found:
+            self.rows, self._found = self.rows + 1, row
         return fragment
 
     def first(self, low: bytes, high: bytes, count: int) -> Run[Entry] | None:
         self._note_range(low, high)
         run = super().first(low, high, count)
-        self.rows += len(run[0]) if run else 0
+        self._counted.update(run[0] if run else ())
+        self.rows = len(self._counted)
         return run
 
     def runs(self, low: bytes, high: bytes, reverse: bool) -> Iterator[Run[Entry]]:
         self._note_range(low, high)
         for run in super().runs(low, high, reverse):
-            self.rows += len(run[0])
+            self.rows += len(run[0]) - len(self._counted.intersection(run[0]))
             yield run
 
     def _note_range(self, low: bytes, high: bytes) -> None:
@@ -50,6 +54,7 @@ class TracedFile(HFile):
         trace = FileTrace(
             self.meta.name, None, self.rows, counters.cache_misses, counters.cache_hits
         )
+        trace.bloom_false_positives = counters.bloom_false_positives
         if not counters.cache_misses and not counters.cache_hits:
             causes = {
                 "Bloom filter": counters.bloom_skips,

@@ -1,0 +1,140 @@
+"""Derives an index from its table, as one sorted store file, while reads and writes go on.
+
+Nothing goes through the log. The file replaces those that the index had when the work began:
+whatever they rightly held follows from the table's view of that moment, and every later write
+brings its own entries, to the MemStore and from there to newer files.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Final
+
+from msgspec.structs import replace
+
+from lsmkv._engine.cache import Counters
+from lsmkv._engine.cells import Fragment
+from lsmkv._engine.courtesy import Courtesy
+from lsmkv._engine.engine import Engine
+from lsmkv._engine.events import Event, announce
+from lsmkv._engine.hfile import HFile
+from lsmkv._engine.index.estimate import rows_in, rows_in_table
+from lsmkv._engine.index.stored import Deriver
+from lsmkv._engine.index.writes import CELL, STAMP
+from lsmkv._engine.manifest import FileMeta, Manifest
+from lsmkv._engine.merge import Run
+from lsmkv._engine.rewrite import Rewriter
+from lsmkv._engine.view import Index, TableView
+from lsmkv._engine.visibility import Rewrite
+from lsmkv._index.entries import rows_of
+from lsmkv._index.order import KEY_OVERHEAD
+
+_MEMORY: Final = 8 << 20  # of entries sorted at once, which holds the GIL
+_FAN_IN: Final = 32
+_RUN: Final = 512
+_SPARSE: Final = 16  # rows of the table for each entry, past which it is cheaper to look rows up
+
+
+class Build:
+    """`point` is the read point at which `view` was current. `checkpoint` may raise to give up."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        view: TableView,
+        index: Index,
+        point: int,
+        checkpoint: Callable[[], object],
+    ) -> None:
+        self._engine = engine
+        self._view = view
+        self._index = index
+        self._deriver = Deriver(view, index, point)
+        self._checkpoint = checkpoint
+        self._seq = index.store.meta.flushed  # the files to replace are those through this one
+        self._created: list[str] = []
+
+    def run(self, reason: str) -> bool:
+        """False if the index was dropped, truncated or restored meanwhile."""
+        engine, store = self._engine, self._index.store
+        with engine.new_files() as self._created:
+            built = self._sort(self._entries())
+            with engine.flush_lock:  # so a snapshot has the index as it was before, or as after
+                if engine.views.find(store.key) is None:
+                    return False
+                engine.commit(lambda manifest: self._with_files(manifest, built))
+        size = sum(file.size for file in built)
+        store.family.counters.compaction_bytes += size
+        announce(
+            Event(
+                kind="index_build",
+                reason=reason,
+                table=self._index.table.meta.name,
+                inputs=tuple(file.number for file in store.meta.files),
+                outputs=tuple(file.number for file in built),
+                size=size,
+            )
+        )
+        return True
+
+    def _entries(self) -> Iterator[list[bytes]]:
+        index = self._index
+        rows = rows_in_table(self._view, index.positions[0])
+        if not index.ready or rows_in(index.store) * _SPARSE > rows:
+            yield from self._deriver.for_table()
+            return
+        for file in index.store.files:
+            for keys, _ in file.fragments():
+                yield [key for row in set(rows_of(keys)) for key in self._deriver.for_row(row)]
+
+    def _sort(self, batches: Iterable[list[bytes]]) -> list[FileMeta]:
+        """An external merge sort, to one file or none."""
+        levels: list[list[FileMeta]] = [[]]
+        keys: list[bytes] = []
+        size = 0
+        courtesy = Courtesy()
+        for batch in batches:
+            self._checkpoint()
+            courtesy.give_way()
+            keys += batch
+            size += sum(map(len, batch)) + KEY_OVERHEAD * len(batch)
+            if size > _MEMORY:
+                levels[0] += self._write([self._runs(keys)])
+                keys, size = [], 0
+                for level, files in enumerate(levels):
+                    if len(files) == _FAN_IN:
+                        levels += [[]] * (level + 1 == len(levels))
+                        levels[level + 1] += self._write(self._sources(files))
+                        files.clear()
+        spilled = [file for files in levels for file in files]
+        return self._write([self._runs(keys), *self._sources(spilled)]) if keys or spilled else []
+
+    def _runs(self, keys: list[bytes]) -> Iterator[Run[Fragment]]:
+        keys = sorted(dict.fromkeys(keys))
+        for start in range(0, len(keys), _RUN):
+            run = keys[start : start + _RUN]
+            yield run, [(CELL, STAMP, self._seq)] * len(run)
+
+    def _sources(self, files: list[FileMeta]) -> list[Iterator[Run[Fragment]]]:
+        stored = self._engine.views.stored
+        return [HFile(stored(file.name), file, Counters()).fragments() for file in files]
+
+    def _write(self, sources: Sequence[Iterator[Run[Fragment]]]) -> list[FileMeta]:
+        engine, index = self._engine, self._index
+        rules = Rewrite(engine.clock.now(), all_files=False)
+        with engine.health.guard():
+            rewriter = Rewriter(
+                engine, index.table, index.store.family, rules, self._created, has_refs=False
+            )
+            file = rewriter.write(sources, self._seq, self._checkpoint).file
+        return [file] if file else []
+
+    def _with_files(self, manifest: Manifest, built: list[FileMeta]) -> Manifest:
+        index, family = self._index, self._index.store.family.id
+        hidden = manifest.tables[index.table.meta.name]
+        store = hidden.store(b"", family)
+        files = (*built, *(file for file in store.files if file.seq > self._seq))
+        manifest = manifest.with_table(hidden.with_store(b"", family, replace(store, files=files)))
+        if index.ready:
+            return manifest
+        table = manifest.tables[self._view.meta.name]
+        ready = replace(table.indexes[index.name], ready=True)
+        return manifest.with_table(replace(table, indexes={**table.indexes, index.name: ready}))

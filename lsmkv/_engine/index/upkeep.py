@@ -1,0 +1,133 @@
+"""Creates indexes, and builds them again when too many of their entries are stale.
+
+An entry goes stale when a flush or compaction drops the last version that it stood for. Rather
+than make those report each cell, a sample of the entries is checked after the files change.
+"""
+
+import threading
+from typing import Final
+
+from lsmkv._engine.catalog import Catalog
+from lsmkv._engine.engine import Engine, TableSlot
+from lsmkv._engine.events import logger
+from lsmkv._engine.flush import flush
+from lsmkv._engine.index.build import Build
+from lsmkv._engine.index.estimate import rows_in, sample
+from lsmkv._engine.index.stored import Deriver
+from lsmkv._engine.manifest import TableMeta
+from lsmkv._engine.view import Index, TableView
+from lsmkv._errors import ClosedError, CorruptionError, StorageError
+from lsmkv._index.entries import rows_of
+
+_SAMPLE: Final = 64
+_STALE: Final = 1 / 3  # the share at which a build is due, so each write pays for about two entries
+_CHEAP: Final = 50_000  # entries that closing may wait for,
+_VERY_STALE: Final = 3 / 4  # unless it is this bad, as in a program that is never open for long
+
+
+class Indexer:
+    """Its lock comes before the engine's, and allows one build at a time."""
+
+    def __init__(self, engine: Engine, catalog: Catalog) -> None:
+        self._engine = engine
+        self._catalog = catalog
+        self._lock = threading.Lock()
+        self._stopping = False
+        self._sampled: dict[int, tuple[TableMeta, TableMeta]] = {}  # by the hidden table's id
+
+    def create(self, slot: TableSlot, name: str, columns: tuple[bytes, ...]) -> None:
+        """Writes add their entries from the first step on, and reads use them after the last."""
+        with self._lock:
+            self._checkpoint()
+            try:
+                self._catalog.add_index(slot, name, columns)
+                while not self._build(slot, name, "the index is new"):
+                    if name not in self._engine.table_meta(slot).indexes:
+                        raise ValueError(f"index {name!r} was dropped while it was being built")
+            except BaseException:
+                if not self._engine.health.refusal:
+                    self._catalog.drop_unfinished_indexes()
+                raise
+
+    def rebuild(self, slot: TableSlot) -> None:
+        """After a major compaction, which is asked to leave nothing dead."""
+        engine = self._engine
+        if not engine.view(slot).indexes:
+            return
+        with self._lock:
+            stores = {index.name: index.store.key for index in engine.view(slot).indexes}
+            if engine.settings.durability != "skip_wal":  # or the table would be flushed too
+                flush(engine, "before a major compaction", lambda s: s.key in stores.values())
+            for name in stores:
+                self._build(slot, name, "asked for")
+
+    def tidy(self, closing: bool = False) -> bool:
+        """Build the indexes that are due, and say whether there were any."""
+        slots = [slot for slot in list(self._engine.slots.values()) if _index_names(slot)]
+        if not slots or not self._lock.acquire(blocking=False):
+            return False
+        try:
+            live = self._engine.views.tables
+            self._sampled = {table: seen for table, seen in self._sampled.items() if table in live}
+            self._stopping = self._stopping and not closing
+            work = [(slot, name) for slot in slots for name in _index_names(slot)]
+            return any([self._tidy(slot, name, closing) for slot, name in work])  # noqa: C419
+        except ClosedError:
+            return False
+        finally:
+            self._lock.release()
+
+    def _tidy(self, slot: TableSlot, name: str, closing: bool) -> bool:
+        try:
+            share = self._stale_share(slot, name, closing)
+            reason = f"about {share:.0%} of the entries are stale"
+            return share >= _STALE and self._build(slot, name, reason)
+        except ClosedError:
+            self._sampled.clear()  # it is still due
+            raise
+        except (CorruptionError, StorageError) as error:
+            self._engine.health.check()  # otherwise only a read failed, and writes can go on
+            logger.error("index %r of table %r is not being cleaned: %s", name, slot.name, error)
+            return False
+
+    def _stale_share(self, slot: TableSlot, name: str, closing: bool) -> float:
+        """0 if no file has changed since the last look."""
+        if (found := self._find(slot, name)) is None:
+            return 0
+        view, index, point = found
+        hidden = index.table.meta
+        seen = self._sampled.get(hidden.id)
+        if not index.store.files or (seen and seen[0] is view.meta and seen[1] is hidden):
+            return 0
+        self._sampled[hidden.id] = view.meta, hidden
+        keys, needed = sample(index.store, _SAMPLE), Deriver(view, index, point).for_row
+        share = sum(key not in needed(row) for key, row in zip(keys, rows_of(keys))) / len(keys)
+        return 0 if closing and share < _VERY_STALE and rows_in(index.store) > _CHEAP else share
+
+    def _build(self, slot: TableSlot, name: str, reason: str) -> bool:
+        found = self._find(slot, name)
+        return found is not None and Build(self._engine, *found, self._checkpoint).run(reason)
+
+    def _find(self, slot: TableSlot, name: str) -> tuple[TableView, Index, int] | None:
+        with self._engine.lock:
+            view, point = slot.view, self._engine.seq
+        for index in view.indexes if view else ():
+            if view and index.name == name:
+                return view, index, point
+        return None
+
+    def stop(self) -> None:
+        """Abandon the build under way, and wait until it has let go."""
+        self._stopping = True
+        with self._lock:
+            pass
+
+    def _checkpoint(self) -> None:
+        if self._stopping:
+            raise ClosedError("the database was closed while an index was being built")
+        self._engine.health.check()
+
+
+def _index_names(slot: TableSlot) -> list[str]:
+    view = slot.view
+    return [index.name for index in view.indexes if index.ready] if view else []

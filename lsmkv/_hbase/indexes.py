@@ -1,0 +1,202 @@
+"""A table's indexes on a cluster: finding, building and dropping them, and writing beside them."""
+
+import os
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import islice
+from typing import Final, TypeVar
+
+from lsmkv._api import Table
+from lsmkv._arguments import family_of
+from lsmkv._errors import NoSuchFamilyError, NoSuchTableError, StorageError, UnsupportedError
+from lsmkv._hbase.cluster import INDEX_MARK, Cluster
+from lsmkv._hbase.index_table import FAMILY, IndexTable
+from lsmkv._hbase.index_writes import IndexWriter
+from lsmkv._hbase.schema import new_table
+from lsmkv._index.order import candidates
+from lsmkv._index.spans import cannot_serve, conditions, key_ranges, spans
+from lsmkv._model import Cell, Mutation, Query
+from lsmkv._schema import FamilySchema, TableOptions, index_exists, no_such_index
+from lsmkv._thrift import descriptors
+from lsmkv.filters import KeyOnlyFilter
+
+T = TypeVar("T")
+
+_ROWS_A_STEP: Final = 1024
+_GONE: Final = (NoSuchTableError, NoSuchFamilyError, UnsupportedError)  # the last: it is disabled
+
+
+class Indexes:
+    """`open_table` gives a handle on any table of the cluster."""
+
+    def __init__(self, cluster: Cluster, table: str, open_table: Callable[[str], Table]) -> None:
+        self._cluster = cluster
+        self._table = table
+        self._open = open_table
+
+    # Which there are
+
+    def current(self) -> list[IndexWriter]:
+        """As last seen. To forget is to discard the cell, so a slow fetch cannot undo that."""
+        cell = self._cluster.indexes.setdefault(self._table, [])
+        if not cell:
+            found = filter(None, map(self._load, self._hidden_tables()))
+            cell.append([IndexWriter(self._cluster, self._table, index) for index in found])
+        return cell[0]  # type: ignore[no-any-return]
+
+    def fetch(self) -> dict[str, IndexTable]:
+        self._forget()
+        return {writer.index.name: writer.index for writer in self.current()}
+
+    def _forget(self) -> None:
+        self._cluster.indexes.pop(self._table, None)
+
+    def _hidden_tables(self) -> list[str]:
+        pattern = (self._table + INDEX_MARK).replace(".", r"\.") + ".*"
+        names = self._cluster.read(None, "getTableNamesByPattern", pattern, False)
+        return sorted(map(descriptors.name_of, names))
+
+    def _load(self, name: str) -> IndexTable | None:
+        with suppress(*_GONE):
+            return IndexTable.load(self._open(name))
+        return None
+
+    # Changing them
+
+    def create(self, name: str, columns: tuple[bytes, ...]) -> None:
+        cluster, hidden = self._cluster, self._table + INDEX_MARK + name
+        if (old := self.fetch().get(name)) and old.ready:
+            raise index_exists(self._table, name, old.columns)
+        if cluster.exists(hidden):  # a build that never finished
+            cluster.drop(hidden)
+        descriptor = new_table(hidden, {FAMILY: FamilySchema(compression="none")}, TableOptions())
+        cluster.administer(None, "createTable", descriptor, None)
+        index = IndexTable(self._open(hidden), columns, ready=False)
+        try:
+            index.save(ready=False)
+            self._forget()
+            self._wait_for_writes()
+            self._build(index)
+            index.save(ready=True)
+        except BaseException:
+            with suppress(StorageError, *_GONE):
+                cluster.drop(hidden)
+            raise
+        finally:
+            self._forget()
+
+    def _wait_for_writes(self) -> None:
+        """Those that began without the index must land before the build looks."""
+        writing = self._cluster.writing
+        earlier = {write for write, process in writing.copy().items() if process == os.getpid()}
+        while any(write in writing for write in earlier):
+            time.sleep(0.005)
+
+    def _build(self, index: IndexTable) -> None:
+        first = index.columns[0]
+        query = Query(columns={family_of(first): (first,)}, filter=KeyOnlyFilter())
+        rows = (row for row, _ in self._open(self._table)._scan(query))
+        writer = IndexWriter(self._cluster, self._table, index)
+        while some := list(islice(rows, _ROWS_A_STEP)):
+            writer.cover(some)
+
+    def drop(self, name: str) -> None:
+        self._cluster.require_writable()
+        if (hidden := self._table + INDEX_MARK + name) not in self._hidden_tables():
+            raise no_such_index(self._table, name, self.fetch())
+        self._cluster.drop(hidden)
+        self._forget()
+
+    def drop_all(self) -> None:
+        for hidden in self._hidden_tables():
+            self._cluster.drop(hidden)
+        self._forget()
+
+    def drop_those_on(self, families: list[str]) -> None:
+        for name, index in self.fetch().items():
+            if any(family_of(column).decode() in families for column in index.columns):
+                self.drop(name)
+
+    @contextmanager
+    def truncated(self) -> Iterator[None]:
+        """Around truncating the table, which is disabled. They are unfinished until it is done."""
+        indexes = self.fetch().values()
+        for index in indexes:
+            self._cluster.set_enabled(index.table.name, False)
+            hidden = descriptors.wire_name(index.table.name)
+            self._cluster.administer(None, "truncateTable", hidden, False)
+            index.save(ready=False)
+        self._forget()
+        yield
+        for index in indexes:
+            index.save(index.ready)
+        self._forget()
+
+    # Using them
+
+    def write(self, mutations: Sequence[Mutation], send: Callable[[], bool]) -> bool:
+        return self._around(send, lambda writer: writer.before_write(mutations), lambda _: ())
+
+    def update(
+        self, row: bytes, columns: Collection[bytes], send: Callable[[], list[Cell]]
+    ) -> list[Cell]:
+        return self._around(send, lambda writer: writer.before_update(row, columns), list)
+
+    def _around(
+        self,
+        send: Callable[[], T],
+        before: Callable[[IndexWriter], list[bytes]],
+        written: Callable[[T], Sequence[Cell]],
+    ) -> T:
+        writing, pending = self._cluster.writing, []
+        try:
+            writing[send] = os.getpid()
+            for writer in self.current():
+                try:
+                    if wildcards := before(writer):
+                        pending.append((writer, wildcards))
+                except (StorageError, *_GONE):
+                    if writer.index.name in self.fetch():  # or another client has dropped it
+                        raise
+            result = send()
+        finally:
+            writing.pop(send, None)
+        for writer, wildcards in pending:
+            with suppress(StorageError, *_GONE):  # the write stands, and its wildcards cover it
+                writer.after(wildcards, written(result))
+        return result
+
+    def candidates(
+        self, name: str, query: Query, schema: dict[bytes, FamilySchema]
+    ) -> Iterator[bytes]:
+        """The rows that a scan through the index has to look at, in its order."""
+        ready = {w.index.name: w.index for w in self.current() if w.index.ready}
+        if name not in ready:
+            ready = {key: index for key, index in self.fetch().items() if index.ready}
+        if (index := ready.get(name)) is None:
+            raise no_such_index(self._table, name, ready)
+        tests = conditions(query)
+        if index.columns[0] not in tests:
+            raise cannot_serve(name, index.columns, query)
+        families = [schema[f] for f in map(family_of, index.columns) if f in schema]
+        if query.time_range and any(family.keep_deleted_cells for family in families):
+            self._cluster.refuse(
+                "list the deleted cells that keep_deleted_cells shows in a time range",
+                "scan without index=",
+            )
+        if not (ranges := key_ranges(query)):
+            return iter(())
+        low, high = ranges[0][0], ranges[-1][1]
+        rows = candidates(
+            index.keys, spans(index.columns, tests, low, high), low, high, query.reverse
+        )
+        return self._unless_dropped(name, rows)
+
+    def _unless_dropped(self, name: str, rows: Iterator[bytes]) -> Iterator[bytes]:
+        try:
+            yield from rows
+        except (StorageError, *_GONE):
+            if name not in (known := self.fetch()):
+                raise no_such_index(self._table, name, known) from None
+            raise

@@ -1,0 +1,83 @@
+"""Which of an index's entries a read needs: equality on leading columns, a range on the next."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, TypeAlias
+
+from lsmkv._arguments import lowest_end, prefix_end, show
+from lsmkv._index.entries import END, PAST_END, ROW, VALUE_BYTES, WILDCARD, escaped, part, rows_of
+from lsmkv._model import Query
+from lsmkv.filters._plan import required_comparisons, row_ranges
+from lsmkv.filters._ranges import Range, intersection
+
+Conditions: TypeAlias = dict[bytes, list[tuple[str, bytes]]]  # column -> operators and operands
+
+
+class Span(NamedTuple):
+    """The entries with `low <= key < high`."""
+
+    low: bytes
+    high: bytes
+    shared: int = 0  # if they differ only in their rows, and so are in row order: where those start
+
+    def rows(self, keys: Iterable[bytes]) -> list[bytes]:
+        start = self.shared
+        return [key[start:] for key in keys] if start else rows_of(keys)
+
+
+def conditions(query: Query) -> Conditions:
+    """What the newest values of every row of the result satisfy."""
+    found: Conditions = {}
+    if query.filter is not None and not query.raw:  # a raw read tests markers too
+        for column, operator, operand in required_comparisons(query.filter, query.columns):
+            if operator != "!=":
+                found.setdefault(column, []).append((operator, operand))
+    return found
+
+
+def key_ranges(query: Query) -> list[Range]:
+    """The rows that the bounds and the filter's tests of keys leave."""
+    assert query.filter is not None
+    return intersection(row_ranges(query.filter), [(query.low, query.high)])
+
+
+def spans(columns: Sequence[bytes], tests: Conditions, low: bytes, high: bytes) -> list[Span]:
+    """For the rows from `low` up to `high`. `tests` has the first column."""
+    found: list[Span] = []
+    prefix = b""
+    for column in columns:
+        if column not in tests:
+            return [*found, Span(prefix, prefix_end(prefix))]
+        found.append(Span(prefix + WILDCARD, prefix + END))
+        equal = [operand for operator, operand in tests[column] if operator == "="]
+        if not equal:
+            return [*found, _range(prefix, tests[column])]
+        prefix += part(equal[0])
+    prefix += ROW
+    return [*found, Span(prefix + low, prefix + high if high else prefix_end(prefix), len(prefix))]
+
+
+def _range(prefix: bytes, tests: list[tuple[str, bytes]]) -> Span:
+    low, high = prefix + END, prefix_end(prefix)
+    for operator, operand in tests:
+        value = prefix + escaped(operand)
+        # Values that were cut to this may lie on either side of the operand.
+        inclusive = "=" in operator or len(operand) >= VALUE_BYTES
+        if ">" in operator:
+            low = max(low, value + (END if inclusive else PAST_END))
+        else:
+            high = lowest_end(high, value + (PAST_END if inclusive else END))
+    return Span(low, high)
+
+
+def why_not(columns: Sequence[bytes], query: Query) -> str:
+    """For an index whose first column is not among the `conditions`."""
+    if query.raw:
+        return "a raw read uses no index"
+    return (
+        f"the filter must compare {show(columns[0])} with =, <, <=, > or >= for every row, "
+        "and drop rows that lack it, as col() does"
+    )
+
+
+def cannot_serve(name: str, columns: Sequence[bytes], query: Query) -> ValueError:
+    return ValueError(f"index {name!r} cannot serve this read: {why_not(columns, query)}")
