@@ -5,11 +5,13 @@ Every file but LOCK opens with the same 28 bytes, little-endian:
     | "LSMKV" | kind: 3 bytes | format version: u32 | file number: u64 | salt: 4 | crc32c: u32 |
 """
 
+import errno
 import os
 import re
 import resource
 import struct
 from contextlib import suppress
+from pathlib import PurePath
 from typing import Final
 
 from google_crc32c import value as crc32c
@@ -104,6 +106,16 @@ class Folder:
             Folder(self.fs, parent).make()
             self.fs.make_folder(self.path)
         self.fs.sync_folder(parent)
+
+    def sync_ancestors(self) -> None:
+        """Whoever made the folder, such as `mkdir` or a run that was killed, may not have."""
+        for parent in PurePath(self.path).parents:
+            try:
+                self.fs.sync_folder(str(parent))
+            except OSError as error:
+                # A folder that is closed to us, or on a file system with no syncs, is not new.
+                if error.errno not in (errno.EACCES, errno.EPERM, errno.EINVAL, errno.EROFS):
+                    raise
 
     def create(self, number: int, kind: str, salt: bytes = bytes(4)) -> Appender:
         return Appender(self.fs.create(self.path_of(file_name(number, kind))), number, kind, salt)

@@ -17,25 +17,35 @@ class Janitor:
         self._folder = folder
         self._health = health
         self._obsolete: set[str] = set()
-        self._locked: dict[str, set[str]] = {}  # an old manifest -> the files that it names
+        self._locked: dict[str, set[str]] = {}  # an old manifest -> its files and cold objects
         self._lock = threading.Lock()
 
     def discard(self, names: Iterable[str]) -> None:
         """Files that the manifest on disk does not name, old manifests included."""
         self._obsolete.update(list(names))  # one step, so a manifest arrives with its files
 
+    def has(self, name: str) -> bool:
+        """Whether a file is still waiting to be deleted."""
+        return name in self._obsolete
+
+    def needed_by_readers(self) -> set[str]:
+        """The files and cold objects of every manifest that was current before this call."""
+        with self._lock, self._health.guard():
+            return self._needed(self._obsolete.copy())
+
     def sweep(self, in_use: Container[str]) -> None:
         if not self._obsolete or self._health.refusal:
             return
         with self._lock, self._health.guard():
             obsolete = sorted(self._obsolete.copy())
-            needed: set[str] = set()
-            for name in obsolete:
-                if name.endswith(".manifest"):
-                    needed |= self._release(name)
+            needed = self._needed(obsolete)
             for name in obsolete:
                 if name in self._obsolete and name not in needed and name not in in_use:
                     self._delete(name)
+
+    def _needed(self, obsolete: Iterable[str]) -> set[str]:
+        manifests = sorted(name for name in obsolete if name.endswith(".manifest"))
+        return set().union(*map(self._release, manifests))
 
     def _release(self, name: str) -> set[str]:
         """Delete an old manifest, or return what its readers need."""
@@ -47,7 +57,8 @@ class Janitor:
             self._delete(name)  # under the lock, so that no reader takes it up meanwhile
             return set()
         if name not in self._locked:
-            self._locked[name] = manifest.read(self._folder, name, file).file_names() | {name}
+            old = manifest.read(self._folder, name, file)
+            self._locked[name] = old.file_names() | old.cold_objects() | {name}
         return self._locked[name]
 
     def _delete(self, name: str) -> None:

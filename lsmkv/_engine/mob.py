@@ -20,7 +20,7 @@ from lsmkv._engine.cache import Counters, StoredFile
 from lsmkv._engine.cells import MobRef
 from lsmkv._engine.folder import HEADER_SIZE, Appender
 from lsmkv._engine.fs import write_all
-from lsmkv._schema import TableOptions
+from lsmkv._schema import FamilySchema, TableOptions
 
 _PREFIX: Final = struct.Struct("<II")
 RECORD_OVERHEAD: Final = _PREFIX.size
@@ -29,6 +29,12 @@ RECORD_OVERHEAD: Final = _PREFIX.size
 def target_size(options: TableOptions) -> int:
     """A file takes no more values once it is this large."""
     return min(64 << 20, options.memstore_flushsize)
+
+
+def is_outbound(family: FamilySchema, size: int) -> bool:
+    """Such values get files of their own, which go to cold storage at once."""
+    threshold = family.cold_threshold
+    return threshold is not None and size > threshold and family.cold_storage is not None
 
 
 def append(file: Appender, value: bytes) -> MobRef:

@@ -19,23 +19,31 @@ from lsmkv._engine.view import TableView
 MIN_LIVE_SHARE: Final = 0.5
 
 
-def _in_memstores(view: TableView) -> set[int]:
+def in_memstores(view: TableView) -> set[int]:
     return {n for store in view.stores() for m in store.memstores for n in m.mob_ends}
 
 
+def _settled(view: TableView) -> list[MobMeta]:
+    unflushed = in_memstores(view)
+    return [meta for meta in view.meta.mobs.values() if meta.number not in unflushed]
+
+
+def mostly_dead(view: TableView, share: float = MIN_LIVE_SHARE) -> set[int]:
+    live = view.meta.live_mob_bytes()
+    return {m.number for m in _settled(view) if live[m.number] < share * (m.size - HEADER_SIZE)}
+
+
 def sparse_files(engine: Engine, slot: TableSlot, share: float = MIN_LIVE_SHARE) -> set[int]:
-    """The table's MOB files that are not worth keeping. None of them takes values any more."""
+    """The table's local MOB files that are not worth keeping. None takes values any more."""
     with engine.lock:
         view = slot.view
         if view is None:
             return set()
-        live, unflushed = view.meta.live_mob_bytes(), _in_memstores(view)
-        settled = [meta for meta in view.meta.mobs.values() if meta.number not in unflushed]
-        sparse = {m.number for m in settled if live[m.number] < share * (m.size - HEADER_SIZE)}
-        sparse |= _too_many_small(view, settled)
-        for family, file in list(engine.open_mobs.items()):
+        sparse = {number for number in mostly_dead(view, share) if not view.meta.mobs[number].cold}
+        sparse |= _too_many_small(view, [meta for meta in _settled(view) if not meta.cold])
+        for lane, file in list(engine.open_mobs.items()):
             if file.number in sparse:
-                engine.seal_mob(family)
+                engine.seal_lane(lane)
         return sparse
 
 
@@ -51,7 +59,7 @@ def drop_dead_files(engine: Engine, slot: TableSlot) -> None:
         view = slot.view
         if view is None:
             return
-        needed = _in_memstores(view).union(
+        needed = in_memstores(view).union(
             view.meta.live_mob_bytes(), (file.number for file in engine.open_mobs.values())
         )
     # New references come only from open files and existing references, so the dead stay dead.

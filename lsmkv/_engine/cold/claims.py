@@ -1,0 +1,136 @@
+"""Who may delete an object, and when.
+
+    000012-<random>.mob                   the MOB file, under a name that nothing else will draw
+    000012-<random>.mob.<owner>.claim     empty; one for each database that needs it
+
+A database touches only the objects in its manifest's `claims`, and never goes by a listing of the
+store, so any number can share a prefix. An object enters that list before its upload begins and
+leaves it after its deletion, so a crash forgets none.
+
+A copy of a folder refers to the original's objects. It sees that it is a copy when it is first
+opened for writing, becomes another owner, and claims them too. Each owner withdraws its own claim
+and *then* looks for others, so the last one to let go deletes the object, also in a race.
+"""
+
+import os
+from collections.abc import Callable
+from typing import Any, Final
+
+from msgspec.structs import replace
+
+from lsmkv._engine.cold.stores import locate
+from lsmkv._engine.engine import Engine
+from lsmkv._engine.events import Event, announce, logger
+from lsmkv._engine.manifest import Claims, Manifest
+
+# An upload that was given up on may still land for this many ms, so the object is deleted again.
+STRAGGLERS: Final = 3600 * 1000
+
+
+def token() -> str:
+    return os.urandom(16).hex()
+
+
+class Claimant:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._released: set[str] = set()  # deleted once, and listed still because of stragglers
+
+    def notice_copying(self) -> None:
+        """When the database opens, before anything is deleted."""
+        engine, old = self._engine, self._engine.manifest.claims
+        if not old.owner or old.place == (place := self._place()):
+            return
+        # What the original was uploading or deleting stays its own business.
+        objects = dict.fromkeys(engine.manifest.cold_objects(), 0)
+        claims = Claims(token(), place, objects, inherited=bool(objects))
+        engine.commit(lambda manifest: replace(manifest, claims=claims))
+        if objects:
+            logger.warning(
+                "%s is a copy, and shares %d files in cold storage with its original. They stay "
+                "until both let go; the original's claims end in .%s.claim",
+                *(engine.folder.path, len(objects), old.owner),
+            )
+
+    def claim_inherited(self) -> None:
+        for url in self._engine.manifest.claims.objects:
+            self.claim(url)
+        self._change(lambda claims: {"inherited": False})
+
+    def intend(self, url: str) -> None:
+        """Before the first request about a new object."""
+        now = self._engine.clock.now()
+        self._change(
+            lambda claims: {
+                "owner": claims.owner or token(),
+                "place": claims.place or self._place(),
+                "objects": {**claims.objects, url: now},
+            }
+        )
+
+    def claim(self, url: str) -> None:
+        self._engine.health.check()
+        store, name = locate(self._engine.folder, url)
+        store.write(self._marker(name), b"")
+
+    def unused(self) -> set[str]:
+        """The objects that no table or snapshot has, and that have a deletion due."""
+        manifest, now = self._engine.manifest, self._engine.clock.now()
+        objects = manifest.claims.objects
+        return {
+            url
+            for url in (objects.keys() - manifest.cold_objects() if objects else ())
+            if url not in self._released or objects[url] + STRAGGLERS <= now
+        }
+
+    def dead(self) -> set[str]:
+        """Those of them that no read needs either, here or in another process."""
+        engine = self._engine
+        if not self.unused():
+            return set()
+        with engine.lock:  # so that no view is half made
+            engine.health.check()
+            unread = {url for url in self.unused() if url not in engine.views.in_use}
+        return unread - engine.janitor.needed_by_readers()
+
+    def release(self, urls: list[str]) -> None:
+        engine, done = self._engine, []
+        started = engine.clock.now()
+        try:
+            for url in urls:
+                engine.health.check()
+                store, name = locate(engine.folder, url)
+                store.delete(self._marker(name))
+                if not store.names(f"{name}."):
+                    store.delete(name)
+                done.append(url)
+        finally:
+            if done and not engine.health.refusal:
+                self._forget(done, started)
+
+    def _forget(self, urls: list[str], when: int) -> None:
+        objects = self._engine.manifest.claims.objects
+        if first := [url for url in urls if url not in self._released]:
+            numbers = sorted(int(url.rpartition("/")[2].partition("-")[0]) for url in first)
+            reason = "nothing refers to these objects any more"
+            announce(Event(kind="cold_cleanup", reason=reason, inputs=tuple(numbers)))
+        over = {url for url in urls if objects[url] + STRAGGLERS <= when}
+        if over:
+            self._change(
+                lambda c: {"objects": {u: t for u, t in c.objects.items() if u not in over}}
+            )
+        self._released = self._released.union(urls) - over
+
+    def _marker(self, name: str) -> str:
+        return f"{name}.{self._engine.manifest.claims.owner}.claim"
+
+    def _place(self) -> str:
+        return self._engine.folder.fs.identity(self._engine.folder.path)
+
+    def _change(self, fields: Callable[[Claims], dict[str, Any]]) -> None:
+        def change(manifest: Manifest) -> Manifest:
+            return replace(manifest, claims=replace(manifest.claims, **fields(manifest.claims)))
+
+        with self._engine.flush_lock:  # which `close` holds, so this is before it or is refused
+            self._engine.commit(change)
+            self._engine.sweep()

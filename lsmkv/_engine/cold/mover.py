@@ -1,0 +1,197 @@
+"""Runs cold storage's upkeep, in rounds, on a thread that exists only while there is work.
+
+Nothing ever waits long for a round, `close` included: one that outlives its database finds every
+change refused, and what it has left in the store is on the manifest's list for the next run.
+"""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any, Final, NamedTuple
+
+from msgspec.structs import replace
+
+from lsmkv._engine.cold import policy
+from lsmkv._engine.cold.calls import Call
+from lsmkv._engine.cold.claims import Claimant
+from lsmkv._engine.cold.stores import stores_of
+from lsmkv._engine.cold.transfers import Transfers
+from lsmkv._engine.engine import Engine, TableSlot
+from lsmkv._engine.events import logger
+from lsmkv._errors import CorruptionError, Error
+
+GRACE = 2.0  # seconds that `close`, or a call with background=False, gives a store that was well
+RETRY: Final = 30_000  # ms until work that failed is tried again
+
+
+class _Job(NamedTuple):
+    kind: str  # claim, delete, upload or recall
+    prefix: str
+    run: Callable[[], None]
+    number: int = 0
+
+
+class _Failure(NamedTuple):
+    time: int
+    message: str
+
+
+class Mover:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._claimant = Claimant(engine)
+        self._transfers = Transfers(engine, self._claimant)
+        self._working = threading.Lock()  # one job at a time; taken before any of the engine's
+        self._starting = threading.Lock()
+        self._round: Call[bool] | None = None
+        # By kind and prefix, so that neither one store nor one missing permission stops the rest.
+        self._failures: dict[tuple[str, str], _Failure] = {}
+        self._damaged: set[int] = set()
+        self._closing = False
+
+    def open(self) -> None:
+        """A copy claims its objects at once, since the original may delete them at any time."""
+        self._claimant.notice_copying()
+        if self._engine.manifest.claims.inherited:
+            self._try(_Job("claim", "", self._claimant.claim_inherited))
+
+    def chore(self) -> bool:
+        """Start a round if one is due."""
+        engine = self._engine
+        if not engine.manifest.claims.objects and not any(
+            family.schema.cold_storage
+            for table in engine.manifest.tables.values()
+            for family in table.families.values()
+        ):
+            return False
+        self._note_uses()
+        engine.sweep()  # a file cannot be recalled until its old local copy has gone
+        was_well = not self._failures
+        started = self._start()
+        if started is None or engine.settings.background or not was_well:
+            return False
+        return started.wait(GRACE) and started.result()
+
+    def close(self) -> None:
+        """A program that is never open for long still gets its dead objects deleted."""
+        if self._engine.health.refusal:
+            return
+        self._closing = True
+        self._note_uses()
+        if not self._failures and self._claimant.dead():
+            with suppress(RuntimeError):  # Python 3.12 starts no thread while it exits
+                Call(self._run_round).wait(GRACE)
+
+    def move(self, slot: TableSlot, older_than: float) -> None:
+        """On request, on the caller's thread, and raising what goes wrong."""
+        engine = self._engine
+        if isinstance(older_than, bool) or not isinstance(older_than, int | float):
+            raise TypeError(f"older_than must be seconds, not {type(older_than).__name__}")
+        if not older_than >= 0:
+            raise ValueError(f"older_than must be at least 0, not {older_than}")
+        if not any(f.schema.cold_storage for f in engine.table_meta(slot).families.values()):
+            raise ValueError(
+                f"no family of table {slot.name!r} has cold_storage; set it with alter()"
+            )
+        moves = policy.created_by(engine.view(slot), engine.clock.now() - older_than * 1000)
+        with self._working:
+            for move in moves:
+                self._transfers.upload(*move)
+                self._failures.pop(("upload", move.prefix), None)
+            for job in self._deletions():
+                self._try(job)
+
+    def stats(self) -> dict[str, Any]:
+        stores = list(stores_of(self._engine.folder).values())
+        return {
+            "cold_reads": sum(store.reads for store in stores),
+            "cold_bytes_read": sum(store.bytes_read for store in stores),
+            "cold_deletes_due": len(self._claimant.unused()),
+            "cold_error": max(self._failures.copy().values(), default=(0, None))[1],
+        }
+
+    def _note_uses(self) -> None:
+        """In the manifest, or a restart would send out a file that is read every day."""
+        engine, used = self._engine, {}
+        for view in list(engine.views.tables.values()):
+            used.update(policy.newly_used(view))
+        if used:
+            engine.commit(
+                lambda m: m.with_mobs(lambda f: replace(f, used=used.get(f.number, f.used)))
+            )
+
+    # Rounds
+
+    def _start(self) -> Call[bool] | None:
+        if (self._round and not self._round.wait(0)) or self._closing or not self._due():
+            return None
+        with self._starting:
+            if self._round and not self._round.wait(0):
+                return None
+            self._round = started = Call(self._run_round)
+            return started
+
+    def _run_round(self) -> bool:
+        """Whether any job succeeded. The list is drawn up anew after each, since they are slow."""
+        worked = False
+        try:
+            while True:
+                with self._working:
+                    if not (job := self._due()):
+                        return worked
+                    worked |= self._try(job)
+        except Exception:
+            if not self._engine.health.refusal:
+                logger.exception("cold storage's upkeep failed")
+            return False
+
+    def _due(self) -> _Job | None:
+        now, failing = self._engine.clock.now(), set()
+        for job in self._jobs(now):
+            failure = self._failures.get(job[:2])
+            if failure and 0 <= now - failure.time < RETRY:
+                failing.add(job[:2])
+            elif job.number not in self._damaged:
+                return job
+        for key in self._failures.copy().keys() - failing:  # there is nothing left to fail at
+            self._failures.pop(key, None)
+        return None
+
+    def _jobs(self, now: int) -> Iterator[_Job]:
+        engine = self._engine
+        if engine.health.refusal:
+            return
+        if engine.manifest.claims.inherited:
+            yield _Job("claim", "", self._claimant.claim_inherited)
+        yield from self._deletions()
+        for view in [] if self._closing else list(engine.views.tables.values()):
+            for move in policy.due(view, now):
+                upload = partial(self._transfers.upload, *move)
+                yield _Job("upload", move.prefix, upload, move.number)
+            for meta in policy.recalls(engine, view):
+                recall = partial(self._transfers.recall, view.meta.name, meta)
+                yield _Job("recall", str(meta.cold).rpartition("/")[0], recall, meta.number)
+
+    def _deletions(self) -> list[_Job]:
+        by_prefix: dict[str, list[str]] = {}
+        for url in sorted(self._claimant.dead() - self._transfers.reserved()):
+            by_prefix.setdefault(url.rpartition("/")[0], []).append(url)
+        release = self._claimant.release
+        return [_Job("delete", p, partial(release, urls)) for p, urls in by_prefix.items()]
+
+    def _try(self, job: _Job) -> bool:
+        try:
+            job.run()
+        except Error as error:
+            self._engine.health.check()
+            if isinstance(error, CorruptionError) and job.number:
+                self._damaged.add(job.number)
+                logger.error("a damaged MOB file stays where it is: %s", error)
+                return False
+            if job[:2] not in self._failures:
+                logger.warning("cannot %s for now, and will try again: %s", job.kind, error)
+            self._failures[job[:2]] = _Failure(self._engine.clock.now(), str(error))
+            return False
+        self._failures.pop(job[:2], None)
+        return True

@@ -1,0 +1,80 @@
+"""Which MOB files should move. It looks at memory only."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Final, NamedTuple
+
+from lsmkv._engine import mob_space
+from lsmkv._engine.engine import Engine
+from lsmkv._engine.manifest import MobMeta
+from lsmkv._engine.view import TableView
+from lsmkv._schema import FamilySchema
+
+LINGER: Final = 5000  # ms that a file gathers unflushed values, so that objects are not tiny
+
+
+class Move(NamedTuple):
+    table: str
+    number: int
+    prefix: str
+    reason: str
+
+
+def due(view: TableView, now: int) -> Iterator[Move]:
+    """What the family's options send out by themselves."""
+    if not (files := list(_movable(view))):
+        return
+    unflushed = mob_space.in_memstores(view)
+    # Their live values are about to move to new files, and those will go.
+    sparse = mob_space.mostly_dead(view) if view.meta.options.compaction_enabled else set()
+    for meta, schema, prefix in files:
+        if meta.number in sparse or (meta.number in unflushed and now < meta.created + LINGER):
+            continue
+        if meta.outbound:
+            yield Move(view.meta.name, meta.number, prefix, "its values belong in cold storage")
+        elif schema.cold_after is not None and (
+            now - _last_use(view, meta) >= schema.cold_after * 1000
+        ):
+            yield Move(view.meta.name, meta.number, prefix, "it has not been used for cold_after")
+
+
+def created_by(view: TableView, time: float) -> list[Move]:
+    return [
+        Move(view.meta.name, meta.number, prefix, "asked for")
+        for meta, _, prefix in _movable(view)
+        if meta.created <= time
+    ]
+
+
+def recalls(engine: Engine, view: TableView) -> list[MobMeta]:
+    """Mostly dead objects. One that a snapshot or a clone has too would free nothing."""
+    if not (view.cold and view.meta.options.compaction_enabled):
+        return []
+    live, mobs = view.meta.live_mob_bytes(), view.meta.mobs
+    sparse = [mobs[n] for n in sorted(mob_space.mostly_dead(view)) if mobs[n].cold and live[n]]
+    holders = Counter(meta.number for meta in engine.manifest.mobs()) if sparse else Counter()
+    # A reader may still have the local file of old, whose deletion would hit the new one.
+    return [m for m in sparse if holders[m.number] == 1 and not engine.janitor.has(m.name)]
+
+
+def newly_used(view: TableView) -> dict[int, int]:
+    """File -> its last use, where the manifest is behind by a tenth of `cold_after` or more."""
+    return {
+        meta.number: used
+        for meta, schema, _ in _movable(view)
+        if schema.cold_after
+        and (used := _last_use(view, meta)) - max(meta.used, meta.created)
+        >= max(schema.cold_after * 100, LINGER)
+    }
+
+
+def _last_use(view: TableView, meta: MobMeta) -> int:
+    return max(meta.created, meta.used, view.mobs[meta.number].used_at)
+
+
+def _movable(view: TableView) -> Iterator[tuple[MobMeta, FamilySchema, str]]:
+    for name, family in view.meta.families.items():
+        if url := family.schema.cold_storage:
+            for meta in view.meta.mobs.values():
+                if meta.family == name and not meta.cold:
+                    yield meta, family.schema, url.rstrip("/")

@@ -1,0 +1,125 @@
+"""Moves one MOB file to cold storage, or back. Until the manifest changes, nothing has happened.
+
+Out: note the object's name in the manifest, claim it, upload, read it back, commit. The janitor
+then deletes the local file, as it does any that the manifest no longer names.
+"""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from lsmkv._engine import mob
+from lsmkv._engine.cache import StoredFile
+from lsmkv._engine.cold.claims import Claimant, token
+from lsmkv._engine.cold.files import whole
+from lsmkv._engine.cold.stores import locate
+from lsmkv._engine.engine import Engine
+from lsmkv._engine.events import Event, announce
+from lsmkv._engine.folder import HEADER_SIZE, Folder
+from lsmkv._engine.manifest import MobMeta
+from lsmkv._errors import CorruptionError, StorageError
+
+
+class Transfers:
+    """One at a time."""
+
+    def __init__(self, engine: Engine, claimant: Claimant) -> None:
+        self._engine = engine
+        self._claimant = claimant
+        # File -> the object of a failed upload. The next try uses it, so an outage leaves no pile.
+        self._unfinished: dict[int, str] = {}
+
+    def reserved(self) -> set[str]:
+        """The objects that another try may yet need."""
+        unfinished = self._unfinished.copy()
+        mobs = self._engine.manifest.mobs() if unfinished else ()
+        return {unfinished[m.number] for m in mobs if m.number in unfinished and not m.cold}
+
+    def upload(self, table: str, number: int, prefix: str, reason: str) -> None:
+        engine = self._engine
+        if (found := self._seal(number)) is None:
+            return
+        meta, pin = found
+        data = self._verified(pin.folder, meta)
+        del found, pin
+        url = self._unfinished.get(number, "")
+        if url.rpartition("/")[0] != prefix:
+            url = self._unfinished[number] = f"{prefix}/{number:06d}-{token()}.mob"
+        store, name = locate(engine.folder, url)
+        # A folder that has objects and is not there is an absent disk: do not make another.
+        if not any(cold.startswith(f"{prefix}/") for cold in engine.manifest.cold_objects()):
+            store.prepare()
+        self._claimant.intend(url)
+        self._claimant.claim(url)
+        store.write(name, data)
+        engine.health.check()
+        try:
+            copy = whole(engine.folder, replace(meta, cold=url))
+            arrived = copy.read(meta.name, 0, meta.size) == data
+        except CorruptionError:
+            arrived = False
+        if not arrived:
+            raise StorageError(
+                f"{url} reads back differently from what was written; it is not used"
+            )
+        try:
+            self._commit(number, lambda old: replace(old, cold=url, size=meta.size))
+        finally:
+            del self._unfinished[number]
+        announce(_event("cold_move", table, meta, f"{reason}; now at {url}"))
+
+    def _seal(self, number: int) -> tuple[MobMeta, StoredFile] | None:
+        """The file with its final size, which also covers the values that are not flushed."""
+        engine = self._engine
+        with engine.lock:
+            engine.health.check()
+            for lane, file in list(engine.open_mobs.items()):
+                if file.number == number:
+                    engine.seal_lane(lane)
+            views = list(engine.views.tables.values())
+            metas = [view.meta.mobs[number] for view in views if number in view.mobs]
+            if not metas or metas[0].cold:
+                return None
+            ends = [
+                m.mob_ends.get(number, 0) for _, s in engine.views.stores() for m in s.memstores
+            ]
+            # The manifest may be ahead of the views, and has the snapshots too.
+            metas += (meta for meta in engine.manifest.mobs() if meta.number == number)
+            size = max(*ends, *(meta.size for meta in metas))
+            return replace(metas[0], size=size), engine.views.stored(metas[0].name)
+
+    def recall(self, table: str, meta: MobMeta) -> None:
+        """Bring a mostly dead file back, where compactions can take its live values out."""
+        engine = self._engine
+        data = self._verified(whole(engine.folder, meta), meta)
+        with engine.flush_lock, engine.health.guard(), engine.new_files() as created:
+            created.append(meta.name)
+            file = engine.folder.create(meta.number, "mob")
+            file.append(data[HEADER_SIZE:])
+            file.sync()
+            self._commit(meta.number, lambda old: replace(old, cold=None, outbound=True))
+        announce(_event("cold_recall", table, meta, "most of its values are dead"))
+
+    def _verified(self, source: Folder, meta: MobMeta) -> bytes:
+        stored = StoredFile(source, self._engine.cache, meta.name)
+        for ref in mob.walk(stored, meta.size):
+            mob.read(stored, ref)
+        return source.read(meta.name, 0, meta.size)
+
+    def _commit(self, number: int, change: Callable[[MobMeta], MobMeta]) -> None:
+        engine = self._engine
+        # A clone or a restore copies a snapshot's list of files under this lock.
+        with engine.flush_lock:
+            engine.commit(lambda m: m.with_mobs(lambda f: change(f) if f.number == number else f))
+            engine.sweep()
+
+
+def _event(kind: str, table: str, meta: MobMeta, reason: str) -> Event:
+    return Event(
+        kind=kind,
+        reason=reason,
+        table=table,
+        family=meta.family,
+        inputs=(meta.number,),
+        size=meta.size,
+    )
