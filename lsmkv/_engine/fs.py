@@ -70,6 +70,10 @@ class FileSystem:
     def make_folder(self, path: str) -> None:
         os.mkdir(path)
 
+    def identity(self, path: str) -> str:
+        """What a folder keeps when it is renamed, and a copy of it does not have."""
+        return f"{os.statvfs(path).f_fsid:x}:{os.stat(path).st_ino:x}"
+
     def sync_folder(self, path: str) -> None:
         fd = os.open(path, os.O_RDONLY)
         try:

@@ -183,9 +183,11 @@ class MemoryFileSystem(FileSystem):
                     # As Linux does: the pages stay readable, and no later sync writes them.
                     node.unsynced = []
                 raise _error(fault.code, path)
-            yield fault
-            if fault and fault.code != SHORT:
-                raise _error(fault.code, path)
+            try:
+                yield fault
+            finally:
+                if fault and fault.code != SHORT:
+                    raise _error(fault.code, path)
 
     def _strike(self, name: str, path: str) -> Fault | None:
         fault = self._fault
@@ -236,6 +238,9 @@ class MemoryFileSystem(FileSystem):
                 raise _error(errno.EEXIST, path)
             parent, name = self._parent(path)
             parent.change({name: _Directory()})
+
+    def identity(self, path: str) -> str:
+        return path
 
     def sync_folder(self, path: str) -> None:
         with self.operation("sync_folder", path):

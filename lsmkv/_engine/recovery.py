@@ -1,10 +1,8 @@
 """Opening a folder: making sure that it is ours, locking it, and recovering from the last run."""
 
-import errno
 import os
 import socket
 import sys
-from pathlib import PurePath
 from typing import Final
 
 from msgspec.structs import replace
@@ -73,7 +71,7 @@ def recover(engine: Engine) -> None:
     """
     folder = engine.folder
     if not holds_database(folder):
-        _sync_ancestors(folder)
+        folder.sync_ancestors()
         manifests.store(folder, 1, Manifest(next_number=2))
     generation = manifests.pin(folder)
     manifest, names = generation.manifest, folder.fs.list(folder.path)
@@ -125,14 +123,3 @@ def _write_again(folder: Folder, name: str, span: range) -> None:
     for offset in span[::_CHUNK]:
         write_all(file, folder.read(name, offset, min(_CHUNK, span.stop - offset)), offset)
     file.sync()
-
-
-def _sync_ancestors(folder: Folder) -> None:
-    """Whoever made the folder, such as `mkdir` or a run that was killed, may not have done this."""
-    for parent in PurePath(folder.path).parents:
-        try:
-            folder.fs.sync_folder(str(parent))
-        except OSError as error:
-            # A folder that is closed to us, or on a file system with no syncs, is not a new one.
-            if error.errno not in (errno.EACCES, errno.EPERM, errno.EINVAL, errno.EROFS):
-                raise

@@ -49,7 +49,6 @@ class WriteAheadLog:
         self.written = 0  # handed to the operating system,
         self.synced = 0  # on disk,
         self._marked = 0  # and said in the log to be on disk
-        self._sealed_bytes = 0
         self._unsynced: dict[str, Appender] = {}
         self._sync_lock = threading.Lock()
 
@@ -98,13 +97,8 @@ class WriteAheadLog:
         self.track(log)
         if (old := self.current) and old is not log:
             self.sealed[old.number] = (self.written, old.size)
-            self.current, old.sealed, self._sealed_bytes = log, True, self.total_bytes
+            self.current, old.sealed = log, True
         self.current = log
-
-    @property
-    def total_bytes(self) -> int:
-        """All that has been logged since the database was opened."""
-        return self._sealed_bytes + (self.current.size if self.current else 0)
 
     @property
     def unsynced_files(self) -> int:
