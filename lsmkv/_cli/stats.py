@@ -30,12 +30,19 @@ _SIZES: Final[_Columns] = {
 }
 _RATIOS: Final[_Columns] = {
     "compression_ratio": ("compression", _RATIO),
-    "read_amplification": ("read amp.", _RATIO),
-    "space_amplification": ("space amp.", _RATIO),
-    "write_amplification": ("write amp.", _RATIO),
-    "cache_hit_rate": ("cache hits", _RATE),
-    "bloom_false_positive_rate": ("Bloom false positives", _RATE),
+    "read_amplification": ("read\namp.", _RATIO),
+    "space_amplification": ("space\namp.", _RATIO),
+    "write_amplification": ("write\namp.", _RATIO),
+    "cache_hit_rate": ("cache\nhits", _RATE),
+    "bloom_false_positive_rate": ("Bloom false\npositives", _RATE),
     "stalls": ("stalls", _COUNT),
+}
+_INDEXES: Final[_Columns] = {
+    "columns": ("columns", lambda columns: ", ".join(map(printable, columns))),
+    "entries": ("entries", _COUNT),
+    "store_files": ("store files", _COUNT),
+    "store_file_size": ("their size", decimal),
+    "memstore_size": ("MemStore", decimal),
 }
 _REGIONS: Final[_Columns] = {
     "files": ("store files", _COUNT),
@@ -67,10 +74,16 @@ def command(target: str, regions: bool, as_json: bool) -> None:
     else:
         console.print(_grid("table", {**tables, "(all)": stats}, _SIZES))
         console.print(ratios(stats))
+        for name, table in tables.items():
+            if table["indexes"]:
+                console.print(_grid(f"index of {name}", table["indexes"], _INDEXES))
         for name, table in tables.items() if regions else ():
             starts = {printable(region["start"]): region for region in table["regions"]}
             console.print(_grid(f"region of {name}", starts, _REGIONS))
         console.print(f"The write-ahead log holds {decimal(stats['log_size'])}.")
+        if stats["cold_files"]:
+            size, files = decimal(stats["cold_size"]), stats["cold_files"]
+            console.print(f"Cold storage holds {files:,} of the MOB files, {size} in all.")
         if stats["stalls"]:
             console.print(f"Writers have waited {stats['stall_seconds']:.2f} s for flushes.")
 

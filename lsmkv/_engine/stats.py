@@ -9,10 +9,10 @@ from msgspec.structs import asdict
 from lsmkv._engine.cache import Counters
 from lsmkv._engine.engine import Engine
 from lsmkv._engine.folder import HEADER_SIZE, file_name
-from lsmkv._engine.manifest import Manifest
+from lsmkv._engine.manifest import Manifest, is_hidden
 from lsmkv._engine.meter import total
 from lsmkv._engine.store import Store
-from lsmkv._engine.view import Region, TableView
+from lsmkv._engine.view import Index, Region, TableView
 from lsmkv._model import RegionInfo
 
 
@@ -29,6 +29,7 @@ def table_stats(view: TableView) -> dict[str, Any]:
     return {
         **_with_ratios(_sum(families.values())),
         "families": {name: _with_ratios(totals) for name, totals in families.items()},
+        "indexes": {index.name: _index_stats(index) for index in view.indexes},
         "regions": [
             {**region_info(region)._asdict(), "files": sum(len(s.files) for s in region.stores)}
             for region in view.regions
@@ -36,10 +37,20 @@ def table_stats(view: TableView) -> dict[str, Any]:
     }
 
 
+def _index_stats(index: Index) -> dict[str, Any]:
+    """`entries` includes the stale ones, until they are cleaned up."""
+    store = index.store
+    entries = sum(f.rows for f in store.meta.files) + sum(len(m.rows) for m in store.memstores)
+    about = {"columns": list(index.columns), "ready": index.ready, "entries": entries}
+    return about | _with_ratios(_totals(index.table, [store]))
+
+
 def database_stats(engine: Engine) -> dict[str, Any]:
     views, meter, manifest = engine.views, engine.meter, engine.manifest
     tables = {view.meta.name: table_stats(view) for view in views.tables.values()}
     totals = _sum(tables.values())
+    # An index's entries cost writes, and are not bytes that anyone put.
+    totals["user_bytes"] -= sum(t["user_bytes"] for name, t in tables.items() if is_hidden(name))
     # Dropped tables stay in the sums, as their bytes stay in the log's.
     live = {(id_, name) for id_, view in views.tables.items() for name in view.meta.families}
     dropped = total(each for key, each in views.counters.copy().items() if key not in live)
@@ -55,7 +66,7 @@ def database_stats(engine: Engine) -> dict[str, Any]:
         "cache_capacity": engine.cache.capacity,
         "stalls": meter.stalls,
         "stall_seconds": meter.stall_seconds,
-        "tables": dict(sorted(tables.items())),
+        "tables": {name: tables[name] for name in sorted(tables) if not is_hidden(name)},
     }
 
 
@@ -79,6 +90,8 @@ _SIZES = (
     "mob_files",
     "mob_size",
     "mob_garbage",
+    "cold_files",  # these two are a part of `mob_files` and `mob_size`
+    "cold_size",
 )
 
 
@@ -108,6 +121,8 @@ def _totals(view: TableView, stores: list[Store]) -> dict[str, int]:
         "mob_files": len(mobs),
         "mob_size": sum(ends.values()),
         "mob_garbage": max(0, sum(ends.values()) - used),
+        "cold_files": sum(1 for meta in mobs if meta.cold),
+        "cold_size": sum(meta.size for meta in mobs if meta.cold),
         **counters,
     }
 

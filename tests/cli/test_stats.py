@@ -13,7 +13,7 @@ def test_stats_reports_sizes_and_regions_beside_a_writer(run):
         stats = json.loads(run("stats", "db", "--json").stdout)["tables"]["t"]
     assert re.search(r"^ *t +2 .* 3\.0 MB", text, re.M)
     assert re.search(r"^ *\[b\]\\xFF +1 ", text, re.M)
-    assert "compression" in text and "space amp." in text
+    assert "compression" in text and "space" in text and "amp." in text
     assert [region["start"] for region in stats["regions"]] == ["", r"[b]\xFF"]
     assert 3_000_000 < stats["mob_size"] < 3_001_000
 

@@ -1,0 +1,40 @@
+"""What the page looks at."""
+
+import threading
+from abc import ABC, abstractmethod
+from uuid import uuid4
+
+from lsmkv._engine.database import FolderDatabase
+from lsmkv._engine.engine import Engine
+from lsmkv._inspector.picture import Json, picture
+from lsmkv._inspector.timeline import Timeline
+
+
+class Source(ABC):
+    """Callers of all but `close` hold `lock`, so a request sees the database standing still."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.timeline = Timeline()
+        self.touch()
+
+    def touch(self) -> None:
+        """There is something new to draw."""
+        self.version = uuid4().hex  # a page may outlive its server
+
+    @abstractmethod
+    def database(self) -> FolderDatabase:
+        """The database, reasonably up to date."""
+
+    @abstractmethod
+    def about(self) -> Json:
+        """What kind of source this is, for the page's heading and controls."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def frame(self, engine: Engine, table: str) -> Json:
+        """All that the page shows at one moment."""
+        drawn = picture(engine, table)
+        past = self.timeline.of(drawn["table"]["name"] if drawn["table"] else "")
+        return {"version": self.version, **self.about(), **drawn, **past}

@@ -1,0 +1,75 @@
+// The regions along the key range, each store with its MemStore above its files, newest first.
+
+import { byId, el, fill, mirror } from "./dom.js";
+import { bytes, counted, most, number, percent, short, sum } from "./format.js";
+
+const MAX_LABELLED = 90; // with more files than this, each is a bare bar
+const MAX_WIDE = 16; // and with more regions
+const SMALLEST_SCALE = 8000; // so that the first small file does not look full
+
+export function drawRegions(table) {
+  const regions = table?.regions ?? [];
+  const files = regions.flatMap((region) => region.stores.flatMap((store) => store.files));
+  const dense = files.length > MAX_LABELLED || regions.length > MAX_WIDE;
+  const scale = most(files.map((file) => file.size), dense ? 1 : SMALLEST_SCALE);
+  const loads = regions.map((region) => region.reads + region.writes);
+  const [load, busiest] = [sum(loads), most(loads, 1)];
+
+  byId("map-size").textContent = `${counted(regions.length, "region")}, ${counted(files.length, "store file")}`;
+  byId("map-scale").textContent = `file (full width is ${bytes(scale)})`;
+  const map = byId("regions");
+  map.classList.toggle("dense", dense);
+  const lanes = (regions[0]?.stores ?? []).map((_, at) => most(regions.map((r) => r.stores[at].files.length), 0));
+  map.style.setProperty("--lanes", lanes.length);
+  map.style.setProperty("--bars", Math.max(lanes.length + sum(lanes), 1));
+  mirror(map, regions, (region) => region.id, newRegion, (node, region) => {
+    const share = (region.reads + region.writes) / (load || 1);
+    const work = `${counted(region.writes, "write")}, ${counted(region.reads, "read")}`;
+    fill(node, {
+      ".start": region.start || "(start)",
+      ".load": dense ? `${percent(share)} of load` : work,
+    });
+    node.firstChild.title = `[${region.start}, ${region.stop}): ${bytes(region.size)}, ${work}`;
+    node.firstChild.style.setProperty("--share", (share * load) / busiest);
+    node.classList.toggle("hot", regions.length > 2 && load > 20 && share > 0.5);
+    mirror(node.lastChild, region.stores, (store) => store.family, newStore, (child, store) =>
+      drawStore(child, store, table.flushSize, scale),
+    );
+  });
+}
+
+const newRegion = () => el("div.region", el("div.range", el("code.start"), el("small.load")), el("div.stores"));
+
+function newStore(store) {
+  const memstore = el("div.memstore", el("b", "MemStore"), el("span.amount"), el("em"), el("code.keys"));
+  return el("div.store", el("div.family", store.family), memstore, el("div.files"));
+}
+
+function drawStore(node, store, flushSize, scale) {
+  const [, memstore, files] = node.children;
+  const share = Math.min(store.fill / flushSize, 1);
+  memstore.style.setProperty("--share", share);
+  memstore.title = `MemStore: ${bytes(store.fill)} of the ${bytes(flushSize)} at which it is flushed`;
+  fill(memstore, { ".amount": store.rows ? counted(store.rows, "row") : "empty", ".keys": store.latest.join(" ") });
+
+  // After a merge, one store may hold both halves of a file.
+  mirror(files, store.files, (file) => `${file.name} ${file.low}`, newFile, (child, file) => {
+    const look = `${file.size} ${file.high} ${scale}`;
+    if (child.dataset.look === look) return; // as most of a thousand files do
+    child.dataset.look = look;
+    child.style.setProperty("--share", file.size / scale);
+    child.classList.toggle("shared", file.shared);
+    fill(child, { ".amount": bytes(file.size), ".keys": `${file.low} – ${file.high}` });
+    child.title = [
+      `${file.name}: ${bytes(file.size)}, rows ${file.low} to ${file.high}`,
+      file.markers ? counted(file.markers, "delete marker") : "",
+      file.shared ? "Since a split, this region has only part of the file." : "",
+    ].filter(Boolean).join("\n");
+  });
+}
+
+function newFile(file) {
+  const node = el("button.file", el("b", short(file.name)), el("span.amount"), el("em"), el("code.keys"));
+  node.dataset.file = file.name;
+  return node;
+}

@@ -1,0 +1,29 @@
+"""Bytes as the page shows them and as its user types them: text, with `\\xNN` for the rest."""
+
+import re
+from typing import Final
+
+from rich.filesize import decimal
+
+from lsmkv._shell.values import printable
+
+_MAX_SHOWN: Final = 120
+
+
+def shown(data: bytes) -> str:
+    return printable(data[:_MAX_SHOWN]) + "…" * (len(data) > _MAX_SHOWN)
+
+
+def typed(text: str) -> bytes:
+    data = text.encode()
+    if re.search(rb"\\(?!x[0-9A-Fa-f]{2})", data):
+        raise ValueError(r"a backslash begins an escape such as \x00; for itself, type \x5C")
+    return re.sub(rb"\\x(..)", lambda match: bytes([int(match[1], 16)]), data)
+
+
+def amount(size: int) -> str:
+    return decimal(size, separator="\N{NO-BREAK SPACE}")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
