@@ -90,6 +90,7 @@ def destination(source: Folder, path: str) -> Iterator[Folder]:
             raise LockedError(f"another backup or repair is writing to {target.path}")
         _require_empty(target)  # another may have finished just before the lock
         try:
+            target.sync_ancestors()
             target.sync()
             yield target
             target.delete(UNFINISHED)

@@ -41,7 +41,12 @@ def manifest_faults(manifest: Manifest) -> Iterator[str]:
                 yield f"index {name!r} of table {table.name!r} has no entries"
             if not {family_of(c) for c in index.columns} <= {f.encode() for f in table.families}:
                 yield f"index {name!r} of table {table.name!r} is on a family that it lacks"
+    described: dict[int, FileMeta] = {}
     for table in manifest.all_tables():
+        for file in table.files():
+            whole = structs.replace(file, low=b"", high=b"", share=1.0)
+            if described.setdefault(file.number, whole) != whole:
+                yield f"two entries for {file.name} disagree"
         yield from (f"in table {table.name!r}, {fault}" for fault in _table_faults(table))
 
 

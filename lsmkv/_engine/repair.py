@@ -8,7 +8,9 @@ What is lost may have been hiding something: a marker hides deleted cells, and a
 """
 
 import itertools
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -35,7 +37,7 @@ from lsmkv._engine.manifest import (
     TableMeta,
     is_hidden,
 )
-from lsmkv._engine.repair_files import Gap, Salvager, Values
+from lsmkv._engine.repair_files import Gap, MobMover, Salvager
 from lsmkv._engine.repair_manifest import TOP, Basis, find_manifest
 from lsmkv._engine.repair_scan import ForgivingFolder
 from lsmkv._engine.settings import Settings
@@ -95,7 +97,8 @@ class _Repair:
         in_use = [parsed[0] for name in names if (parsed := parse_name(name))]
         self._allocate = itertools.count(max([old.next_number, *in_use]) + 1).__next__
         self._mobs = {meta.number: meta for meta in sorted(old.mobs(), key=lambda m: m.size)}
-        self._values = Values(source, self._mobs)
+        self._mover = partial(MobMover, source, target, self._mobs, self._allocate)
+        self._log_movers: defaultdict[int, MobMover] = defaultdict(self._mover)  # by family id
         self._damaged: set[str] = set()
         self._files: dict[int, tuple[FileMeta | None, list[Gap]]] = {}  # by the old number
         self._new_mobs: dict[int, MobMeta] = {}
@@ -125,6 +128,8 @@ class _Repair:
         seqs = [seq for s in stores for seq in (s.flushed, *(file.seq for file in s.files))]
         flushed = max([old.flushed, *seqs])
         log, last = self._write_log(flushed)
+        for table in tables.values():
+            new = new.with_table(self._with_logged_values(table))
         number = self._allocate()
         new = replace(new, flushed=flushed, synced=last, logs=(log,), time=self._time)
         manifests.store(self._target, number, replace(new, next_number=self._allocate()))
@@ -172,10 +177,10 @@ class _Repair:
                 copy_file(whole(self._source, meta), self._target, meta.name, meta.size)
                 self._new_mobs[meta.number] = replace(meta, cold=None)
             return old, []
-        salvager = Salvager(self._source, self._target, self._values, self._allocate)
+        mover = self._mover()
+        salvager = Salvager(self._source, self._target, mover, self._allocate())
         new = salvager.write(old, table.families[family].schema, table.name, family)
-        for number, size in salvager.mob_sizes.items():
-            self._new_mobs[number] = MobMeta(number, family, size, old.created)
+        self._new_mobs |= mover.finish(family, old.created)
         self._time = max(self._time, salvager.time)
         return new, salvager.gaps
 
@@ -206,6 +211,12 @@ class _Repair:
         wal.drain()
         wal.sync()
         return log.number, seq
+
+    def _with_logged_values(self, table: TableMeta) -> TableMeta:
+        mobs = dict(table.mobs)
+        for name, family in table.families.items():
+            mobs |= self._log_movers[family.id].finish(name, self._time)
+        return replace(table, mobs=mobs)
 
     def _records(self) -> Iterator[Record]:
         folder = ForgivingFolder(self._source.fs, self._source.path)
@@ -241,9 +252,9 @@ class _Repair:
             self._lose(Loss("", "", b"", b"", cause + how_many, may_resurface=True))
 
     def _unflushed(self, views: Views, record: Record) -> Iterator[Edit]:
-        """A row to an edit, with MOB values inline. The first flush moves them out again."""
+        """A row to an edit, each with the values that are left of it."""
         seqs = itertools.count(record.first)
-        for family, kind, stamp, ttl, _, rows, cells in record.edits:
+        for family, kind, stamp, ttl, has_refs, rows, cells in record.edits:
             for row, encoded, seq in zip(rows, cells, seqs):
                 if family not in views.routes or seq <= self._old.flushed:
                     continue
@@ -254,15 +265,13 @@ class _Repair:
                 values = {}
                 for column, value in decode_values(encoded).items():
                     try:
-                        values[column] = (
-                            value if isinstance(value, bytes) else self._values.read(value)
-                        )
+                        values[column] = self._log_movers[family].moved(value)
                     except CorruptionError as error:
                         cause = f"column {show(column)}: {finding(error)}"
                         name = store.family.name.decode()
                         self._lose(Loss(view.meta.name, name, row, row + b"\0", cause, True))
                 if values:
-                    yield family, kind, stamp, ttl, False, [row], [encode(values)]
+                    yield family, kind, stamp, ttl, has_refs, [row], [encode(values)]
 
 
 def _may_have_hidden(lost: FileMeta, store: StoreMeta, low: bytes, high: bytes) -> bool:

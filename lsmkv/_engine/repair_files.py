@@ -6,7 +6,7 @@ from typing import Final, NamedTuple
 from lsmkv._arguments import show
 from lsmkv._engine import mob
 from lsmkv._engine.cache import BlockCache, StoredFile
-from lsmkv._engine.cells import MobRef, Versions
+from lsmkv._engine.cells import MobRef, Value, Versions
 from lsmkv._engine.check_blocks import Block, cells_of, finding, segments_of, uncached, versions_of
 from lsmkv._engine.cold.files import stored_mob
 from lsmkv._engine.folder import Appender, Folder, file_name
@@ -29,33 +29,50 @@ class Gap(NamedTuple):
     partial: bool = False  # the file may still have other cells of those rows
 
 
-class Values:
-    """The original's MOB values."""
+class MobMover:
+    """Copies one family's MOB values from the original to new files."""
 
-    def __init__(self, folder: Folder, mobs: dict[int, MobMeta]) -> None:
-        self._folder = folder
-        self._mobs = mobs
+    def __init__(
+        self, source: Folder, target: Folder, mobs: dict[int, MobMeta], allocate: Callable[[], int]
+    ) -> None:
+        self._source, self._target, self._mobs, self._allocate = source, target, mobs, allocate
+        self._file: Appender | None = None
+        self._sizes: dict[int, int] = {}
 
-    def read(self, ref: MobRef) -> bytes:
+    def moved(self, value: Value) -> Value:
         """CorruptionError if it is lost. An object store's outage is not a loss."""
-        name, meta = file_name(ref[0], "mob"), self._mobs.get(ref[0])
-        if meta and meta.cold:
-            return mob.read(stored_mob(self._folder, BlockCache(0), meta), ref)
+        if isinstance(value, bytes):
+            return value
+        data = self._read(value)
+        if self._file is None or self._file.size >= _MOB_FILE_SIZE:
+            self._seal()
+            self._file = self._target.create(self._allocate(), "mob")
+        return mob.append(self._file, data)
+
+    def _read(self, ref: MobRef) -> bytes:
+        if (meta := self._mobs.get(ref[0])) and meta.cold:
+            return mob.read(stored_mob(self._source, BlockCache(0), meta), ref)
         try:
-            return mob.read(uncached(self._folder, name), ref)
+            return mob.read(uncached(self._source, file_name(ref[0], "mob")), ref)
         except StorageError as error:
             raise CorruptionError(str(error)) from error
+
+    def _seal(self) -> None:
+        if file := self._file:
+            file.sync()
+            self._sizes[file.number] = file.size
+
+    def finish(self, family: str, created: int) -> dict[int, MobMeta]:
+        """Sync the new files, and describe them."""
+        self._seal()
+        return {n: MobMeta(n, family, size, created) for n, size in self._sizes.items()}
 
 
 class Salvager:
     """For one store file. The MOB values that it keeps move to new files too."""
 
-    def __init__(
-        self, source: Folder, target: Folder, values: Values, allocate: Callable[[], int]
-    ) -> None:
-        self._source, self._target, self._values, self._allocate = source, target, values, allocate
-        self._mob: Appender | None = None
-        self.mob_sizes: dict[int, int] = {}  # of the new files
+    def __init__(self, source: Folder, target: Folder, mover: MobMover, number: int) -> None:
+        self._source, self._target, self._mover, self._number = source, target, mover, number
         self.gaps: list[Gap] = []
         self.time = 0  # the highest assigned timestamp met
 
@@ -63,12 +80,11 @@ class Salvager:
         self, old: FileMeta, schema: FamilySchema, table: str, family: str
     ) -> FileMeta | None:
         """None if no row is left."""
-        file = self._target.create(self._allocate(), "hfile")
+        file = self._target.create(self._number, "hfile")
         writer = HFileWriter(file, schema, old.seq)
         for row, versions in self._rows(old):
             if kept := self._with_values(row, versions):
                 writer.add_versions(row, kept)
-        self._finish_mob()
         meta = writer.finish(table, family, old.created)
         if meta is None:
             self._target.delete(file.name)
@@ -105,22 +121,10 @@ class Salvager:
                 timestamp, _, _, assigned, _, value = cell
                 self.time = max(self.time, timestamp * assigned)
                 try:
-                    value = value if isinstance(value, bytes) else self._moved(value)
+                    value = self._mover.moved(value)
                 except CorruptionError as error:
                     cause = f"column {show(column)}: {finding(error)}"
                     self.gaps.append(Gap(row, row + b"\0", cause, len(versions[column]) > 1))
                 else:
                     kept.setdefault(column, []).append((*cell[:5], value))
         return kept
-
-    def _moved(self, ref: MobRef) -> MobRef:
-        value = self._values.read(ref)
-        if self._mob is None or self._mob.size >= _MOB_FILE_SIZE:
-            self._finish_mob()
-            self._mob = self._target.create(self._allocate(), "mob")
-        return mob.append(self._mob, value)
-
-    def _finish_mob(self) -> None:
-        if file := self._mob:
-            file.sync()
-            self.mob_sizes[file.number] = file.size

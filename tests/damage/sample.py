@@ -82,10 +82,12 @@ class Writer:
 
 
 @cache
-def sample():
+def sample(compression=None):
     fs, noise = MemoryFileSystem(), random.Random(1).randbytes
+    alike = {"compression": compression} if compression else {}
+    families = {name: options | alike for name, options in FAMILIES.items()}
     with opened(fs) as db:
-        writer = Writer(db.create_table("t", FAMILIES, compaction_enabled=False))
+        writer = Writer(db.create_table("t", families, compaction_enabled=False))
         for n in range(40):
             writer.put(b"r%02d" % n, {b"a:x": b"first %d " % n * 8, b"p:k": b"%d" % n * 9})
         for n in range(0, 40, 8):

@@ -1,10 +1,13 @@
 """`lsmkv check`, `repair`, `backup` and `dump`."""
 
+import re
+
 import pytest
 
 import lsmkv
 from lsmkv._engine.dump import FileDump
 from tests.damage.sample import disk, flipped, sample
+from tests.test_docs import ROOT, run_console
 
 
 def flip(path, at):
@@ -98,3 +101,9 @@ def test_dump_escapes_keys_and_values_and_needs_no_particular_name(run, tmp_path
     assert "z" * 99 in run("dump", "renamed", "--full").stdout
     assert "Put" not in run("dump", "renamed", "--layout").stdout
     assert "is not an lsmkv" in run("dump", "odd/LOCK", code=1).stderr
+
+
+def test_the_console_examples_of_the_manual(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = (ROOT / "docs" / "recovery.md").read_text()
+    run_console("".join(re.findall(r"^```console\n(.*?)^```", page, re.M | re.S)))

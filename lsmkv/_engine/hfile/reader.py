@@ -306,8 +306,8 @@ def read_block(stored: StoredFile, kind: type[_B], offset: int, size: int) -> tu
     try:
         data = codec.unpack(stored.folder.read(stored.name, offset, size))
         return _DECODERS[kind](data), len(data)
-    except (ValueError, DecodeError) as error:
-        what = f"is malformed ({error})" if isinstance(error, DecodeError) else error
+    except (ValueError, DecodeError, RecursionError) as error:
+        what = error if type(error) is ValueError else f"is malformed ({error})"
         raise stored.folder.damage(stored.name, offset, f"a block {what}") from error
 
 

@@ -1,0 +1,231 @@
+"""Reads a database by docs/formats.md alone. It shares no code with lsmkv, and asserts as it goes.
+
+Checksums are crcmod's, and MessagePack is decoded here.
+"""
+
+import gzip
+import struct
+from typing import NamedTuple
+
+import cramjam
+import crcmod.predefined
+from xxhash import xxh3_64_intdigest as xxh3
+
+crc = crcmod.predefined.mkCrcFun("crc-32c")
+
+PUT = 4
+DECOMPRESS = {
+    0: bytes,
+    1: cramjam.snappy.decompress_raw,
+    2: gzip.decompress,
+    3: cramjam.lz4.decompress,
+    4: cramjam.zstd.decompress,
+}
+CONSTANTS = {0xC0: None, 0xC2: False, 0xC3: True}
+NUMBERS = dict(zip(range(0xCA, 0xD4), "fdBHIQbhiq"))
+SIZED = {
+    **dict(zip((0xC4, 0xC5, 0xC6), [(bytes, code) for code in "BHI"])),
+    **dict(zip((0xD9, 0xDA, 0xDB), [(str, code) for code in "BHI"])),
+    **dict(zip((0xDC, 0xDD), [(list, code) for code in "HI"])),
+    **dict(zip((0xDE, 0xDF), [(dict, code) for code in "HI"])),
+}
+
+
+def unpack(data):
+    at = 0
+
+    def take(size):
+        nonlocal at
+        at += size
+        return data[at - size : at]
+
+    def number(code):
+        return struct.unpack(">" + code, take(struct.calcsize(">" + code)))[0]
+
+    def item():
+        tag = number("B")
+        if tag < 0x80 or tag >= 0xE0:
+            return tag if tag < 0x80 else tag - 256
+        if tag in CONSTANTS:
+            return CONSTANTS[tag]
+        if tag in NUMBERS:
+            return number(NUMBERS[tag])
+        if tag in SIZED:
+            kind, size = SIZED[tag][0], number(SIZED[tag][1])
+        else:
+            kind, size = (str, tag & 31) if tag >= 0xA0 else ((dict, list)[tag >= 0x90], tag & 15)
+        if kind is list:
+            return [item() for _ in range(size)]
+        if kind is dict:
+            return {item(): item() for _ in range(size)}
+        return take(size) if kind is bytes else take(size).decode()
+
+    result = item()
+    assert at == len(data)
+    return result
+
+
+def verified(data):
+    """What comes before a final CRC."""
+    assert struct.pack("<I", crc(data[:-4])) == data[-4:]
+    return data[:-4]
+
+
+def may_hold(bloom, key):
+    h = xxh3(key)
+    (word,) = struct.unpack_from("<Q", bloom, h % (len(bloom) // 8) * 8)
+    p = xxh3(struct.pack("<H", h >> 52))
+    return all(word >> (p >> 6 * i & 63) & 1 for i in range(5))
+
+
+class Cell(NamedTuple):
+    row: bytes
+    column: bytes
+    timestamp: int
+    type: int
+    ttl: int
+    value: object
+
+
+class Reader:
+    def __init__(self, folder):
+        self.folder = folder
+        self.seen = set()  # codecs and forms of entry
+        current = (folder / "CURRENT").read_bytes()
+        magic, version, number, salt = struct.unpack("<8sIQ4s", verified(current))
+        assert (magic, version, salt) == (b"LSMKVCUR", 1, bytes(4))
+        self.manifest = unpack(verified(self.file(number, "manifest", b"MAN")[28:]))
+
+    def file(self, number, extension, kind):
+        data = (self.folder / f"{number:06}.{extension}").read_bytes()
+        assert struct.unpack("<8sIQ4x", verified(data[:28])) == (b"LSMKV" + kind, 1, number)
+        return data
+
+    def cells(self, table, logged=True):
+        """Family name -> every stored cell, with MOB values fetched."""
+        values = {}
+        for mob in table["mobs"].values():
+            values |= self.mob_file(mob)
+        found = {name: [] for name in table["families"]}
+        for name, family in table["families"].items():
+            for region in table["regions"]:
+                for claim in region["stores"][family["id"]]["files"]:
+                    stored = self.store_file(claim, name)
+                    found[name] += [c for c in stored if claim["low"] <= c.row < claim["high"]]
+            for seq, number, cell in self.log_cells() if logged else ():
+                *_, region = (r for r in table["regions"] if r["start"] <= cell.row)
+                if number == family["id"] and seq > region["stores"][number]["flushed"]:
+                    found[name].append(cell)
+        return {
+            name: [
+                c._replace(value=values[tuple(c.value)]) if isinstance(c.value, list) else c
+                for c in cells
+            ]
+            for name, cells in found.items()
+        }
+
+    def mob_file(self, mob):
+        """Reference -> value."""
+        data, at, values = self.file(mob["number"], "mob", b"MOB"), 28, {}
+        while at < len(data):
+            size, checksum = struct.unpack_from("<II", data, at)
+            value = data[at + 8 : at + 8 + size]
+            assert (len(value), crc(value)) == (size, checksum)
+            values[mob["number"], at + 8, size, checksum] = value
+            at += 8 + size
+        assert mob["size"] <= at
+        return values
+
+    def log_cells(self):
+        last = self.manifest["flushed"]
+        for number in self.manifest["logs"]:
+            data, at = self.file(number, "log", b"WAL"), 28
+            while at < len(data):
+                salt, checksum, size = struct.unpack_from("<4sII", data, at)
+                body = data[at + 12 : (at := at + 12 + size)]
+                assert (salt, checksum) == (data[20:24], crc(body))
+                seq, synced, edits = unpack(body)
+                assert synced < seq <= last + 1
+                for family, kind, stamp, ttl, has_references, rows, bins in edits:
+                    for row, encoded in zip(rows, bins, strict=True):
+                        for column, value in unpack(encoded).items():
+                            assert has_references or isinstance(value, bytes)
+                            if seq > self.manifest["flushed"]:
+                                yield seq, family, Cell(row, column, stamp // 2, kind, ttl, value)
+                        last, seq = max(last, seq), seq + 1
+        assert last >= self.manifest["synced"]
+
+    def store_file(self, claim, family):
+        data, extents = self.file(claim["number"], "hfile", b"HFL"), []
+
+        def block(offset, size):
+            content = verified(data[offset : offset + size])
+            codec, raw_size = struct.unpack_from("<BI", content)
+            raw = bytes(DECOMPRESS[codec](content[5:]))
+            assert len(raw) == raw_size
+            self.seen.add(codec)
+            extents.append((offset, size, raw_size))
+            return unpack(raw)
+
+        *parts, prefix, seq, _, named = block(*struct.unpack("<QI", verified(data[-16:])))
+        rows, cells = [], []
+        for last_in_part, *part in zip(*parts, strict=True):
+            *blocks, bloom = block(*part)
+            assert bool(bloom) == (prefix != -1)
+            for last, *where in zip(*blocks, strict=True):
+                keys, entries, stamps, extra = block(*where)
+                for i, (row, entry) in enumerate(zip(keys, entries, strict=True)):
+                    assert prefix == -1 or may_hold(bloom, row[:prefix] if prefix else row)
+                    assert extra or isinstance(entry, bytes)
+                    (stamp,) = struct.unpack("<Q", stamps[i :: len(keys)])
+                    cells += self.entry(row, entry, stamp, block)
+                rows += keys
+                assert rows[-1] == last
+            assert rows[-1] == last_in_part
+
+        offsets, sizes, raw_sizes = zip(*sorted(extents))
+        assert [28, *map(sum, zip(offsets, sizes))] == [*offsets, len(data) - 16]
+        assert rows == sorted(set(rows)) and named == family
+        mob_bytes = {}
+        for number, _, size, _ in (c.value for c in cells if isinstance(c.value, list)):
+            mob_bytes[number] = mob_bytes.get(number, 0) + size + 8
+        measured = {
+            "size": len(data),
+            "raw_size": sum(raw_sizes),
+            "seq": seq,
+            "rows": len(rows),
+            "markers": sum(cell.type != PUT for cell in cells),
+            "oldest": min(cell.timestamp for cell in cells),
+            "newest": max(cell.timestamp for cell in cells),
+            "mob_bytes": mob_bytes,
+        }
+        assert measured == {key: claim[key] for key in measured}
+        return cells
+
+    def entry(self, row, entry, stamp, block):
+        if isinstance(entry, bytes):
+            self.seen.add("plain")
+            return [Cell(row, c, stamp // 2, PUT, 0, v) for c, v in unpack(entry).items()]
+        form, simple, oldest, newest, _, *rest = entry
+        self.seen.add((("layered", "wide")[form], simple))
+        if form == 0:
+            cells = layers(row, unpack(rest[0]), *rest[1:])
+        else:
+            cells = []
+            for last_column, *where in zip(*rest, strict=True):
+                cells += layers(row, *block(*where))
+                assert max(cell.column for cell in cells) == last_column
+        assert simple == all(cell.type == PUT and not cell.ttl for cell in cells)
+        assert (oldest, newest) == (
+            min(c.timestamp for c in cells),
+            max(c.timestamp for c in cells),
+        )
+        return cells
+
+
+def layers(row, values, stamps, others):
+    newest = zip(values.items(), stamps, strict=True)
+    cells = [Cell(row, column, stamp // 2, PUT, 0, value) for (column, value), stamp in newest]
+    for column, versions in (unpack(others) if others else {}).items():
+        cells += [Cell(row, column, ts, kind, ttl, v) for ts, kind, _, _, ttl, v in versions]
+    return cells
