@@ -101,9 +101,10 @@ class Rewriter:
 
     def _replaces(self, newer: Plain, older: Plain) -> bool:
         # Both assigned, or a marker in a third source might hide the newer and spare the older.
+        # With keep_deleted_cells, the surplus put decides whether a marker below it stays.
         return (
             self._schema.versions == 1
-            and not self._schema.new_version_behavior
+            and not (self._schema.new_version_behavior or self._schema.keep_deleted_cells)
             and newer[1] >= older[1]
             and bool(newer[1] & older[1] & 1)
             and decode_values(newer[0]).keys() >= decode_values(older[0]).keys()

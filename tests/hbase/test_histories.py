@@ -39,7 +39,8 @@ def test_every_marker(steps):
 
 
 def test_every_option_of_a_scan_with_and_without_a_filter(steps):
-    options = "columns time_range versions raw start after stop prefix limit reverse".split()
+    options = ["columns", "time_range", "versions", "raw"]
+    options += ["start", "after", "stop", "prefix", "limit", "reverse"]
     for filtered in True, False:
         scans = [s for s in steps if s.startswith("scan") and ("filter=" in s) == filtered]
         assert unused([f"{option}=" for option in options], scans) == []
