@@ -11,7 +11,9 @@ SUITES = {
     "sizes": "bench.suites.sizes",
     "scale": "bench.suites.scale",
     "import": "bench.suites.imports",
+    "index": "bench.suites.index",
     "hbase": "bench.suites.hbase",
+    "objectstore": "bench.suites.objectstore",
 }
 
 

@@ -198,8 +198,12 @@ class FolderTable(Table):
         """For a scan, which unlike a get may go through an index."""
         view, point = at = at or self._read_point()
         scanner = self._scanner(query, at)
-        if (view.indexes or query.index) and (route := plan(view, query).route):
-            return IndexScanner(self._engine, view, point, query, route)
+        if view.indexes or query.index:
+            route, _, best, cost = plan(view, query)
+            if best and self._database.indexer.note_read(best, cost):
+                self._scheduler.changed()
+            if route:
+                return IndexScanner(self._engine, view, point, query, route)
         return scanner
 
     def _get(self, rows: Sequence[bytes], query: Query) -> list[Row]:

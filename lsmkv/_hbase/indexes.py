@@ -1,10 +1,10 @@
 """A table's indexes on a cluster: finding, building and dropping them, and writing beside them."""
 
 import os
-import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
+from time import sleep
 from typing import Final, TypeVar
 
 from lsmkv._api import Table
@@ -91,7 +91,7 @@ class Indexes:
         writing = self._cluster.writing
         earlier = {write for write, process in writing.copy().items() if process == os.getpid()}
         while any(write in writing for write in earlier):
-            time.sleep(0.005)
+            sleep(0.005)
 
     def _build(self, index: IndexTable) -> None:
         first = index.columns[0]

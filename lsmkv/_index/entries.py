@@ -44,15 +44,20 @@ def entries(row: bytes, stored: Sequence[Parts]) -> list[bytes]:
     return [head + ROW + row for head in _heads(stored)]
 
 
-def new_entries(row: bytes, stored: Sequence[Parts], written: Sequence[set[bytes]]) -> list[bytes]:
-    """What a write adds to that: the combinations that hold one of its values."""
-    after = [None if old is None else old | new for old, new in zip(stored, written)]
+def new_entries(
+    row: bytes, stored: Sequence[Parts], written: Sequence[bytes | None]
+) -> list[bytes]:
+    """What a put of these parts adds to that: the combinations that hold a new one."""
     heads: list[bytes] = []
-    for at, (old, new) in enumerate(zip(stored, written)):
-        if fresh := new - (old or set()):
-            heads += _heads([*stored[:at], fresh, *after[at + 1 :]])
-        if old is not None and not old:
-            break  # every combination has a new value here, so none is left for later columns
+    columns = list(stored)
+    # From the right, so that each combination is made once: at the first of its new parts.
+    for at in reversed(range(len(columns))):
+        old, new = stored[at], written[at]
+        if new is not None and (old is None or new not in old):
+            if set() not in stored[:at]:
+                columns[at] = {new}
+                heads += _heads(columns)
+            columns[at] = None if old is None else old | {new}
     if len(heads) > _MAX_COMBINATIONS or WILDCARD in heads:
         heads = [WILDCARD]
     return [head + ROW + row for head in heads]

@@ -58,6 +58,8 @@ def test_the_command_prints_and_saves_every_figure_and_verdict(tmp_path):
         ("sustained", "feed", ["sqlite"], [], {"newest 20, p99.9", "push a post, worst"}),
         ("sizes", "10KB", ["lsmkv-mob", "sqlite-files"], [], {"overwrite", "disk per live byte"}),
         ("scale", "feed", [], [], {"get, 10x", "open, 1x", "recover, 10x", "peak memory, 10x"}),
+        ("index", "scans", ["sqlite"], [], {"one column", "two columns"}),
+        ("index", "puts", [], [], {"put", "put, two columns"}),
         ("import", "people", [], [], {"csv", "jsonl"}),
     ],
 )

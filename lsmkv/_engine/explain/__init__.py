@@ -33,7 +33,7 @@ def explain(
     report = Explanation(table.name, key)
     if key is None:
         # Decided apart, since weighing the key range looks into files that the read may not need.
-        route, report.index_reason = plan(_traced(table)[0]._read_point()[0], query)
+        route, report.index_reason, *_ = plan(_traced(table)[0]._read_point()[0], query)
         report.index = route.index.name if route else None
         query.index = report.index or False
         read_arguments = {**read_arguments, "index": query.index}

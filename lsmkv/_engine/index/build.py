@@ -43,11 +43,12 @@ class Build:
         index: Index,
         point: int,
         checkpoint: Callable[[], object],
+        local_only: bool,
     ) -> None:
         self._engine = engine
         self._view = view
         self._index = index
-        self._deriver = Deriver(view, index, point)
+        self._deriver = Deriver(view, index, point, local_only)
         self._checkpoint = checkpoint
         self._seq = index.store.meta.flushed  # the files to replace are those through this one
         self._created: list[str] = []

@@ -5,12 +5,10 @@ from typing import Final, NamedTuple
 
 from msgspec import Struct
 
-from lsmkv._arguments import family_of
 from lsmkv._engine.index.estimate import rows_in, rows_in_table
 from lsmkv._engine.view import Index, TableView
 from lsmkv._index import order
 from lsmkv._index.spans import (
-    Conditions,
     Span,
     cannot_serve,
     conditions,
@@ -20,7 +18,7 @@ from lsmkv._index.spans import (
 )
 from lsmkv._model import Query
 from lsmkv._schema import no_such_index
-from lsmkv.filters._ranges import EVERYTHING, Range
+from lsmkv.filters._ranges import EVERYTHING
 
 _LOOKUP: Final = 3.0  # a row fetched by its key, at times from a block that is read for it alone
 _SORTING: Final = 0.25  # an entry that has to be read and sorted before any row is returned
@@ -40,6 +38,8 @@ class Route(Struct):
 class Plan(NamedTuple):
     route: Route | None
     reason: str
+    best: Route | None = None  # the cheapest way through an index, taken or not
+    cost: float = 0.0  # of the way that is taken, in scans of the whole table
 
 
 def plan(view: TableView, query: Query) -> Plan:
@@ -47,47 +47,38 @@ def plan(view: TableView, query: Query) -> Plan:
     if query.index is False:
         return Plan(None, "index=False")
     ready = [index for index in view.indexes if index.ready]
-    tests = conditions(query)
     if query.index is not None:
-        return Plan(_named(view, ready, query, tests), "asked for")
-    if not ready or query.filter is None:
+        known = [index.name for index in ready]
+        if not (ready := [index for index in ready if index.name == query.index]):
+            raise no_such_index(view.meta.name, query.index, known)
+    elif not ready or query.filter is None:
         return Plan(None, "")
-    usable = [index for index in ready if index.columns[0] in tests]
-    if not usable:
+    tests = conditions(query)
+    if not (usable := [index for index in ready if index.columns[0] in tests]):
+        if query.index:
+            raise cannot_serve(query.index, ready[0].columns, query)
         return Plan(None, "; ".join(dict.fromkeys(why_not(i.columns, query) for i in ready)))
-    ranges = key_ranges(query)
-    if not ranges:
+    if not (ranges := key_ranges(query)):
         return Plan(None, "the key range is empty")
 
-    position = view.families[family_of(usable[0].columns[0])].position
-    rows = total = rows_in_table(view, position)
+    position = usable[0].positions[0]
+    rows = rows_in_table(view, position)
+    total = max(rows, 1)
     if ranges != [EVERYTHING]:
         measured = ranges if len(ranges) <= _MAX_RANGES else [(ranges[0][0], ranges[-1][1])]
         rows = sum([rows_in_table(view, position, *each) for each in measured])
-    routes = [_route(index, tests, ranges) for index in usable]
-    costs = [_cost(route, rows / max(total, 1), query.limit) for route in routes]
+    low, high = ranges[0][0], ranges[-1][1]
+    routes = [Route(index, spans(index.columns, tests, low, high), low, high) for index in usable]
+    costs = [_cost(route, rows / total, query.limit) for route in routes]
     cost, hits = min(costs)
-    route = routes[costs.index((cost, hits))]
+    best = routes[costs.index((cost, hits))]
     # With a limit, the key range is read only until enough of the hits have come by.
     scanned = rows if query.limit is None else rows * min(1, query.limit / max(hits, 1))
     figures = f"about {ceil(hits):,} of the key range's {ceil(rows):,} rows"
-    if cost < scanned:
-        return Plan(route, f"it names {figures}")
-    return Plan(None, f"reading in key order is cheaper: {route.index.name} names {figures}")
-
-
-def _named(view: TableView, ready: list[Index], query: Query, tests: Conditions) -> Route:
-    for index in ready:
-        if index.name == query.index:
-            if index.columns[0] not in tests:
-                raise cannot_serve(index.name, index.columns, query)
-            return _route(index, tests, key_ranges(query) or [(b"\0", b"\0")])
-    raise no_such_index(view.meta.name, str(query.index), [index.name for index in ready])
-
-
-def _route(index: Index, tests: Conditions, ranges: list[Range]) -> Route:
-    low, high = ranges[0][0], ranges[-1][1]
-    return Route(index, spans(index.columns, tests, low, high), low, high)
+    if query.index or cost < scanned:
+        return Plan(best, "asked for" if query.index else f"it names {figures}", best, cost / total)
+    reason = f"reading in key order is cheaper: {best.index.name} names {figures}"
+    return Plan(None, reason, best, scanned / total)
 
 
 def _cost(route: Route, share: float, limit: int | None) -> tuple[float, float]:

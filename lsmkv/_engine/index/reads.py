@@ -10,15 +10,16 @@ from itertools import groupby
 from typing import Any
 
 from lsmkv._api import Scan
-from lsmkv._engine.cells import decode_values, pick
+from lsmkv._engine.cells import Columns, Values, decode_values, pick
 from lsmkv._engine.engine import Engine
 from lsmkv._engine.index.planner import Route
 from lsmkv._engine.scanner import Known, Scanner
+from lsmkv._engine.store import Family, Store
 from lsmkv._engine.view import Region, TableView
 from lsmkv._index.order import candidates
 from lsmkv._index.spans import Span
 from lsmkv._model import LATEST, Query, Selection
-from lsmkv.filters._run import RowTest
+from lsmkv.filters._plan import RowTest, is_selected, widen
 
 
 class IndexScanner(Scanner):
@@ -31,29 +32,61 @@ class IndexScanner(Scanner):
         self._route = route
 
     def scan(self, load: bool = True) -> Scan:
-        query, view = self._query, self._view
-        timed = query.time_range or query.family_time_ranges
-        if view.simple and not (timed or view.mobs or self.witness) and (test := self._row_test()):
-            return self._scan_one_store(test)
+        view = self._view
+        test = None if self.witness or (view.cold and load) else self._row_test()
+        if test is not None and len(test.columns) == 1:
+            (name,) = test.columns
+            if not any(mob.family.encode() == name for mob in view.meta.mobs.values()):
+                return self._scan_tested(test, view.families[name], load)
         return super().scan(load)
 
-    def _scan_one_store(self, test: RowTest) -> Scan:
-        """The shortcut for one family with nothing to expire or load: each row is read once."""
-        engine, point, passes = self._engine, self._point, test.test
-        left = LATEST if self._query.limit is None else self._query.limit
-        (columns,) = (self._query.columns or {b"": None}).values()
+    def _scan_tested(self, test: RowTest, tested: Family, load: bool) -> Scan:
+        """The shortcut for a filter on one family's inline values: each store is asked once."""
+        engine, point, passes, query = self._engine, self._point, test.test, self._query
+        left = LATEST if query.limit is None else query.limit
+        chosen = self._chosen(query.columns)
+        alone = len(chosen) == 1 and chosen[0][0] is tested and chosen[0][1] is None
+        wanted = None
+        if query.columns is not None:
+            unselected = {
+                c for c in test.columns[tested.name] or () if not is_selected(c, query.columns)
+            }
+            wanted = widen(query.columns, unselected)[tested.name]
+        # An item does not say when it was written, so it serves only where that cannot matter.
+        timeless = [self._span_of(family) == (0, LATEST) for family in self._view.families.values()]
+
+        def newest(store: Store, row: bytes, columns: Columns) -> Any:
+            item = None
+            if timeless[store.family.position]:
+                if engine.cache.roomy and (item := store.cached_item(row, point)) is not None:
+                    store.family.counters.cache_hits += 1
+                elif not (fragments := store.find(row, point)):
+                    return {}
+                elif len(fragments) == 1 and type(fragments[0]) is tuple:
+                    item = fragments[0][0]
+                if type(item) is bytes:
+                    return pick(decode_values(item), columns) if columns else decode_values(item)
+            return self._values(store, row, columns, item)
+
+        def whole(region: Region, row: bytes, own: Values) -> Values:
+            data: Values = {}
+            for family, columns in chosen:
+                if family is tested:
+                    data |= pick(own, columns)
+                    continue
+                for column, value in newest(region.stores[family.position], row, columns).items():
+                    data[column] = (
+                        self._load(family, value) if load and type(value) is tuple else value
+                    )
+            return data
+
         for region, rows, _ in self._candidates(None, None) if left else ():
-            (store,) = region.stores
+            store = region.stores[tested.position]
             for row in rows:
                 if engine.closed:
                     engine.require_open()
-                item = store.cached_item(row, point) if engine.cache.roomy else None
-                data: Any
-                if type(item) is bytes:
-                    data = decode_values(item)
-                else:
-                    data = self._values(store, row, None, item)
-                if passes(row, data) and (columns is None or (data := pick(data, columns))):
+                data = newest(store, row, wanted)
+                if passes(row, data) and (alone or (data := whole(region, row, data))):
                     yield row, data
                     left -= 1
                     if not left:

@@ -1,6 +1,6 @@
 """The entries that a table's stored cells call for. Markers, TTLs and limits play no part."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, Final, TypeAlias
 
@@ -9,13 +9,16 @@ from lsmkv._engine import mob
 from lsmkv._engine.cells import PUT, Fragment, Value, decode_values
 from lsmkv._engine.merge import Run, merge
 from lsmkv._engine.view import Index, TableView
+from lsmkv._errors import StorageError
 from lsmkv._index.entries import ROW, covers, entries, part, rows_of
-from lsmkv._model import LATEST
+from lsmkv._model import LATEST, Row
 
 _RUN: Final = 512
 _MAX_DOUBTFUL: Final = 100_000
 
-_Piece: TypeAlias = Fragment | bytes | None  # or one put's encoded values, or nothing
+_Piece: TypeAlias = (
+    Fragment | Row | bytes | None
+)  # or one put's values, perhaps encoded, or nothing
 
 
 def fragments_of(view: TableView, index: Index, row: bytes, point: int) -> list[Fragment]:
@@ -32,22 +35,32 @@ def values_of(
     """Each column's stored values. With `most`, only so many of each piece's."""
     found: dict[bytes, list[Value]] = {column: [] for column in columns}
     for piece in pieces:
-        if isinstance(piece, tuple | bytes):
-            values = decode_values(piece[0] if isinstance(piece, tuple) else piece)
-            for column in columns:
-                if column in values:
-                    found[column].append(values[column])
-        elif piece is not None:
-            for column, versions in piece.history(sorted(columns), point).items():
+        values: Mapping[bytes, Value]
+        if isinstance(piece, tuple):
+            values = decode_values(piece[0])
+        elif isinstance(piece, bytes):
+            values = decode_values(piece)
+        elif isinstance(piece, dict):
+            values = piece
+        else:
+            for column, versions in piece.history(sorted(columns), point).items() if piece else ():
                 if column in found:
                     found[column] += islice((v[5] for v in versions if v[1] == PUT), most)
+            continue
+        for column in columns:
+            if column in values:
+                found[column].append(values[column])
     return list(found.values())
 
 
 class Deriver:
-    """Derives one index's entries from one view of its table. It reads indexed MOB values."""
+    """Derives one index's entries from one view of its table. It reads indexed MOB values.
 
-    def __init__(self, view: TableView, index: Index, point: int) -> None:
+    With `local_only` it raises rather than send a request to cold storage.
+    """
+
+    def __init__(self, view: TableView, index: Index, point: int, local_only: bool = False) -> None:
+        self._local_only = local_only
         self._view = view
         self._index = index
         self._point = point
@@ -92,6 +105,8 @@ class Deriver:
     def _loaded(self, column: bytes, value: Value) -> bytes:
         if isinstance(value, bytes):
             return value
+        if self._local_only and self._view.meta.mobs[value[0]].cold:
+            raise StorageError("it covers values in cold storage, which compact(major=True) reads")
         return mob.load(
             self._view.mobs[value[0]], value, self._view.families[family_of(column)].counters
         )

@@ -2,6 +2,8 @@
 
 An entry goes stale when a flush or compaction drops the last version that it stood for. Rather
 than make those report each cell, a sample of the entries is checked after the files change.
+Stale entries may also crowd under one value, as "pending" does in a queue. So once scans have cost
+more than a build would, the entries that they ask for are sampled too.
 """
 
 import threading
@@ -13,14 +15,17 @@ from lsmkv._engine.events import logger
 from lsmkv._engine.flush import flush
 from lsmkv._engine.index.build import Build
 from lsmkv._engine.index.estimate import rows_in, sample
+from lsmkv._engine.index.planner import Route
 from lsmkv._engine.index.stored import Deriver
 from lsmkv._engine.manifest import TableMeta
 from lsmkv._engine.view import Index, TableView
 from lsmkv._errors import ClosedError, CorruptionError, StorageError
 from lsmkv._index.entries import rows_of
+from lsmkv._index.spans import Span
 
 _SAMPLE: Final = 64
 _STALE: Final = 1 / 3  # the share at which a build is due, so each write pays for about two entries
+_BUILD_COST: Final = 4  # in scans of the whole table
 _CHEAP: Final = 50_000  # entries that closing may wait for,
 _VERY_STALE: Final = 3 / 4  # unless it is this bad, as in a program that is never open for long
 
@@ -34,6 +39,7 @@ class Indexer:
         self._lock = threading.Lock()
         self._stopping = False
         self._sampled: dict[int, tuple[TableMeta, TableMeta]] = {}  # by the hidden table's id
+        self._reads: dict[int, tuple[float, Span]] = {}  # likewise: their cost, and the last one
 
     def create(self, slot: TableSlot, name: str, columns: tuple[bytes, ...]) -> None:
         """Writes add their entries from the first step on, and reads use them after the last."""
@@ -61,6 +67,13 @@ class Indexer:
             for name in stores:
                 self._build(slot, name, "asked for")
 
+    def note_read(self, route: Route, cost: float) -> bool:
+        """True if `tidy` should now have a look. Threads may lose a note to each other."""
+        table = route.index.table.meta.id
+        before = self._reads.get(table, (0.0,))[0]
+        self._reads[table] = before + cost, route.spans[-1]
+        return before < _BUILD_COST <= before + cost
+
     def tidy(self, closing: bool = False) -> bool:
         """Build the indexes that are due, and say whether there were any."""
         slots = [slot for slot in list(self._engine.slots.values()) if _index_names(slot)]
@@ -69,6 +82,7 @@ class Indexer:
         try:
             live = self._engine.views.tables
             self._sampled = {table: seen for table, seen in self._sampled.items() if table in live}
+            self._reads = {t: reads for t, reads in self._reads.copy().items() if t in live}
             self._stopping = self._stopping and not closing
             work = [(slot, name) for slot in slots for name in _index_names(slot)]
             return any([self._tidy(slot, name, closing) for slot, name in work])  # noqa: C419
@@ -80,8 +94,8 @@ class Indexer:
     def _tidy(self, slot: TableSlot, name: str, closing: bool) -> bool:
         try:
             share = self._stale_share(slot, name, closing)
-            reason = f"about {share:.0%} of the entries are stale"
-            return share >= _STALE and self._build(slot, name, reason)
+            reason = f"{share:.0%} of the entries sampled are stale"
+            return share >= _STALE and self._build(slot, name, reason, local_only=True)
         except ClosedError:
             self._sampled.clear()  # it is still due
             raise
@@ -91,22 +105,31 @@ class Indexer:
             return False
 
     def _stale_share(self, slot: TableSlot, name: str, closing: bool) -> float:
-        """0 if no file has changed since the last look."""
+        """0 if there is no call to look."""
         if (found := self._find(slot, name)) is None:
             return 0
         view, index, point = found
-        hidden = index.table.meta
+        hidden, files = index.table.meta, index.store.files
+        samples = []
+        if self._reads.get(hidden.id, (0.0,))[0] >= _BUILD_COST:
+            span = self._reads.pop(hidden.id)[1]
+            runs = filter(None, (file.first(span.low, span.high, _SAMPLE) for file in files))
+            samples.append([key for keys, _ in runs for key in keys])
         seen = self._sampled.get(hidden.id)
-        if not index.store.files or (seen and seen[0] is view.meta and seen[1] is hidden):
-            return 0
-        self._sampled[hidden.id] = view.meta, hidden
-        keys, needed = sample(index.store, _SAMPLE), Deriver(view, index, point).for_row
-        share = sum(key not in needed(row) for key, row in zip(keys, rows_of(keys))) / len(keys)
+        if files and not (seen and seen[0] is view.meta and seen[1] is hidden):
+            self._sampled[hidden.id] = view.meta, hidden
+            samples.append(sample(index.store, _SAMPLE))
+        needed = Deriver(view, index, point, local_only=True).for_row
+        share = 0.0
+        for keys in filter(None, samples):
+            stale = sum(key not in needed(row) for key, row in zip(keys, rows_of(keys)))
+            share = max(share, stale / len(keys))
         return 0 if closing and share < _VERY_STALE and rows_in(index.store) > _CHEAP else share
 
-    def _build(self, slot: TableSlot, name: str, reason: str) -> bool:
-        found = self._find(slot, name)
-        return found is not None and Build(self._engine, *found, self._checkpoint).run(reason)
+    def _build(self, slot: TableSlot, name: str, reason: str, local_only: bool = False) -> bool:
+        if (found := self._find(slot, name)) is None:
+            return False
+        return Build(self._engine, *found, self._checkpoint, local_only).run(reason)
 
     def _find(self, slot: TableSlot, name: str) -> tuple[TableView, Index, int] | None:
         with self._engine.lock:

@@ -1,13 +1,14 @@
 """The edits that keep indexes in step with a write. The caller holds the write lock."""
 
-from collections.abc import Iterable, Sequence
-from typing import Final
+from collections.abc import Sequence
+from itertools import filterfalse
+from typing import Final, cast
 
-from lsmkv._engine.cells import PUT, encode
+from lsmkv._engine.cells import PUT, decode_values, encode
 from lsmkv._engine.index.stored import fragments_of, values_of
 from lsmkv._engine.view import Index, TableView
 from lsmkv._engine.wal import Edit
-from lsmkv._index.entries import ROW, Parts, new_entries, part
+from lsmkv._index.entries import ROW, WILDCARD, Parts, new_entries, part
 from lsmkv._model import LATEST, Row
 
 # Every entry has this one cell and this one stamp, so an index's files may merge in any order.
@@ -15,46 +16,59 @@ CELL: Final = encode({b"e:": b""})
 STAMP: Final = 1
 
 _MAX_VERSIONS: Final = 32  # that a write looks through; a busier column gets a wildcard
+_MAX_DOUBLINGS: Final = 4
 
 
 def index_edits(view: TableView, puts: Sequence[tuple[bytes, Row]]) -> list[Edit]:
     """For one log record's puts."""
     edits: list[Edit] = []
     for index in view.indexes:
-        if len(index.columns) == 1:
-            (column,) = index.columns
-            keys = [part(cells[column]) + ROW + row for row, cells in puts if column in cells]
-        else:
-            keys = _combinations(view, index, puts)
+        columns, store = index.columns, index.store
+        keys: list[bytes] = []
+        earlier: dict[bytes, list[Row]] = {}  # in this record, by row
+        for row, cells in puts:
+            if len(columns) == 1:
+                if columns[0] in cells:
+                    keys.append(part(cells[columns[0]]) + ROW + row)
+            elif not cells.keys().isdisjoint(columns):
+                keys += _combinations(view, index, row, cells, earlier.setdefault(row, []))
         # What the MemStore holds is earlier in the log, so no crash keeps this write without it.
-        held = index.store.memstore.rows
-        if keys := [key for key in dict.fromkeys(keys) if key not in held]:
-            edits.append((index.store.family.id, PUT, STAMP, 0, False, keys, [CELL] * len(keys)))
+        if keys := [*filterfalse(store.memstore.rows.__contains__, dict.fromkeys(keys))]:
+            edits.append((store.family.id, PUT, STAMP, 0, False, keys, [CELL] * len(keys)))
     return edits
 
 
-def _combinations(view: TableView, index: Index, puts: Iterable[tuple[bytes, Row]]) -> list[bytes]:
+def _combinations(
+    view: TableView, index: Index, row: bytes, cells: Row, earlier: list[Row]
+) -> list[bytes]:
     """A new value may come to be seen beside any stored version of the other columns."""
-    written: dict[bytes, list[set[bytes]]] = {}
-    for row, cells in puts:
-        for at, column in enumerate(index.columns):
-            if column in cells:
-                if row not in written:
-                    written[row] = [set() for _ in index.columns]
-                written[row][at].add(part(cells[column]))
-    return [
-        key
-        for row, parts in written.items()
-        for key in new_entries(row, _stored(view, index, row), parts)
-    ]
-
-
-def _stored(view: TableView, index: Index, row: bytes) -> list[Parts]:
-    """A MOB value counts as unknown: a write must not wait for a disk or for cold storage."""
-    fragments = fragments_of(view, index, row, LATEST)
-    return [
+    columns = index.columns
+    if len(earlier) == _MAX_VERSIONS:
+        return [WILDCARD + ROW + row]
+    pieces = [*fragments_of(view, index, row, LATEST), *earlier]
+    earlier.append(cells)
+    if not pieces:  # the shortcut for a new row
+        head = b""
+        for column in columns:
+            if column not in cells:
+                break
+            head += part(cells[column])
+        return [head + ROW + row] if head else []
+    if len(pieces) == 1 and type(pieces[0]) is tuple and len(columns) <= _MAX_DOUBLINGS:
+        old = decode_values(pieces[0][0])  # and for one that is a single put of all the columns
+        heads = [b""]
+        for column in columns:
+            if type(value := old.get(column)) is not bytes:
+                break
+            was, now = part(value), part(cells.get(column, value))
+            heads = [h + each for h in heads for each in ((was,) if was == now else (was, now))]
+        else:
+            return [head + ROW + row for head in heads[1:]]  # the first is the row as it was
+    stored: list[Parts] = [
+        # A MOB value counts as unknown: a write must not wait for a disk or for cold storage.
         None
         if len(values) >= _MAX_VERSIONS or tuple in map(type, values)
-        else {part(value) for value in values if isinstance(value, bytes)}
-        for values in values_of(fragments, index.columns, LATEST, _MAX_VERSIONS)
+        else set(map(part, cast(list[bytes], values)))
+        for values in values_of(pieces, columns, LATEST, _MAX_VERSIONS)
     ]
+    return new_entries(row, stored, [part(cells[c]) if c in cells else None for c in columns])
