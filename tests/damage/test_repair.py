@@ -1,6 +1,7 @@
 """A repaired copy is whole, and differs from the truth only where the report says that it may."""
 
 import errno
+import random
 import struct
 
 import pytest
@@ -8,9 +9,19 @@ import pytest
 import lsmkv
 from lsmkv._engine.dump import FileDump
 from lsmkv._engine.folder import Folder, with_crc
-from lsmkv._engine.memfs import MemoryFileSystem
+from lsmkv._engine.memfs import CHANGES, MemoryFileSystem
 from lsmkv._engine.repair import repair
-from tests.damage.sample import NOW, disk, files_in, flipped, opened, places, problems, sample
+from tests.damage.sample import (
+    FAMILIES,
+    NOW,
+    disk,
+    files_in,
+    flipped,
+    opened,
+    places,
+    problems,
+    sample,
+)
 
 
 def repaired(fs):
@@ -205,3 +216,22 @@ def test_a_newer_format_is_not_taken_for_damage():
     with pytest.raises(lsmkv.UnsupportedError, match="format version 2"):
         repair(Folder(fs, "/db"), "/new")
     assert fs.list("/new") == ["UNFINISHED"]
+
+
+def test_a_repair_after_a_power_cut_keeps_all_that_recovery_would():
+    fs, cuts, rng = MemoryFileSystem(), [], random.Random(2)
+    with opened(fs) as db:
+        table = db.create_table("t", FAMILIES, splits=["5"])
+        fs.observer = lambda operation, _: (
+            operation in CHANGES and cuts.append(fs.after_power_cut(rng))
+        )
+        for n in range(8):
+            table.put(b"%d" % n, {"a:x": "small", "o:x": "large" * 20})
+            if n % 3 == 2:
+                table.compact(major=True)
+        fs.observer = None
+    for cut in cuts[::3]:
+        repaired(cut)
+        with opened(cut) as db:
+            found = contents(cut)["t"]
+            assert all(found[row] == data for row, data in db.table("t").scan())
