@@ -23,6 +23,9 @@ PEERS = {
     "lmdb": "lmdb.LMDB",
     "lmdb-cells": "lmdb.LMDB",
     "hbase": "hbase.HBase",
+    "lsmkv-cold": "objectstore.ColdLsmkv",
+    "s3": "objectstore.ObjectsAlone",
+    "sqlite-s3": "objectstore.SQLiteAndObjects",
 }
 
 

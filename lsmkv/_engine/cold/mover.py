@@ -19,6 +19,7 @@ from lsmkv._engine.cold.stores import stores_of
 from lsmkv._engine.cold.transfers import Transfers
 from lsmkv._engine.engine import Engine, TableSlot
 from lsmkv._engine.events import logger
+from lsmkv._engine.flush import flush
 from lsmkv._errors import CorruptionError, Error
 
 GRACE = 2.0  # seconds that `close`, or a call with background=False, gives a store that was well
@@ -80,8 +81,9 @@ class Mover:
         self._closing = True
         self._note_uses()
         if not self._failures and self._claimant.dead():
-            with suppress(RuntimeError):  # Python 3.12 starts no thread while it exits
-                Call(self._run_round).wait(GRACE)
+            flush(self._engine, "the database is closing")  # so that no write waits on the store
+            if started := self._new_round():
+                started.wait(GRACE)
 
     def move(self, slot: TableSlot, older_than: float) -> None:
         """On request, on the caller's thread, and raising what goes wrong."""
@@ -94,7 +96,7 @@ class Mover:
             raise ValueError(
                 f"no family of table {slot.name!r} has cold_storage; set it with alter()"
             )
-        moves = policy.created_by(engine.view(slot), engine.clock.now() - older_than * 1000)
+        moves = policy.older(engine.view(slot), engine.clock.now(), older_than * 1000)
         with self._working:
             for move in moves:
                 self._transfers.upload(*move)
@@ -129,8 +131,13 @@ class Mover:
         with self._starting:
             if self._round and not self._round.wait(0):
                 return None
-            self._round = started = Call(self._run_round)
+            self._round = started = self._new_round()
             return started
+
+    def _new_round(self) -> Call[bool] | None:
+        with suppress(RuntimeError):  # Python 3.12 starts no thread while it exits
+            return Call(self._run_round)
+        return None
 
     def _run_round(self) -> bool:
         """Whether any job succeeded. The list is drawn up anew after each, since they are slow."""

@@ -38,11 +38,11 @@ def due(view: TableView, now: int) -> Iterator[Move]:
             yield Move(view.meta.name, meta.number, prefix, "it has not been used for cold_after")
 
 
-def created_by(view: TableView, time: float) -> list[Move]:
+def older(view: TableView, now: int, age: float) -> list[Move]:
     return [
         Move(view.meta.name, meta.number, prefix, "asked for")
         for meta, _, prefix in _movable(view)
-        if meta.created <= time
+        if max(now - meta.created, 0) >= age  # the clock may have been set back
     ]
 
 
