@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from typing import Final
 
@@ -26,6 +27,15 @@ _RUSH: Final = 2.0  # seconds after a stall for which minor compactions wait
 _CHEAP: Final = 4 << 20  # bytes of compaction that closing may wait for
 
 
+@dataclass
+class _Watch:
+    """For a table's writes to stop."""
+
+    writes: int = -1
+    due: float = 0.0  # the earliest time for the next look
+    looked: bool = False  # since the last write
+
+
 class Maintenance:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
@@ -35,7 +45,7 @@ class Maintenance:
         self.cold = Mover(engine)
         # Upkeep that higher layers add. Each says whether it did anything.
         self.chores: list[Callable[[], bool]] = [self.cold.chore]
-        self._quiet: dict[int, tuple[int, float]] = {}  # table id -> its writes, and when to look
+        self._quiet: dict[int, _Watch] = {}  # by table id
         self._rush_ends = 0.0
 
     def rush(self) -> None:
@@ -174,16 +184,17 @@ class Maintenance:
         """When writes stop, deletes that could free MOB space may still sit in a MemStore."""
         started = time.monotonic()
         slots = list(self._engine.slots.values())
-        self._quiet = {slot.id: self._quiet.get(slot.id, (-1, 0.0)) for slot in slots}
+        self._quiet = {slot.id: self._quiet.get(slot.id) or _Watch() for slot in slots}
         for slot in slots:
-            writes, (seen, due) = _write_count(slot), self._quiet[slot.id]
-            if writes != seen:
-                self._quiet[slot.id] = writes, max(started + _QUIET, abs(due))
-            elif 0 < due <= started:
+            watch, writes = self._quiet[slot.id], _write_count(slot)
+            if writes != watch.writes:
+                watch.writes, watch.looked = writes, False
+                watch.due = max(watch.due, started + _QUIET)
+            elif not watch.looked and watch.due <= started:
                 keys = _keys(slot, _has_mobs) if slot.view and _is_automatic(slot.view) else []
                 self._compact_wholly(keys, "writes have stopped, so MOB values may be dead", False)
-                # A negative time means "done". The next look waits until this one was 5% of it.
-                self._quiet[slot.id] = writes, -(started + 20 * (time.monotonic() - started))
+                # So that these looks take at most 5% of the time.
+                watch.looked, watch.due = True, started + 20 * (time.monotonic() - started)
 
     def tidy_before_closing(self) -> None:
         """A program that is never open for long must not pile up files either."""

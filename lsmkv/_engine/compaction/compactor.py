@@ -1,6 +1,5 @@
 """Carries out compactions. Several may run at once, on different files."""
 
-import threading
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -14,6 +13,7 @@ from lsmkv._engine.rewrite import Output, Rewriter
 from lsmkv._engine.store import Store, StoreKey
 from lsmkv._engine.view import TableView
 from lsmkv._engine.visibility import Rewrite
+from lsmkv._engine.waiting import Condition
 from lsmkv._errors import ClosedError, CorruptionError
 
 
@@ -28,7 +28,7 @@ class Compactor:
         self._engine = engine
         self._jobs: list[_Job] = []
         self._damaged: set[int] = set()  # files that background work has given up on
-        self._changed = threading.Condition()
+        self._changed = Condition()
         self._stopping = False
 
     def compact(
@@ -37,7 +37,7 @@ class Compactor:
         """Compact the files that `choose` picks, and say whether it picked any.
 
         It is given the store as it is now, and how many of the oldest files are not to be had.
-        With `wait`, other compactions of the store finish first, and all files are.
+        With `wait`, other compactions of the store finish first, so it may choose any file.
         """
         job = None
         try:
@@ -55,14 +55,18 @@ class Compactor:
                 job = _Job(view, store, choice)
                 self._jobs.append(job)
             self._run(job)
+            self._end(job)  # here too, since Ctrl-C could cut the `finally` short
             return True
         except CorruptionError:
             self._damaged.update(file.number for file in (job.choice.files if job else ()))
             raise
         finally:
-            with self._changed:
-                self._jobs = [other for other in self._jobs if other is not job]
-                self._changed.notify_all()
+            self._end(job)
+
+    def _end(self, job: _Job | None) -> None:
+        with self._changed:
+            self._jobs = [other for other in self._jobs if other is not job]
+            self._changed.notify_all()
 
     def _claimed(self, key: StoreKey) -> set[int]:
         return {f.number for job in self._jobs if job.store.key == key for f in job.choice.files}
