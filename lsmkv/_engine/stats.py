@@ -82,6 +82,7 @@ def log_sizes(engine: Engine, manifest: Manifest) -> dict[int, int]:
 
 _SIZES = (
     "stores",
+    "stores_with_files",
     "store_files",
     "store_file_size",
     "uncompressed_size",
@@ -111,6 +112,7 @@ def _totals(view: TableView, stores: list[Store]) -> dict[str, int]:
     counters["user_bytes"] += unflushed_mob + sum(memstore.payload for memstore in memstores)
     return {
         "stores": len(stores),
+        "stores_with_files": sum(1 for store in stores if store.files),
         "store_files": len(files),
         "store_file_size": sum(file.claimed_size for file in files),
         "uncompressed_size": sum(round(file.raw_size * file.share) for file in files),
@@ -144,7 +146,7 @@ def _with_ratios(totals: dict[str, int], shared_bytes: int = 0) -> dict[str, Any
         **totals,
         "compression_ratio": _ratio(t["uncompressed_size"], t["store_file_size"]),
         "write_amplification": _ratio(written, t["user_bytes"] if written else 0),
-        "read_amplification": _ratio(t["store_files"], t["stores"]),  # files a read may consult
+        "read_amplification": _ratio(t["store_files"], t["stores_with_files"]),
         "space_amplification": _ratio(t["store_file_size"] + t["mob_size"], live),
         "cache_hit_rate": _ratio(t["cache_hits"], t["cache_hits"] + t["cache_misses"]),
         "bloom_false_positive_rate": _ratio(

@@ -95,7 +95,7 @@ def _note_unseen(
     )
     if flushes + compactions > sum(event.kind in ("flush", "compaction") for event in seen):
         title = f"{flushes:,} flush{'es' * (flushes != 1)}, {counted(compactions, 'compaction')}"
-        why = "In all since the last look, by the writer's counters. Some left no file to see."
+        why = "In all, by the writer's own counters."
         timeline.add("summary", title, why, table.name)
 
 

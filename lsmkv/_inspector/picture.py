@@ -21,8 +21,8 @@ from lsmkv._model import LATEST
 
 Json: TypeAlias = dict[str, Any]  # in which bytes stand for their `shown` text
 
-_LOGS: Final = 6  # of the newest logs,
-_TAIL: Final = 256 << 10  # so many bytes are read,
+_LOGS: Final = 10  # of the newest logs,
+_TAIL: Final = 128 << 10  # so many bytes are read,
 _RECORDS: Final = 200  # and so many records drawn
 
 
@@ -120,13 +120,14 @@ def _unflushed_mob_bytes(memstore: MemStore) -> Counter[int]:
 
 def _log(engine: Engine) -> Json:
     sizes = stats.log_sizes(engine, engine.manifest)
-    tails = {
-        log: deque(read_records(engine.folder, log, size, max(HEADER_SIZE, size - _TAIL)), _RECORDS)
-        for log, size in list(sizes.items())[-_LOGS:]
-    }
-    # From outside, all that is known to be synced is what a later record says was.
-    marks = (tail[-1].synced for tail in tails.values() if tail)
-    synced = max(engine.wal.synced, engine.manifest.synced, *marks)
+    synced = max(engine.wal.synced, engine.manifest.synced)
+    tails: dict[int, deque[Record]] = {}
+    for log, size in list(sizes.items())[-_LOGS:]:
+        tails[log] = deque(maxlen=_RECORDS)
+        for record in read_records(engine.folder, log, size, max(HEADER_SIZE, size - _TAIL)):
+            synced = max(synced, record.synced)  # from outside, only later records tell
+            if record.edits:
+                tails[log].append(record)
     return {
         "count": len(sizes),
         "size": sum(sizes.values()),
@@ -134,7 +135,8 @@ def _log(engine: Engine) -> Json:
             {
                 "name": file_name(log, "log"),
                 "size": sizes[log],
-                "records": [_record(engine, record, synced) for record in tail if record.edits],
+                "partial": sizes[log] > _TAIL or len(tail) == _RECORDS,
+                "records": [_record(engine, record, synced) for record in tail],
             }
             for log, tail in tails.items()
         ],

@@ -8,7 +8,7 @@ import pytest
 from lsmkv._inspector.playground import Playground
 from lsmkv._inspector.watcher import Watcher
 from tests.inspector import screenshot
-from tests.inspector.browser import chromium, serving, settle
+from tests.inspector.browser import chromium, run, serving, settle
 
 pytestmark = pytest.mark.browser
 
@@ -141,6 +141,18 @@ def test_a_workload_draws_flushes_mob_files_and_charts(page, expect):
     expect(page.locator(".region")).to_have_count(2)
     press(page, "Reset")
     expect(page.locator("#timeline li, .mob, .file")).to_have_count(0)
+
+
+def test_rising_keys_make_the_last_region_hot(visit, expect):
+    playground = Playground()
+    run(playground, "scattered", 70)
+    page = visit(playground)
+    expect(page.locator(".hot")).to_have_count(0)
+    page.select_option("#workload", "rising")
+    page.click("#run")
+    expect(page.locator(".region:last-child.hot")).to_be_visible()
+    page.click("#run")
+    settle(page)
 
 
 def test_a_power_cut_plays_out_on_the_screen(page, expect):

@@ -52,7 +52,7 @@ def test_a_compaction_has_its_own_frame_and_says_why_it_chose_its_files(play):
     entry = frames[-1]["timeline"][0]
     assert [file["chosen"] for file in entry["files"]] == [False, True, True, True]
     assert "3 of the store's 4 files" in entry["why"] and "within 1.2 times" in entry["why"]
-    assert [point["read"] for point in frames[-1]["history"]] == [0.5, 1, 1.5, 2, 1]
+    assert [point["read"] for point in frames[-1]["history"]] == [1, 2, 3, 4, 2]
 
 
 def test_compacting_by_hand(play):

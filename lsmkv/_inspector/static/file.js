@@ -26,7 +26,7 @@ function storeFile(file, show) {
     counted(file.rows, "row"),
     counted(file.markers, "delete marker"),
     `compression ${times(file.rawSize / file.size)}`,
-    file.bloomBits ? `Bloom filter of ${number(file.bloomBits)} bits` : "no Bloom filter",
+    file.bloomBits ? `Bloom filter of ${number(file.bloomBits)} bits${file.parts > 1 ? " in this part" : ""}` : "no Bloom filter",
   ];
   return [
     el("p", facts.join(" · ")),

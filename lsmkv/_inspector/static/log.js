@@ -21,6 +21,7 @@ export function drawLog(log, replayed = Infinity) {
     (file) => el("div.log-file", el("b", short(file.name)), el("div.ticks")),
     (node, file) => {
       node.title = `${file.name}, ${bytes(file.size)}`;
+      node.classList.toggle("partial", file.partial);
       mirror(node.lastChild, file.records, (record) => record.seq, () => el("i"), paint);
     },
   );

@@ -8,7 +8,7 @@ import { drawLog } from "./log.js";
 import { drawMobs } from "./mobs.js";
 import { showError, showNote } from "./note.js";
 import { Player } from "./player.js";
-import { endRead, isReading, repeatRead, startRead } from "./read.js";
+import { endRead, readKind, repeatRead, startRead } from "./read.js";
 import { drawRegions } from "./regions.js";
 import { drawTimeline } from "./timeline.js";
 
@@ -59,8 +59,9 @@ const player = new Player(draw, () => {
   if (!player.busy) followChanges();
 });
 
-async function refresh(table = shown?.table?.name ?? "", seen = shown?.version ?? "") {
-  const mine = ++requests;
+async function refresh() {
+  const [mine, table] = [++requests, valueOf("table")];
+  const seen = shown && table === (shown.table?.name ?? "") ? shown.version : "";
   const frame = await ask("state", { table, seen });
   if (!frame || mine !== requests) return;
   draw(frame);
@@ -88,7 +89,8 @@ let typing;
 function followChanges() {
   if (readAt === shown.contents) return;
   readAt = shown.contents;
-  return repeatRead();
+  // In a real table a filtered scan may read everything, so it runs only when it is asked for.
+  if (shown.mode === "playground" || readKind() === "get") return repeatRead();
 }
 
 /** One that was asked for, and not only typed, also counts toward the playground's figures. */
@@ -112,14 +114,14 @@ byId("scan").onclick = () => read("scan");
 byId("read-close").onclick = endRead;
 byId("table").onchange = () => {
   endRead();
-  refresh(valueOf("table"), "").catch(showError);
+  refresh().catch(showError);
 };
 
 // Files
 
 document.querySelector("main").onclick = ({ target }) => {
   const name = target.closest("[data-file]")?.dataset.file;
-  if (name) openFile(name, { table: shown.table.name, row: isReading() ? valueOf("row") : "" });
+  if (name) openFile(name, { table: shown.table.name, row: readKind() ? valueOf("row") : "" });
 };
 byId("file-close").onclick = () => byId("file").close();
 

@@ -12,7 +12,7 @@ const SKIPS = { "Bloom filter": "Bloom: no", "key range": "range: no", "time ran
 let wanted = null; // the read on show
 let latest = 0; // answers to earlier requests are dropped
 
-export const isReading = () => wanted !== null;
+export const readKind = () => wanted?.kind;
 
 /** Resolves to whether the read succeeded. */
 export async function startRead(kind, query) {

@@ -2,9 +2,11 @@
 
 import { byId, el, fill, mirror } from "./dom.js";
 import { bytes, counted, most, number, percent, short, sum } from "./format.js";
+import { recentLoad } from "./load.js";
 
 const MAX_LABELLED = 90; // with more files than this, each is a bare bar
 const MAX_WIDE = 16; // and with more regions
+const MAX_ABREAST = 7;
 const SMALLEST_SCALE = 8000; // so that the first small file does not look full
 
 export function drawRegions(table) {
@@ -12,18 +14,21 @@ export function drawRegions(table) {
   const files = regions.flatMap((region) => region.stores.flatMap((store) => store.files));
   const dense = files.length > MAX_LABELLED || regions.length > MAX_WIDE;
   const scale = most(files.map((file) => file.size), dense ? 1 : SMALLEST_SCALE);
-  const loads = regions.map((region) => region.reads + region.writes);
-  const [load, busiest] = [sum(loads), most(loads, 1)];
+  const heat = recentLoad(table?.name, regions);
+  const [load, busiest] = [sum([...heat.values()]), most([...heat.values()], 1)];
 
   byId("map-size").textContent = `${counted(regions.length, "region")}, ${counted(files.length, "store file")}`;
   byId("map-scale").textContent = `file (full width is ${bytes(scale)})`;
   const map = byId("regions");
   map.classList.toggle("dense", dense);
   const lanes = (regions[0]?.stores ?? []).map((_, at) => most(regions.map((r) => r.stores[at].files.length), 0));
+  const bands = Math.max(Math.ceil(regions.length / MAX_ABREAST), 1);
+  map.style.setProperty("--bands", bands);
+  map.style.setProperty("--columns", Math.ceil(regions.length / bands));
   map.style.setProperty("--lanes", lanes.length);
   map.style.setProperty("--bars", Math.max(lanes.length + sum(lanes), 1));
   mirror(map, regions, (region) => region.id, newRegion, (node, region) => {
-    const share = (region.reads + region.writes) / (load || 1);
+    const share = heat.get(region.id) / (load || 1);
     const work = `${counted(region.writes, "write")}, ${counted(region.reads, "read")}`;
     fill(node, {
       ".start": region.start || "(start)",
@@ -31,7 +36,7 @@ export function drawRegions(table) {
     });
     node.firstChild.title = `[${region.start}, ${region.stop}): ${bytes(region.size)}, ${work}`;
     node.firstChild.style.setProperty("--share", (share * load) / busiest);
-    node.classList.toggle("hot", regions.length > 2 && load > 20 && share > 0.5);
+    node.classList.toggle("hot", regions.length > 2 && load > 15 && share > 0.7);
     mirror(node.lastChild, region.stores, (store) => store.family, newStore, (child, store) =>
       drawStore(child, store, table.flushSize, scale),
     );
