@@ -81,23 +81,30 @@ class FolderDatabase(Database):
 
     def close(self) -> None:
         engine = self.engine
-        if engine.closed:
+        if engine.closed and self._lock is None:
             return
         why = f"the database at {engine.folder.path} is closed"
         if engine.settings.read_only:
             return self._release(why)
         with self._closing:
-            if engine.closed:
-                return
             try:
-                self.indexer.stop()
-                self.scheduler.stop()
-                self.scheduler.maintenance.cold.close()
-                with engine.flush_lock, engine.lock:
-                    self._save()
-                    self._release(why)
+                engine.health.finish(lambda: self._wind_down(why))
             finally:
-                self._release(why)
+                if engine.closed or engine.health.refusal:  # or Ctrl-C came before it began
+                    engine.shut(why)
+                    self.scheduler.stop()  # the lock must outlast any thread that makes files
+                    self._release(why)
+
+    def _wind_down(self, why: str) -> None:
+        """Safe to repeat, so it takes a second Ctrl-C to leave writes unsaved."""
+        if self.engine.closed:
+            return
+        self.indexer.stop()
+        self.scheduler.stop()
+        self.scheduler.maintenance.cold.close()
+        with self.engine.flush_lock, self.engine.lock:
+            self._save()
+            self.engine.shut(why)
 
     def _save(self) -> None:
         """Leave no log to replay, and no file that is not needed."""
@@ -123,9 +130,9 @@ class FolderDatabase(Database):
         self.engine.cache.clear()
         self._replica.close()
         _writers.discard(self)
-        lock, self._lock = self._lock, None
-        if lock is not None:
-            lock.unlock()
+        if self._lock is not None:
+            self._lock.unlock()
+        self._lock = None
 
     def _disown(self) -> None:
         """In a forked child. The files and the lock stay the parent's."""

@@ -66,6 +66,7 @@ class Engine:
         # over `cold_threshold`.
         self.open_mobs: dict[int, Appender] = {}
         self.closed = ""  # why, once it is
+        self._tried: set[int] = set()  # manifests begun since the last one that was finished
         self._open_runs: dict[int, list[bytes]] = {}
 
         self.flush_lock = threading.RLock()
@@ -136,12 +137,18 @@ class Engine:
                     changed = change(self.manifest)
                     if changed is not self.manifest:
                         self.health.finish(partial(self._store, changed))
-            finally:
-                with self.lock:
-                    self.health.finish(self.install)
+                self._follow()
+            except BaseException:  # even Ctrl-C in `_follow`: writes to a stale view would be lost
+                self.health.finish(self._follow)
+                raise
+
+    def _follow(self) -> None:
+        with self.lock:
+            self.health.finish(self.install)
 
     def _store(self, manifest: Manifest) -> None:
         number = self.allocate()
+        self._tried.add(number)  # if Ctrl-C comes after the rename, a reader may take it up
         spent = [file_name(log, "log") for log in self.manifest.logs if log not in manifest.logs]
         log_bytes = sum(map(self.folder.size, spent))
         manifest = replace(
@@ -153,8 +160,9 @@ class Engine:
         )
         self.meter.manifest_bytes += manifests.store(self.folder, number, manifest)
         gone = self.manifest.file_names() - manifest.file_names()
-        self.janitor.discard([file_name(self.manifest_number, "manifest"), *gone])
-        self.manifest_number, self.manifest = number, manifest
+        older = (self._tried | {self.manifest_number}) - {number}
+        self.janitor.discard([*(file_name(each, "manifest") for each in older), *gone])
+        self.manifest_number, self.manifest, self._tried = number, manifest, set()
 
     def install(self, memstores: dict[StoreKey, tuple[MemStore, ...]] | None = None) -> None:
         """Bring the views up to the manifest. The caller holds the write lock."""

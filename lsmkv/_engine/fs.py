@@ -8,15 +8,18 @@ substitute a file system that makes use of all of that freedom.
 import fcntl
 import os
 import sys
+from functools import partial
 
 
 class File:
     """An open file. It closes with its last reference, so no thread can use a stale descriptor."""
 
-    __slots__ = ("_fd",)
+    __slots__ = ("__del__", "_fd")
 
     def __init__(self, fd: int) -> None:
         self._fd = fd
+        # Not a method: Python would drop a KeyboardInterrupt that arrived during the close.
+        self.__del__ = partial(os.close, fd)
 
     def read(self, size: int, offset: int) -> bytes:
         return os.pread(self._fd, size, offset)
@@ -44,9 +47,6 @@ class File:
     def unlock(self) -> None:
         """Release the lock even if a forked child still shares the descriptor."""
         fcntl.flock(self._fd, fcntl.LOCK_UN)
-
-    def __del__(self, close=os.close) -> None:  # type: ignore[no-untyped-def]
-        close(self._fd)  # bound early, since `os` may be gone when the interpreter exits
 
 
 class FileSystem:

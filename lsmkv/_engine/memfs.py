@@ -273,6 +273,8 @@ class MemoryFileSystem(FileSystem):
 
 
 class MemoryFile(File):
+    """It has no descriptor to close, and its lock goes with a weak reference."""
+
     def __init__(self, fs: MemoryFileSystem, path: str, inode: _Inode, *, writable: bool) -> None:
         self._fs = fs
         self._path = path
@@ -312,9 +314,6 @@ class MemoryFile(File):
         with self._fs._lock:
             if self._inode.locks:
                 self._inode.locks.pop(self, None)
-
-    def __del__(self) -> None:  # type: ignore[override]
-        """There is no descriptor to close, and a lock goes with its weak reference."""
 
 
 def _allowed(size: int, fault: Fault | None) -> int:

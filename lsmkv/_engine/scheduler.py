@@ -1,7 +1,7 @@
 """When upkeep runs: on three background threads, or inside the call that makes it due.
 
 Flushing, compacting and syncing each have a thread, so that none of them waits for a slower one.
-Their work lets go of the GIL at every block, or writers would wait out Python's switch interval.
+They share the GIL with the program's own threads; `courtesy` keeps them out of the way.
 """
 
 import threading
@@ -12,6 +12,7 @@ from typing import Final
 from lsmkv._engine.engine import Engine
 from lsmkv._engine.events import logger
 from lsmkv._engine.maintenance import Maintenance
+from lsmkv._engine.waiting import Condition, Event
 from lsmkv._errors import Error
 
 _TICK: Final = 1.0  # seconds
@@ -22,11 +23,12 @@ class Scheduler:
         self._engine = engine
         self.maintenance = Maintenance(engine)
         self.alarm = self.maintenance.flush_at  # a write that passes this calls `relieve`
-        self._flush_due = threading.Event()
-        self._tidy_due = threading.Event()
-        self._stopping = threading.Event()
-        self._room = threading.Condition()
+        self._flush_due = Event()
+        self._tidy_due = Event()
+        self._stopping = Event()
+        self._room = Condition()
         self._threads: list[threading.Thread] = []
+        self._working: set[threading.Thread] = set()
 
     def start(self) -> None:
         if self._engine.settings.background:
@@ -38,6 +40,8 @@ class Scheduler:
         for event in (self._stopping, self._flush_due, self._tidy_due):
             event.set()
         self.maintenance.compactor.stop()
+        with self._room:  # an interrupted `join` takes its thread for ended
+            self._room.wait_for(lambda: not self._working)
         for thread in self._threads:
             thread.join()
         self.maintenance.compactor.resume()
@@ -73,7 +77,7 @@ class Scheduler:
             while self.maintenance.tidy():
                 pass
 
-    def _spawn(self, name: str, due: threading.Event, work: Callable[[], None]) -> None:
+    def _spawn(self, name: str, due: Event, work: Callable[[], None]) -> None:
         # Daemons, so that a program that forgets `close()` still exits.
         thread = threading.Thread(
             target=self._loop, args=(due, work), name=f"lsmkv-{name}", daemon=True
@@ -81,8 +85,9 @@ class Scheduler:
         self._threads.append(thread)
         thread.start()
 
-    def _loop(self, due: threading.Event, work: Callable[[], None]) -> None:
+    def _loop(self, due: Event, work: Callable[[], None]) -> None:
         health = self._engine.health
+        self._working.add(threading.current_thread())
         while not health.refusal:
             due.wait(_TICK)
             if self._stopping.is_set():
@@ -94,6 +99,7 @@ class Scheduler:
                     logger.exception("background work failed")
                     health.fail(error)
         with self._room:
+            self._working.remove(threading.current_thread())
             self._room.notify_all()
 
     def _flush(self) -> None:

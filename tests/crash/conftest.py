@@ -7,6 +7,7 @@ import pytest
 from tests.crash.harness import Judge
 
 EVERY_STEP = bool(os.environ.get("LSMKV_EVERY_STEP"))
+SIDE_STRIDE = int(os.environ.get("LSMKV_SIDE_STRIDE", "10"))
 MIN_STATES = 5000
 
 _states = []
@@ -14,8 +15,8 @@ _states = []
 
 @pytest.fixture
 def stride():
-    """`stride(n)` is n, or 1 when every step is wanted."""
-    return lambda usual: 1 if EVERY_STEP else usual
+    """`stride(n)` is n, or 1 when every step is wanted. A side issue gets one step in ten."""
+    return lambda usual, central=True: (1 if central else SIDE_STRIDE) if EVERY_STEP else usual
 
 
 @pytest.fixture

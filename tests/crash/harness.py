@@ -288,7 +288,8 @@ class Judge:
         engine = run.db.engine
         needed = engine.manifest.file_names() | {file_name(engine.manifest_number, "manifest")}
         assert set(filter(parse_name, run.disk.list(PATH))) == needed, "files have leaked"
-        assert run.db.check().problems == []
+        problems = run.db.check().problems
+        assert not problems, problems
         return run.model.state
 
 

@@ -10,6 +10,7 @@ from random import Random
 
 import pytest
 
+from lsmkv._engine.fs import FileSystem
 from tests.crash import writer
 from tests.crash.conftest import EVERY_STEP
 from tests.crash.harness import LEVELS
@@ -98,3 +99,13 @@ def test_a_file_system_that_fills_up(level, background, tmp_path):
         assert report["acknowledged"] > 10
         assert report["read while full"] - report["acknowledged"] in (0, 1)
         assert report["read after reopening"] - report["acknowledged"] in (0, 1)
+
+
+def test_closing_a_file_runs_no_python_code_that_could_drop_a_ctrl_c(tmp_path):
+    file, calls = FileSystem().create(str(tmp_path / "file")), []
+    assert file.try_lock(exclusive=True)
+    sys.setprofile(lambda frame, event, _: calls.append(event))
+    del file
+    sys.setprofile(None)
+    assert "call" not in calls
+    assert FileSystem().open(str(tmp_path / "file")).try_lock(exclusive=True)

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from itertools import count
 
 import pytest
 
@@ -10,54 +11,69 @@ from lsmkv import CorruptionError
 from lsmkv._engine.memfs import MemoryFile, MemoryFileSystem
 from tests.crash import soak
 from tests.crash.harness import PATH, Judge, record, settings
-from tests.crash.workloads import mob_writes
+from tests.crash.workloads import WITH_MOB, mob_writes
 
 NOTICED = "is damaged at byte|none of the .* states"
 
 
-def crash_everywhere(moments):
+def crash_everywhere(moments, cuts=4):
     judge = Judge()
     for moment in moments:
-        for _ in range(4):
+        for _ in range(cuts):
             judge.recover(moment.power_cut(judge.random))
 
 
-def skip_file_syncs(monkeypatch, ending):
-    sync = MemoryFile.sync
-
-    def unless_skipped(file):
-        # A new file's first sync covers only its header, whose loss would be too easy to see.
-        if not file._path.endswith(ending) or (ending[0] == "." and file.size() == 28):
-            sync(file)
-
-    monkeypatch.setattr(MemoryFile, "sync", unless_skipped)
+def a_flush(db):
+    table = db.create_table("t", WITH_MOB)
+    table.put(b"row", {b"a:x": b"small", b"o:x": b"large" * 20})
+    table.flush()
 
 
-@pytest.mark.parametrize("ending", [".log", ".mob", ".hfile", ".manifest", "CURRENT.tmp"])
-def test_a_missing_file_sync_is_noticed(ending, monkeypatch):
+def with_one_sync_skipped(monkeypatch, owner, method, matches, nth):
+    sync, seen = getattr(owner, method), count()
+
+    def unless_skipped(*arguments):
+        if not (matches(*arguments) and next(seen) == nth):
+            sync(*arguments)
+
     with monkeypatch.context() as patch:
-        skip_file_syncs(patch, ending)
-        moments = record(mob_writes, settings("fsync_wal"))
+        patch.setattr(owner, method, unless_skipped)
+        return record(a_flush, settings("fsync_wal"))
+
+
+def test_with_no_sync_missing_nothing_is_noticed():
+    crash_everywhere(record(a_flush, settings("fsync_wal")))
+
+
+# The first sync of a log or MOB file covers its header, and the second the put.
+@pytest.mark.parametrize("nth", [0, 1])
+@pytest.mark.parametrize("ending", [".log", ".mob", ".hfile", ".manifest", "CURRENT.tmp"])
+def test_one_missing_file_sync_is_noticed(ending, nth, monkeypatch):
+    def matches(file):
+        return file._path.endswith(ending)
+
+    moments = with_one_sync_skipped(monkeypatch, MemoryFile, "sync", matches, nth)
     with pytest.raises((CorruptionError, AssertionError), match=NOTICED):
         crash_everywhere(moments)
 
 
-@pytest.mark.parametrize("which", ["before the rename", "after the rename", "of the parent"])
-def test_a_missing_folder_sync_is_noticed(which, monkeypatch):
-    sync = MemoryFileSystem.sync_folder
+@pytest.mark.parametrize("which", ["before the rename", "after the rename"])
+def test_one_missing_folder_sync_is_noticed(which, monkeypatch):
+    def matches(disk, path):
+        return path == PATH and ("CURRENT.tmp" in disk.list(path)) == ("before" in which)
 
-    def unless_skipped(disk, path):
-        if path != PATH:
-            this = "of the parent"
-        else:
-            this = "before the rename" if "CURRENT.tmp" in disk.list(path) else "after the rename"
-        if this != which:
-            sync(disk, path)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(MemoryFileSystem, "sync_folder", unless_skipped)
-        moments = record(mob_writes, settings("fsync_wal"))
+    # The third manifest is the one that creates the table.
+    moments = with_one_sync_skipped(monkeypatch, MemoryFileSystem, "sync_folder", matches, 2)
     with pytest.raises((CorruptionError, AssertionError), match=NOTICED):
+        crash_everywhere(moments, cuts=40)
+
+
+def test_so_is_a_folder_whose_own_name_is_never_synced(monkeypatch):
+    sync = MemoryFileSystem.sync_folder
+    with monkeypatch.context() as patch:
+        patch.setattr(MemoryFileSystem, "sync_folder", lambda d, p: p == PATH and sync(d, p))
+        moments = record(a_flush, settings("fsync_wal"))
+    with pytest.raises(AssertionError, match=NOTICED):
         crash_everywhere(moments)
 
 

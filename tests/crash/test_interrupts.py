@@ -1,19 +1,24 @@
-"""Ctrl-C at every line of a write, and after every call that it makes into C."""
+"""Ctrl-C at every line of a call, and after every call that it makes into C."""
 
-import linecache
 import os
-import sys
 import threading
-from contextlib import contextmanager
-from itertools import count
+from contextlib import contextmanager, suppress
 
 import pytest
 
 import lsmkv
-from tests.crash.harness import LEVELS, Run, record, settings, telling
+from lsmkv._engine import manifest
+from tests.crash.harness import LEVELS, Run, blank, open_database, record, settings, telling
+from tests.crash.interrupter import Interrupter
 from tests.crash.workloads import rows, values
+from tests.engine.helpers import eventually
 
-PACKAGE = os.path.dirname(lsmkv.__file__)
+pytestmark = [
+    pytest.mark.timeout(240),  # a hang is one of the ways in which these fail
+    # An object that is interrupted in its constructor is finalized all the same.
+    pytest.mark.filterwarnings("ignore:Exception ignored.*StoredFile.__del__"),
+]
+
 BIG = values()(2000)
 
 WRITES = {
@@ -26,44 +31,22 @@ WRITES = {
         b"row05", {b"a:x": BIG, b"a:y": BIG[::-1], b"o:x": b"new" * 50}
     ),
 }
-
-
-class Interrupter:
-    """Raises KeyboardInterrupt at the nth place in lsmkv's code where one could arrive."""
-
-    def __init__(self, nth):
-        self._nth = nth
-        self._places = count()
-        self.where = None
-
-    def _trace(self, frame, event, _):
-        code = frame.f_code
-        # The simulated disk stands for system calls, and Python drops what a finalizer raises.
-        ours = code.co_filename.startswith(PACKAGE) and not code.co_filename.endswith("memfs.py")
-        if not ours or code.co_name == "__del__":
-            return None
-        line = linecache.getline(code.co_filename, frame.f_lineno).strip()
-        # These lines are traced at instructions that no handler covers and no signal interrupts.
-        counts = event == "c_return" or (event == "line" and not line.startswith(("with ", "try:")))
-        if counts and next(self._places) == self._nth:
-            self.where = f"Ctrl-C at {code.co_filename}:{frame.f_lineno} ({event}): {line}"
-            raise KeyboardInterrupt
-        return self._trace
-
-    @contextmanager
-    def armed(self):
-        tracer = sys.gettrace()
-        sys.settrace(self._trace)
-        sys.setprofile(self._trace)
-        try:
-            yield
-        finally:
-            sys.setprofile(None)
-            sys.settrace(tracer)
-
-    @property
-    def places(self):
-        return next(self._places)
+UPKEEP = {
+    "sync": lambda db: db.sync(),
+    "flush": lambda db: db.table("t").flush(),
+    "compact": lambda db: db.table("t").compact(major=True),
+    "split": lambda db: db.table("t").split(b"row02"),
+    "truncate": lambda db: db.table("t").truncate(),
+    "snapshot": lambda db: db.snapshot("t", "s"),
+}
+# The modules that take locks or change shared state. Others only compute, or fill new files.
+STATEFUL = tuple(
+    f"{os.sep}{name}.py"
+    for name in (
+        *("catalog", "compactor", "database", "engine", "flush", "health", "janitor", "manifest"),
+        *("mob_space", "scheduler", "split", "threading", "waiting", "wal"),
+    )
+)
 
 
 def prepare(db):
@@ -78,8 +61,8 @@ def prepare(db):
 
 
 @contextmanager
-def opened(start, level):
-    with Run(start.kill(), settings(level), record=False) as run:
+def opened(start, level, **options):
+    with Run(start.kill(), settings(level, **options), record=False) as run:
         run.open().table("t").put(b"row01", {b"a:y": b"old", b"b:x": b"old"})
         yield run
 
@@ -98,30 +81,132 @@ def held_locks(engine):
     return held
 
 
+def stateful(counter):
+    return [place for place in counter.first_and_last_passes() if place[0][0].endswith(STATEFUL)]
+
+
+def goes_on(run, judge):
+    assert held_locks(run.db.engine) == []
+    run.settle()
+    run.table("t").put(b"row01", {b"a:z": b"later", b"b:x": b"later", b"o:z": b"later" * 20})
+    run.expect(run.acknowledged)
+    judge.recover(run.now().kill())
+    run.sync()
+    judge.recover(run.now().power_cut())
+    run.close()
+    judge.recover(run.now().power_cut())
+
+
 @pytest.mark.parametrize("level", LEVELS)
 @pytest.mark.parametrize("name", WRITES)
 def test_an_interrupted_write_is_whole_or_absent_and_the_database_goes_on(
     name, level, judge, stride
 ):
     write, start = WRITES[name], record(prepare, settings())[-1]
-    with opened(start, level) as run:
-        with (counter := Interrupter(None)).armed():
-            write(run.table("t"))
-        assert len(run.table("t").regions()) == (2 if "splits" in name else 1)
-    places = counter.places
-    assert places > 40
-    for nth in judge.sample(range(places), stride(max(places // 20, 3))):
+    for _ in range(2):  # the first time fills caches
         with opened(start, level) as run:
-            table, interrupter = run.table("t"), Interrupter(nth)
+            with (counter := Interrupter()).armed():
+                write(run.table("t"))
+            assert len(run.table("t").regions()) == (2 if "splits" in name else 1)
+    places = stateful(counter) if "splits" in name else counter.first_and_last_passes()
+    assert len(places) > 40
+    central = level == "sync_wal" and "splits" not in name
+    for place in judge.sample(places, stride(len(places) // 6, central)):
+        with opened(start, level) as run:
+            table, interrupter = run.table("t"), Interrupter(place)
             with pytest.raises(KeyboardInterrupt), interrupter.armed():
                 write(table)
             with telling(interrupter.where):
-                assert held_locks(run.db.engine) == []
-                run.settle()
-                table.put(b"row01", {b"a:z": b"later", b"b:x": b"later", b"o:z": b"later" * 20})
-                run.expect(run.acknowledged)
-                judge.recover(run.now().kill())
-                run.sync()
+                goes_on(run, judge)
+
+
+@pytest.mark.parametrize("name", UPKEEP)
+def test_so_is_any_other_change(name, judge, stride):
+    call, start = UPKEEP[name], record(prepare, settings())[-1]
+    for _ in range(2):
+        with opened(start, "async_wal") as run, (counter := Interrupter()).armed():
+            call(run)
+    for place in judge.sample(stateful(counter), stride(100, False)):
+        with opened(start, "async_wal") as run:
+            with pytest.raises(KeyboardInterrupt), (interrupter := Interrupter(place)).armed():
+                call(run)
+            with telling(interrupter.where):
+                goes_on(run, judge)
+
+
+@pytest.mark.parametrize("level", ["skip_wal", "async_wal"])
+def test_an_interrupted_close_still_saves_everything(level, judge, stride):
+    start = record(prepare, settings())[-1]
+    for _ in range(2):
+        with opened(start, level) as run, (counter := Interrupter()).armed():
+            run.close()
+    for place in judge.sample(stateful(counter), stride(60, False)):
+        with opened(start, level) as run:
+            with pytest.raises(KeyboardInterrupt), (interrupter := Interrupter(place)).armed():
+                run.close()
+            with telling(interrupter.where):
+                run.close()  # as the end of the program does, if the first had hardly begun
                 judge.recover(run.now().power_cut())
+                open_database(run.disk, settings()).close()
+
+
+def test_a_writer_that_is_interrupted_as_it_waits_for_room_blocks_no_thread(judge, stride):
+    def stall(interrupter):
+        with Run(blank(), settings(background=True, memstore_size=4096), record=False) as run:
+            table = run.open().create_table("t", {"a": {}})
+            with suppress(KeyboardInterrupt), interrupter.armed():
+                table.put(b"row", {b"a:x": BIG * 3})
+            with telling(str(interrupter.where)):
+                run.settle()
+                table.put(b"later", {b"a:x": BIG * 3})
                 run.close()
                 judge.recover(run.now().power_cut())
+        return interrupter
+
+    waits = ("scheduler.py", "waiting.py", "threading.py")
+    places = [place for place in stateful(stall(Interrupter())) if place[0][0].endswith(waits)]
+    struck = [stall(Interrupter(place)).where for place in judge.sample(places, stride(4))]
+    assert any(struck)
+
+
+def test_the_lock_outlasts_a_flush_that_close_was_not_allowed_to_wait_for(monkeypatch):
+    """Or the next writer and that flush would give two files one name."""
+
+    def impatient():
+        raise KeyboardInterrupt
+
+    flushing, go_on = threading.Event(), threading.Event()
+    with Run(blank(), settings(background=True), record=False) as run:
+        table = run.open().create_table("t", {"a": {}}, memstore_flushsize=4096)
+        run.interject("create", ".hfile", lambda: (flushing.set(), go_on.wait(60)))
+        table.put(b"row", {b"a:x": BIG * 3})
+        eventually(flushing.is_set)
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(run.db.scheduler, "stop", impatient)
+            run.close()
+        with pytest.raises(lsmkv.LockedError):
+            open_database(run.disk, settings())
+        go_on.set()
+        run.db.close()
+        with open_database(run.disk, settings()) as db:
+            assert db.table("t").get(b"row") == {b"a:x": BIG * 3}
+
+
+def test_a_reader_keeps_the_files_of_a_manifest_whose_writing_was_interrupted():
+    def read_and_interrupt():
+        readers.append(open_database(run.disk, settings(read_only=True)))
+        assert manifest.current_number(run.db.engine.folder) != run.db.engine.manifest_number
+        raise KeyboardInterrupt
+
+    def after_the_rename():
+        run.interject("sync_folder", "", read_and_interrupt)
+
+    readers = []
+    with opened(record(prepare, settings())[-1], "sync_wal") as run:
+        expected = list(run.table("t").scan())
+        run.interject("rename", "CURRENT", after_the_rename)
+        with pytest.raises(KeyboardInterrupt):
+            run.create_table("u", {"a": {}})
+        run.table("t").truncate()
+        run.sync()
+        assert list(readers[0].table("t").scan()) == expected

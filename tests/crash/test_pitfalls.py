@@ -10,7 +10,9 @@ from itertools import pairwise
 import pytest
 
 from lsmkv import CorruptionError, StorageError
+from lsmkv._engine.compaction.policy import Choice
 from lsmkv._engine.memfs import SHORT, Fault
+from lsmkv.filters import col
 from tests.crash.harness import PATH, Run, blank, record, settings
 from tests.crash.workloads import PLAIN, WITH_MOB, WORKLOADS, rows, values
 from tests.engine.helpers import eventually
@@ -223,3 +225,37 @@ def test_a_mob_file_outlives_a_flush_that_stalls_for_a_year(clock, judge):
         assert run.interjected
         run.expect(run.acknowledged)
         judge.crash(run.now())
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_file_that_daughters_share_outlives_both(first, judge):
+    with Run(blank(), settings()) as run:
+        table = run.open().create_table("t", {"a": {}}, compaction_enabled=False)
+        table.put_many([(row, {b"a:x": row}) for row in rows(4)])
+        table.split(b"row02")
+        (shared,) = paths(run.disk, ".hfile")
+        keys = [store.key for _, store in run.db.engine.views.stores()]
+        for key in (keys[first], keys[1 - first]):
+            assert shared in paths(run.disk, ".hfile")
+            compactor = run.db.scheduler.maintenance.compactor
+            assert compactor.compact(key, lambda store, _: Choice(store.meta.files, "a test"))
+            run.reopen()
+        assert shared not in paths(run.disk, ".hfile")
+    for moment in run.moments:
+        if "split()" in moment.story:
+            judge.crash(moment, cuts=1)
+
+
+@pytest.mark.parametrize("threshold", [10, 1000])
+def test_reads_and_filters_see_the_real_bytes_when_the_mob_threshold_moves(run, threshold, judge):
+    written = {b"%03d" % size: {b"o:x": b"v" * size} for size in (5, 50, 500)}
+    table = run.create_table("t", WITH_MOB)
+    table.put_many(written.items())
+    table.alter({"o": {"mob_threshold": threshold}})
+    for step in (table.flush, lambda: table.compact(major=True), lambda: None):
+        assert dict(table.scan()) == written
+        for row, data in written.items():
+            assert list(table.scan(filter=col("o:x") == data[b"o:x"])) == [(row, data)]
+        judge.crash(run.now())
+        step()
+    assert bool(paths(run.disk, ".mob")) == (threshold < 500)

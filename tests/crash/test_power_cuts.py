@@ -1,6 +1,7 @@
 """A kill and power cuts at each step of each workload, at each durability level."""
 
 import logging
+import re
 import threading
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from tests.crash import soak
 from tests.crash.harness import LEVELS, blank, open_database, record, settings
 from tests.crash.workloads import WITH_MOB, WORKLOADS, rows, values
+from tests.engine.helpers import eventually
 
 
 @pytest.mark.parametrize("level", LEVELS)
@@ -27,6 +29,44 @@ def test_so_does_a_second_crash_during_or_after_recovery(name, judge, stride):
     moments = record(workload, settings("sync_wal", **workload.settings))
     for moment in judge.sample(moments, 15 * stride(3)):
         judge.crash_twice(moment, stride(4))
+
+
+def test_the_workloads_reach_both_compactions_a_mob_rewrite_and_log_rolls(caplog):
+    def steps(name):
+        workload = WORKLOADS[name]
+        moments = record(workload, settings(**workload.settings))
+        return " ".join(moment.story.rpartition(": ")[2] for moment in moments)
+
+    with caplog.at_level(logging.INFO, "lsmkv"):
+        steps("compactions")
+    compactions = [entry.event for entry in caplog.records if entry.event.kind == "compaction"]
+    assert {event.all_files for event in compactions} == {False, True}
+    assert re.search(r"compact\(\) at create \S+\.mob", steps("mob_rewrite"))
+    assert len(re.findall(r"put\(\) at create \S+\.log", steps("log_rolls"))) > 1
+
+
+@pytest.mark.parametrize("level", ["async_wal", "sync_wal"])
+def test_a_write_reaches_the_disk_by_itself_even_while_a_flush_is_stuck(level):
+    def survives():
+        with open_database(disk.after_power_cut(), settings()) as db:
+            return db.table("t").get(b"later") == {b"o:x": b"value" * 20}
+
+    def stick(operation, path):
+        if path.endswith(".hfile"):
+            stuck.set()
+            go_on.wait()
+
+    disk, stuck, go_on = blank().disk, threading.Event(), threading.Event()
+    with open_database(disk, settings(level, background=True)) as db:
+        table = db.create_table("t", WITH_MOB, memstore_flushsize=4096)
+        disk.observer = stick
+        try:
+            table.put(b"row", {b"a:x": bytes(5000)})
+            eventually(stuck.is_set)
+            table.put(b"later", {b"o:x": b"value" * 20})
+            eventually(survives)
+        finally:
+            go_on.set()
 
 
 def test_a_creation_that_was_killed_is_still_made_durable(judge):

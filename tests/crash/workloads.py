@@ -79,6 +79,8 @@ def mob_writes(db):
 def compactions(db):
     value = values()
     table = db.create_table("t", {"a": {"versions": 2}}, compaction_enabled=False)
+    table.put_many([(row, {b"a:x": value(1000)}) for row in rows(8)])
+    table.flush()  # so much larger than the next three that a minor compaction leaves it out
     for doomed in rows(3):
         table.put_many([(row, {b"a:x": value()}) for row in rows(4)])
         table.delete(doomed)

@@ -73,6 +73,8 @@ def until_killed(path, durability, writers):
 
 def until_interrupted(path, durability, times):
     """Carries on after each Ctrl-C but the last, which ends it with the database open."""
+    dropped = []  # Python cannot raise one that arrives in a finalizer
+    sys.unraisablehook = lambda report: dropped.append(report.exc_value)
     _, table = open_table(path, durability=durability)
     acknowledged = last_write(table, 0)
     for left in reversed(range(int(times))):
@@ -80,9 +82,10 @@ def until_interrupted(path, durability, times):
             number = last_write(table, 0)
             assert number - acknowledged in (0, 1)
             acknowledge(0, acknowledged := number)
-            while True:
+            while not dropped:
                 write(table, 0, acknowledged + 1)
                 acknowledged += 1
+            raise dropped.pop()
         except KeyboardInterrupt:
             if not left:
                 acknowledge(0, acknowledged)
