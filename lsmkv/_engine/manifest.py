@@ -260,7 +260,7 @@ def read(folder: Folder, name: str, file: File) -> Manifest:
         raise folder.damage(name, HEADER_SIZE, "the manifest fails its checksum")
     try:
         return msgpack.decode(data[HEADER_SIZE:-4], type=Manifest)
-    except DecodeError as error:
+    except (DecodeError, RecursionError, UnicodeDecodeError) as error:
         raise folder.damage(name, HEADER_SIZE, f"the manifest is malformed ({error})") from error
 
 
