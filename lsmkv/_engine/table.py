@@ -200,8 +200,8 @@ class FolderTable(Table):
         scanner = self._scanner(query, at)
         if view.indexes or query.index:
             route, _, best, cost = plan(view, query)
-            if best and self._database.indexer.note_read(best, cost):
-                self._scheduler.changed()
+            if best:
+                self._database.indexer.note_read(best, cost)
             if route:
                 return IndexScanner(self._engine, view, point, query, route)
         return scanner

@@ -171,11 +171,10 @@ class Indexes:
         self, name: str, query: Query, schema: dict[bytes, FamilySchema]
     ) -> Iterator[bytes]:
         """The rows that a scan through the index has to look at, in its order."""
-        ready = {w.index.name: w.index for w in self.current() if w.index.ready}
-        if name not in ready:
-            ready = {key: index for key, index in self.fetch().items() if index.ready}
-        if (index := ready.get(name)) is None:
-            raise no_such_index(self._table, name, ready)
+        # Asked afresh: another client may have put an index on other columns in its place.
+        index = self._load(self._table + INDEX_MARK + name)
+        if index is None or not index.ready:
+            raise no_such_index(self._table, name, [n for n, i in self.fetch().items() if i.ready])
         tests = conditions(query)
         if index.columns[0] not in tests:
             raise cannot_serve(name, index.columns, query)

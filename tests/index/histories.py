@@ -101,21 +101,26 @@ class History:
             case _:
                 self.mutate(table)
 
-    def comparison(self, column, operator):
-        value = self.value() if self.random.random() < 0.9 else self.random.choice(VALUES)
+    def comparison(self, column, operator, aim):
+        value = aim.get(column, self.value())
+        if self.random.random() < 0.1:
+            value = self.random.choice(VALUES)
         if self.random.random() < 0.2:
             family, qualifier = column.split(b":")
             return filters.SingleColumnValueFilter(family, qualifier, operator, value, True)
         return col(column)._compare(operator, value)
 
-    def read(self, name):
+    def read(self, table, name):
         """A scan's arguments, with a filter that the index can nearly always serve."""
         random, columns = self.random, self.indexes[name]
-        equal = random.randint(0, len(columns))
-        members = [self.comparison(column, "=") for column in columns[:equal]]
+        end = self.timestamp()
+        time_range = random.choice((None, None, (0, end), (end - 1000, end)))
+        aim = table.get(self.row(), time_range=time_range)  # so that some row tends to match
+        equal = random.choice((random.randint(0, len(columns)), len(columns)))
+        members = [self.comparison(column, "=", aim) for column in columns[:equal]]
         if equal < len(columns) and (not equal or random.random() < 0.6):
             operators = random.sample(["<", "<=", ">", ">="], random.choice((1, 1, 2)))
-            members += [self.comparison(columns[equal], operator) for operator in operators]
+            members += [self.comparison(columns[equal], operator, aim) for operator in operators]
         if random.random() < 0.35:
             members.insert(random.choice((0, len(members), len(members))), self.other_filter())
         chosen = self.maybe(0.25, lambda: random.sample([*self.columns, *self.families], 2))
@@ -124,9 +129,9 @@ class History:
             "columns": chosen,
             "reverse": random.random() < 0.3,
             "limit": self.maybe(0.2, lambda: random.randint(0, 3)),
-            "time_range": self.maybe(0.3, lambda: sorted((self.timestamp(), self.now() + 1))),
+            "time_range": time_range,
             **self.bounds(),
-        } | (self.maybe(0.15, lambda: {"time_range": (0, self.timestamp())}) or {})
+        }
 
     def bounds(self):
         names = self.random.sample(["start", "stop", "after"], self.random.choice((0, 0, 0, 1, 2)))
@@ -161,7 +166,7 @@ def compare_reads(table, history, count):
     names = [name for name in table.indexes() if name in history.indexes]
     for _ in range(count if names else 0):
         name = history.random.choice(names)
-        arguments = history.read(name)
+        arguments = history.read(table, name)
         expected = list(table.scan(**arguments, index=False))
         assert list(table.scan(**arguments)) == expected, arguments
         try:

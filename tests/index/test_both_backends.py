@@ -63,7 +63,6 @@ def test_an_index_follows_its_table(any_db, name, table):
     table.create_index("wide", ["a:size", "o:data"])
     assert table.indexes() == {"color": [b"a:color"], "wide": [b"a:size", b"o:data"]}
     assert [each for each in any_db.tables() if name in each] == [name]
-    assert [each for each in any_db.stats()["tables"] if name in each] == [name]
 
     table.alter(drop=["o"])
     assert [*table.indexes()] == ["color"]

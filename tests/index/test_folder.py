@@ -2,6 +2,7 @@
 
 import threading
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor, wait
 from random import Random
 
 import pytest
@@ -11,6 +12,7 @@ from lsmkv import col, filters
 from lsmkv._engine import Settings, open_folder
 from lsmkv._engine.index import build, uncovered_rows, writes
 from lsmkv._engine.memfs import CHANGES, MemoryFileSystem
+from lsmkv._engine.store import Store
 from lsmkv._engine.wal import read_records
 from lsmkv._index import order
 from tests.engine.helpers import eventually
@@ -82,8 +84,6 @@ def test_a_scan_takes_the_cheaper_way(people, arguments, index, reason):
 
 
 def test_only_the_rows_that_an_index_names_are_read(people, monkeypatch):
-    from lsmkv._engine.store import Store
-
     runs = Store.runs
 
     def entries_only(store, *arguments):
@@ -114,6 +114,22 @@ def test_an_old_version_is_found_when_it_shows_again(tmp_path, clock):
         table.delete_version("deleted", "a:color")
         clock.now += 2000
         assert rows(table.scan(filter=RED, index="color")) == [b"deleted", b"expired"]
+
+
+@pytest.mark.parametrize("puts", [2, 3])
+@pytest.mark.parametrize("flushed", [False, True])
+def test_columns_from_different_puts_are_found_together(db, puts, flushed):
+    table = db.create_table("t", {"a": {"versions": 3}})
+    table.create_index("xy", ["a:x", "a:y"])
+    for n in range(puts):
+        table.put_many((row, {"a:x": key(n), "a:y": key(n)}) for row in "xy")
+        if flushed:
+            table.flush()
+    table.delete_version("x", "a:x")
+    table.delete_version("y", "a:y")
+    old, new = key(puts - 2), key(puts - 1)
+    for row, x, y in ((b"x", old, new), (b"y", new, old)):
+        assert rows(table.scan(filter=(col("a:x") == x) & (col("a:y") == y), index="xy")) == [row]
 
 
 def test_a_busy_row_is_found_by_each_of_its_versions(db):
@@ -284,6 +300,23 @@ def test_a_build_starts_over_after_a_truncate(table, monkeypatch):
     assert entries(table, "n") == [b"1\0\2\0\0new"]
 
 
+def test_closing_abandons_a_build(db, table, monkeypatch, tmp_path):
+    closer = threading.Thread(target=db.close)
+    runs = build.Build._runs
+
+    def once_closing(self, keys):
+        closer.start()
+        eventually(lambda: db.indexer._stopping)
+        return runs(self, keys)
+
+    monkeypatch.setattr(build.Build, "_runs", once_closing)
+    with pytest.raises(lsmkv.ClosedError):
+        table.create_index("n", "b:n")
+    closer.join()
+    with lsmkv.open(tmp_path / "db") as again:
+        assert [*again.table("t").indexes()] == ["color"]
+
+
 def interrupt(table):
     raise KeyboardInterrupt
 
@@ -368,7 +401,30 @@ def test_overwritten_entries_do_not_pile_up(db, columns):
     assert len(entries(table, "i")) == 50
 
 
-def test_expired_and_deleted_entries_go_with_no_write(tmp_path, clock):
+def test_scans_stay_exact_beside_writes_and_clean_ups(tmp_path):
+    """Each batch moves the one red row, so every snapshot has exactly one."""
+    with lsmkv.open(tmp_path) as db:
+        table = db.create_table("t", ["a"], memstore_flushsize=32 << 10)
+        table.create_index("color", ["a:color", "a:turn"])
+        table.put(key(0), {"a:color": "red"})
+
+        def move():
+            for turn in range(600):
+                with table.batch() as batch:
+                    batch.put(key(turn % 20), {"a:color": "blue"})
+                    batch.put(key((turn + 1) % 20), {"a:color": "red", "a:turn": key(turn)})
+                if turn % 200 == 199:
+                    table.compact(major=True)
+
+        with ThreadPoolExecutor() as pool:
+            moving = pool.submit(move)
+            while not wait([moving], timeout=0.001).done:
+                assert table.count(filter=RED, index="color") == 1
+            moving.result()
+        assert rows(table.scan(filter=RED, index="color")) == [key(0)]
+
+
+def test_expired_entries_go_with_no_write(tmp_path, clock):
     with lsmkv.open(tmp_path, clock=clock) as db:
         table = db.create_table("t", {"a": {"ttl": 10}})
         table.create_index("city", "a:city")

@@ -80,6 +80,16 @@ def test_it_is_used_only_when_named_since_other_clients_bypass_it(table, target)
         assert table.count(filter=RED) == 4
 
 
+def test_an_index_that_another_client_has_replaced_is_not_misread(table, target):
+    table.create_index("i", "a:color")
+    table.put("r", {"a:color": "red", "a:size": "1"})
+    with lsmkv.open(target) as other:
+        other.table(table.name).drop_index("i")
+        other.table(table.name).create_index("i", "a:size")
+    with pytest.raises(ValueError, match="must compare 'a:size'"):
+        table.scan(filter=RED, index="i")
+
+
 @pytest.mark.parametrize("columns", [["a:color"], ["a:color", "a:size"]])
 def test_a_client_that_dies_at_any_call_loses_no_row(table, columns, monkeypatch):
     table.create_index("i", columns)

@@ -74,6 +74,7 @@ def test_copy_builds_the_indexes_on_the_other_side(folder, tmp_path):
 
 def test_no_message_names_the_hidden_table(folder):
     with lsmkv.open(folder) as db:
+        assert [*db.stats()["tables"]] == ["t"]
         with pytest.raises(ValueError, match="illegal table name"):
             db.table("t#color")
         with pytest.raises(lsmkv.NoSuchTableError, match=r"choose from t$"):

@@ -67,12 +67,14 @@ class Indexer:
             for name in stores:
                 self._build(slot, name, "asked for")
 
-    def note_read(self, route: Route, cost: float) -> bool:
-        """True if `tidy` should now have a look. Threads may lose a note to each other."""
-        table = route.index.table.meta.id
-        before = self._reads.get(table, (0.0,))[0]
-        self._reads[table] = before + cost, route.spans[-1]
-        return before < _BUILD_COST <= before + cost
+    def note_read(self, route: Route, cost: float) -> None:
+        """Threads may lose a note to each other."""
+        engine, table = self._engine, route.index.table.meta.id
+        cost += self._reads.get(table, (0.0,))[0]
+        self._reads[table] = cost, route.spans[-1]
+        # Indexes alone: compacting the table could change what the next time range shows.
+        if cost >= _BUILD_COST and not (engine.settings.background or engine.health.refusal):
+            self.tidy()
 
     def tidy(self, closing: bool = False) -> bool:
         """Build the indexes that are due, and say whether there were any."""
