@@ -147,7 +147,7 @@ class Committer:
         engine = self._engine
         if engine.wal.appended < last:
             engine.wal.append(first, last, edits)
-        engine.views.apply(first, edits, replayed=False)
+        engine.views.apply(first, edits)
         engine.seq = last
 
     def _settle(self, seq: int) -> None:

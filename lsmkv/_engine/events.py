@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Final
 
 from msgspec import Struct
 
@@ -11,6 +12,8 @@ from lsmkv._arguments import show
 
 logger = logging.getLogger("lsmkv")
 logger.addHandler(logging.NullHandler())
+
+_INPUTS: Final = {"recovery": "from log", "mob": "for MOB file", "cold": "for MOB file"}
 
 
 class Event(Struct, frozen=True, kw_only=True):
@@ -20,6 +23,7 @@ class Event(Struct, frozen=True, kw_only=True):
     family: str = ""
     start: bytes = b""  # the region's range
     stop: bytes = b""
+    at: bytes = b""  # where it was split
     inputs: tuple[int, ...] = ()  # file numbers
     outputs: tuple[int, ...] = ()
     all_files: bool = False  # the compaction dropped delete markers
@@ -31,11 +35,18 @@ class Event(Struct, frozen=True, kw_only=True):
             words.append(f"of {self.table}" + (self.family and f":{self.family}"))
         if self.start or self.stop:
             words.append(f"[{show(self.start)}, {show(self.stop)})")
+        if self.at:
+            words.append(f"at {show(self.at)}")
         if self.inputs:
-            words.append(f"from files {', '.join(map(str, self.inputs))}")
+            noun = _INPUTS.get(self.kind.partition("_")[0], "from file")
+            words.append(_listed(noun, self.inputs))
         if self.outputs:
-            words.append(f"to file {', '.join(map(str, self.outputs))} ({self.size:,} bytes)")
+            words.append(f"{_listed('to file', self.outputs)} ({self.size:,} bytes)")
         return f"{' '.join(words)}: {self.reason}"
+
+
+def _listed(noun: str, numbers: tuple[int, ...]) -> str:
+    return f"{noun}{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))}"
 
 
 _listener: ContextVar[Callable[[Event], None] | None] = ContextVar("listener", default=None)

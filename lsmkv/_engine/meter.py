@@ -5,14 +5,17 @@ counters cost no write of their own, and a crash loses the reads since the last 
 """
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Final
 
 from msgspec.structs import asdict
 
 from lsmkv._engine.cache import Counters
+from lsmkv._engine.cells import decode_values
 from lsmkv._engine.manifest import Manifest, TableUsage, Usage
+from lsmkv._engine.mob import RECORD_OVERHEAD
 from lsmkv._engine.view import Views
+from lsmkv._engine.wal import Edit
 
 _DROPPED: Final = (0, "")  # no table has this id
 
@@ -29,7 +32,6 @@ class Meter:
         """Count on from `usage`, in views that have just been made from its manifest."""
         self.stalls, self.stall_seconds = usage.stalls, usage.stall_seconds
         self.manifest_bytes = usage.manifest_bytes
-        views.counted = usage.seq
         _assign(views.counters.setdefault(_DROPPED, Counters()), usage.dropped)
         for table_id, view in views.tables.items():
             table = usage.tables.get(table_id, TableUsage())
@@ -69,6 +71,24 @@ class Meter:
             stalls=self.stalls,
             stall_seconds=self.stall_seconds,
         )
+
+
+def count_replayed(views: Views, manifest: Manifest, last: int, edits: Sequence[Edit]) -> None:
+    """After a log record that ends at `last` is applied: have its writes counted exactly once."""
+    usage = manifest.usage
+    if last > usage.seq:  # a put counts its MOB values as it writes them, which a replay does not
+        for family, _, _, _, has_refs, _, cells in edits:
+            if has_refs and (route := views.routes.get(family)):
+                view, position = route
+                values = (value for encoded in cells for value in decode_values(encoded).values())
+                size = sum(v[2] + RECORD_OVERHEAD for v in values if not isinstance(v, bytes))
+                view.regions[0].stores[position].family.counters.mob_bytes += size
+    elif last in (usage.seq, manifest.synced):  # a power cut may end the log at the second
+        # The manifest had counted all that is replayed so far, and applying it has done so again.
+        for table_id, view in views.tables.items():
+            loads = usage.tables.get(table_id, TableUsage()).regions
+            for region in view.regions:
+                _, region.load.writes = loads.get(region.start, (0, 0))
 
 
 def total(parts: Iterable[Counters]) -> dict[str, int]:

@@ -12,6 +12,7 @@ from lsmkv._engine import mob
 from lsmkv._engine.cells import MobRef, decode_values
 from lsmkv._engine.folder import HEADER_SIZE, Folder, file_name
 from lsmkv._engine.manifest import Manifest
+from lsmkv._engine.meter import count_replayed
 from lsmkv._engine.view import TableView, Views
 from lsmkv._engine.wal import Record, read_records
 from lsmkv._errors import CorruptionError
@@ -52,6 +53,7 @@ class Replay:
         if any(edit[4] for edit in record.edits) and not self._values_arrived(record, last):
             return False
         self._views.apply(record.first, record.edits)
+        count_replayed(self._views, self._manifest, last, record.edits)
         for _, _, stamp, *_ in record.edits:
             if stamp & 1 and stamp >> 1 > self.time:
                 self.time = stamp >> 1

@@ -50,10 +50,8 @@ def split(engine: Engine, slot: TableSlot, at: bytes, reason: str) -> None:
             return [RegionMeta(meta.start, lower), RegionMeta(at, upper)]
 
         _replace_regions(engine, slot, [parent], "split", daughters)
-    reason = f"at {show(at)}; {reason}"
-    announce(
-        Event(kind="split", reason=reason, table=slot.name, start=parent.start, stop=parent.stop)
-    )
+    start, stop = parent.start, parent.stop
+    announce(Event(kind="split", reason=reason, table=slot.name, start=start, stop=stop, at=at))
 
 
 def _cut(file: HFile, at: bytes) -> tuple[FileMeta | None, FileMeta | None]:

@@ -2,18 +2,21 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Final
 
 from msgspec.structs import asdict
 
 from lsmkv._engine.cache import Counters
 from lsmkv._engine.engine import Engine
 from lsmkv._engine.folder import HEADER_SIZE, file_name
+from lsmkv._engine.liveness import live_shares
 from lsmkv._engine.manifest import Manifest, is_hidden
 from lsmkv._engine.meter import total
 from lsmkv._engine.store import Store
 from lsmkv._engine.view import Index, Region, TableView
 from lsmkv._model import RegionInfo
+
+_SAMPLES: Final = 256  # rows of a family, for its live size
 
 
 def region_info(region: Region) -> RegionInfo:
@@ -86,7 +89,7 @@ _SIZES = (
     "store_files",
     "store_file_size",
     "uncompressed_size",
-    "largest_files_size",
+    "live_size",  # an estimate of the store and MOB bytes that a major compaction would leave
     "memstore_size",
     "mob_files",
     "mob_size",
@@ -116,9 +119,7 @@ def _totals(view: TableView, stores: list[Store]) -> dict[str, int]:
         "store_files": len(files),
         "store_file_size": sum(file.claimed_size for file in files),
         "uncompressed_size": sum(round(file.raw_size * file.share) for file in files),
-        "largest_files_size": sum(
-            max((file.claimed_size for file in store.meta.files), default=0) for store in stores
-        ),
+        "live_size": _live_size(stores, min(used, sum(ends.values()))),
         "memstore_size": sum(memstore.size for memstore in memstores),
         "mob_files": len(mobs),
         "mob_size": sum(ends.values()),
@@ -127,6 +128,15 @@ def _totals(view: TableView, stores: list[Store]) -> dict[str, int]:
         "cold_size": sum(meta.size for meta in mobs if meta.cold),
         **counters,
     }
+
+
+def _live_size(stores: list[Store], mob_referred_to: int) -> int:
+    live = float(mob_referred_to)
+    for store in stores:
+        shares = live_shares(store, max(_SAMPLES // len(stores), 8))
+        referred = sum(file.share * sum(file.mob_bytes.values()) for file in store.meta.files)
+        live += shares.files * store.file_size - (1 - shares.mobs) * referred
+    return max(round(live), 0)
 
 
 def _sum(parts: Iterable[dict[str, Any]]) -> dict[str, int]:
@@ -140,14 +150,12 @@ def _with_ratios(totals: dict[str, int], shared_bytes: int = 0) -> dict[str, Any
     """A ratio is None until there is something to divide by."""
     t = totals
     written = shared_bytes + t["flush_bytes"] + t["compaction_bytes"] + t["mob_bytes"]
-    # The live size is known only after a major compaction; each store's largest file stands in.
-    live = t["largest_files_size"] + t["mob_size"] - t["mob_garbage"]
     return {
         **totals,
         "compression_ratio": _ratio(t["uncompressed_size"], t["store_file_size"]),
         "write_amplification": _ratio(written, t["user_bytes"] if written else 0),
         "read_amplification": _ratio(t["store_files"], t["stores_with_files"]),
-        "space_amplification": _ratio(t["store_file_size"] + t["mob_size"], live),
+        "space_amplification": _ratio(t["store_file_size"] + t["mob_size"], t["live_size"]),
         "cache_hit_rate": _ratio(t["cache_hits"], t["cache_hits"] + t["cache_misses"]),
         "bloom_false_positive_rate": _ratio(
             t["bloom_false_positives"], t["bloom_false_positives"] + t["bloom_skips"]

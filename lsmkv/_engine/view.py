@@ -20,7 +20,6 @@ from lsmkv._engine.folder import Folder
 from lsmkv._engine.hfile import HFile
 from lsmkv._engine.manifest import FileMeta, Manifest, MobMeta, RegionMeta, StoreMeta, TableMeta
 from lsmkv._engine.memstore import MemStore
-from lsmkv._engine.mob import RECORD_OVERHEAD
 from lsmkv._engine.store import Family, Store, StoreKey
 from lsmkv._engine.wal import Edit
 from lsmkv._schema import FOREVER
@@ -84,7 +83,6 @@ class Views:
         self.routes: dict[int, tuple[TableView, int]] = {}  # family id -> view, store's position
         self.in_use: WeakValueDictionary[str, StoredFile] = WeakValueDictionary()
         self.counters: dict[tuple[int, str], Counters] = {}  # by table id and family name
-        self.counted = 0  # the counters were restored with the writes through this one in them
         self.generation: object = None
         self.memory = 0  # in all MemStores
         self.overfull = False  # some MemStore has passed its table's flush size
@@ -219,31 +217,27 @@ class Views:
             file = self.in_use[name] = StoredFile(self._folder, self._cache, name)
         return file
 
-    def apply(self, seq: int, edits: Sequence[Edit], replayed: bool = True) -> None:
+    def apply(self, seq: int, edits: Sequence[Edit]) -> None:
         """Put a log record's cells in the MemStores, for a write and for a replay alike."""
-        counted, weight = None, int(not replayed or seq > self.counted)
+        counted = None
         for family_id, kind, stamp, ttl, has_refs, rows, cells in edits:
             if family_id not in self.routes:
                 seq += len(rows)
                 continue
             view, position = self.routes[family_id]
             regions, splits = view.regions, view.splits
-            if replayed and rows and rows[0] == counted:  # one put's next family, decoded apart
-                counted = rows[0]
             for row, encoded in zip(rows, cells):
                 region = regions[bisect_right(splits, row)]
                 store = region.stores[position]
                 if seq > store.meta.flushed:
                     memstore = store.memstore
                     if has_refs:
-                        written = _note_refs(memstore, encoded)
-                        if replayed:  # a put counts them as it writes them
-                            store.family.counters.mob_bytes += weight * written
+                        _note_refs(memstore, encoded)
                     self.memory += memstore.add(row, encoded, kind, stamp, ttl, seq)
                     if memstore.size + memstore.mob_bytes > view.flushsize:
                         self.overfull = True
-                    if row is not counted:
-                        region.load.writes += weight
+                    if row != counted:
+                        region.load.writes += 1
                         counted = row
                 seq += 1
 
@@ -266,13 +260,9 @@ def _schema_of(table: TableMeta) -> object:
     return table.families, table.options, table.indexes
 
 
-def _note_refs(memstore: MemStore, encoded: bytes) -> int:
-    """Returns the bytes that the values take in their MOB files."""
-    written = 0
+def _note_refs(memstore: MemStore, encoded: bytes) -> None:
     for value in decode_values(encoded).values():
         if not isinstance(value, bytes):
             number, offset, size, _ = value
             memstore.mob_ends[number] = offset + size
             memstore.mob_bytes += size
-            written += size + RECORD_OVERHEAD
-    return written

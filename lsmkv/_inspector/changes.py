@@ -32,7 +32,7 @@ def record(timeline: Timeline, before: Manifest, after: Manifest) -> None:
 def _regions(old: TableMeta, new: TableMeta) -> Iterator[Event]:
     was, now = ({region.start for region in table.regions} for table in (old, new))
     for start in sorted(now - was):
-        yield Event(kind="split", reason=f"a region now starts at {shown(start)}", table=new.name)
+        yield Event(kind="split", reason="", table=new.name, at=start)
     for start in sorted(was - now):
         yield Event(kind="merge", reason=f"none starts at {shown(start)} now", table=new.name)
 

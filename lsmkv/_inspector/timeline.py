@@ -73,7 +73,7 @@ def _title(event: Event) -> str:
         case "cold_move":
             return f"Move MOB {_numbers(event.inputs)} to cold storage"
         case "split":
-            return "Split a region"
+            return f"Split at {shown(event.at)}"
         case "merge":
             return "Merge regions"
     return f"{event.kind.replace('_', ' ').capitalize()} {_numbers(event.outputs)}".strip()

@@ -118,6 +118,64 @@ def test_a_dropped_table_stays_in_the_sums_and_a_new_region_starts_from_zero(tmp
         assert db.create_table("t", FAMILIES).stats()["user_bytes"] == 0
 
 
+def overwrite(table, random, turn):
+    table.put_many((b"%05d" % random.randrange(1500), cell(random)) for _ in range(200))
+
+
+def distinct(table, random, turn):
+    table.put_many((b"%09d" % random.randrange(10**9), cell(random)) for _ in range(200))
+
+
+def new_columns(table, random, turn):
+    table.put_many((b"%05d" % n, {f"a:{turn}": random.randbytes(100)}) for n in range(200))
+
+
+def delete_most(table, random, turn):
+    if turn == 0:
+        table.put_many((b"%05d" % n, cell(random)) for n in range(1500))
+    for n in random.sample(range(1500), 60):
+        table.delete(b"%05d" % n)
+
+
+def wide_rows(table, random, turn):
+    for row in random.sample("abcdefgh", 3):
+        table.put(row, {f"a:{n:03}": random.randbytes(300) for n in range(150)})
+
+
+def cell(random):
+    return {"a:x": random.randbytes(200)}
+
+
+@pytest.mark.parametrize(
+    ("work", "options", "split"),
+    [
+        (overwrite, {}, False),
+        (overwrite, {}, True),
+        (overwrite, {"versions": 2}, False),
+        (overwrite, {"bloomfilter": "none"}, False),
+        (overwrite, {"is_mob": True, "mob_threshold": 100}, False),
+        (distinct, {}, False),
+        (new_columns, {}, False),
+        (delete_most, {}, False),
+        (wide_rows, {}, False),
+    ],
+)
+def test_space_amplification_foretells_a_major_compaction(db, work, options, split):
+    table, random = db.create_table("t", {"a": options}, compaction_enabled=False), Random(3)
+    for turn in range(20):
+        work(table, random, turn)
+        table.flush()
+    if split:
+        table.split()
+    before = table.stats()
+    assert before["block_bytes_read"] == 0 or split  # measuring is not a read
+    table.compact(major=True)
+    after = table.stats()
+    sizes = [stats["store_file_size"] + stats["mob_size"] for stats in (before, after)]
+    assert before["space_amplification"] == pytest.approx(sizes[0] / sizes[1], rel=0.15)
+    assert after["space_amplification"] == pytest.approx(1, rel=0.01)
+
+
 def test_the_command_shows_what_the_writer_counted(tmp_path):
     with lsmkv.open(tmp_path, memstore_size=64 << 10) as db:
         work(db).put("0999", {"a:x": bytes(200_000)})  # more than fits, so the writer must wait
@@ -141,5 +199,5 @@ def test_upkeep_reaches_the_logger(caplog):
         table.compact(major=True)
     said = {record.event.kind: record.getMessage() for record in caplog.records}
     assert said.keys() == {"flush", "compaction", "split", "merge", "mob_cleanup", "recovery"}
-    assert said["split"] == "split of t ['', '0100'): at '0050'; asked for"
+    assert said["split"] == "split of t ['', '0100') at '0050': asked for"
     assert "replayed 10 records" in said["recovery"]
