@@ -229,7 +229,7 @@ class _Verifier(Views):
         self._checker = checker
         self.mob_spans: dict[str, range] = {}  # what the next flush would add to each MOB file
 
-    def apply(self, seq: int, edits: Sequence[Edit], replayed: bool = True) -> None:
+    def apply(self, seq: int, edits: Sequence[Edit]) -> None:
         for edit in edits:
             family, _, _, _, has_refs, rows, cells = edit
             if family in self.routes:
