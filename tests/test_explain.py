@@ -88,3 +88,42 @@ def test_bad_arguments_get_the_reads_own_errors(table):
         table.explain("q", columns=["nope"])
     with pytest.raises(TypeError, match="limit"):
         table.explain("q", limit=1)
+
+
+def test_rows_that_the_filter_rejects_are_counted(table):
+    table.delete("z")
+    report = table.explain(filter=col("a:x") == "3")
+    assert (report.rows, report.rejected) == (2, 2)  # n and o; m and q
+    assert "filter: 2 rows read and rejected" in str(report)
+    assert table.explain(filter=col("a:x") == "3", limit=1).rejected == 1
+    assert table.explain("q", filter=col("a:x") == "3").rejected == 1
+    table.create_index("x", "a:x")
+    assert table.explain(filter=col("a:x") == "3", index="x").rejected == 0
+    assert table.explain(filter=col("a:x") == "1", index="x").rejected == 2  # old n and q
+
+
+def test_bytes_read_are_those_of_cache_misses(table):
+    cold, warm = table.explain("m", columns="a"), table.explain("m", columns="a")
+    assert 0 < cold.bytes_read < table.stats()["store_file_size"] and warm.bytes_read == 0
+    assert f"{cold.bytes_read} bytes from disk" in str(cold)
+
+
+def test_empty_regions_share_a_line(db):
+    table = db.create_table("wide", ["a"], splits=list("bcdefg"))
+    table.put("d", {"a:x": "1"})
+    lines = [line.strip() for line in str(table.explain()).splitlines() if "region" in line]
+    assert lines[1:] == [
+        "3 empty regions in ['', 'd')",
+        "region ['d', 'e')",
+        "3 empty regions in ['e', '')",
+    ]
+
+
+def test_a_row_is_counted_once_and_the_statistics_are_left_alone(table):
+    table.alter(drop=["o"])
+    table.delete("m")
+    before = table.stats()
+    assert [file.rows for file in table.explain("m").files if file.rows] == [1]
+    assert max(file.rows for file in table.explain(limit=5).files) == 3
+    after = table.stats()
+    assert (after["regions"], after["cache_hits"]) == (before["regions"], before["cache_hits"])

@@ -10,11 +10,13 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Any, Final, cast
 
+from msgspec.structs import replace
+
 from lsmkv import _arguments as arguments
 from lsmkv._engine.cells import TYPE_OF, Version
 from lsmkv._engine.engine import TableSlot
 from lsmkv._engine.explain.report import Explanation, HiddenCell
-from lsmkv._engine.explain.trace import TracedSlot
+from lsmkv._engine.explain.trace import TracedSlot, WatchedScanner
 from lsmkv._engine.index.planner import plan
 from lsmkv._model import Binary, Query
 
@@ -51,6 +53,8 @@ def explain(
     slot.fill(report)
 
     _find_hidden(_traced(table)[0], report, query, as_cells)
+    if query.filter is not None and not query.raw:
+        report.rejected = max(0, _count_judged(_traced(table)[0], query) - report.rows)
     return report
 
 
@@ -72,8 +76,24 @@ def _query(row: bytes | None, given: dict[str, Any], as_cells: bool) -> Query:
     versions, raw = given.pop("versions", None), given.pop("raw", False)
     query = arguments.scan_query(**given)
     if row is not None:
-        query.low, query.high = row, row + b"\0"
+        query.low, query.high, query.index = row, row + b"\0", False
     return arguments.with_versions(query, versions, raw) if as_cells else query
+
+
+def _count_judged(table: "FolderTable", query: Query) -> int:
+    """The rows that the read comes to, and that it would return if it had no filter."""
+    at = table._read_point()
+    unfiltered = table._scanner(replace(query, filter=None), at)
+    judged = 0
+
+    def note(row: bytes) -> bytes:
+        nonlocal judged
+        judged += bool(unfiltered.get([row], load=False)[0])
+        return row
+
+    watched = WatchedScanner(table._range_scanner(query, at), note)
+    deque(watched.scan(load=False), maxlen=0)
+    return judged
 
 
 def _find_hidden(table: "FolderTable", report: Explanation, query: Query, as_cells: bool) -> None:
@@ -95,7 +115,7 @@ def _find_hidden(table: "FolderTable", report: Explanation, query: Query, as_cel
             marker_time = None if isinstance(cause, str) else cause[0]
             report.hidden.append(HiddenCell(row, column, put[0], rule, marker_time))
 
-    scanner = table._range_scanner(query) if report.row is None else table._scanner(query)
+    scanner = table._range_scanner(query)
     scanner.on_waste = None
     scanner.witness = cast(Callable[[bytes], Any], lambda row: partial(note, row))
     deque(scanner.scan_cells() if as_cells else scanner.scan(load=False), maxlen=0)

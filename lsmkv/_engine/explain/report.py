@@ -1,6 +1,7 @@
 """What one read touched, and how that is printed."""
 
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Final
 
 from msgspec import Struct
@@ -17,6 +18,7 @@ class FileTrace(Struct):
     blocks_read: int = 0
     cache_hits: int = 0
     bloom_false_positives: int = 0
+    bytes_read: int = 0  # as stored, with the file's index blocks
 
     def __str__(self) -> str:
         if self.skipped:
@@ -45,6 +47,19 @@ class RegionTrace(Struct):
     stop: bytes
     stores: list[StoreTrace]
 
+    @property
+    def is_empty(self) -> bool:
+        return not any(store.memstore_size or store.files for store in self.stores)
+
+    def lines(self) -> Iterator[str]:
+        yield f"  region [{show(self.start)}, {show(self.stop)})"
+        for store in self.stores:
+            yield f"    family {store.family}" + ("" if store.consulted else ": not read")
+            if store.consulted:
+                found = _count(store.memstore_rows, "row") if store.memstore_size else "empty"
+                yield f"      MemStore: {found}"
+                yield from (f"      {file}" for file in store.files)
+
 
 class HiddenCell(Struct):
     row: bytes
@@ -63,6 +78,7 @@ class Explanation(Struct):
     row: bytes | None  # None for a scan
     rows: int = 0
     cells: int = 0
+    rejected: int = 0  # rows that were read, and that the filter dropped
     seconds: float = 0.0
     index: str | None = None
     index_reason: str = ""
@@ -82,6 +98,10 @@ class Explanation(Struct):
         return sum(file.blocks_read for file in self.files)
 
     @property
+    def bytes_read(self) -> int:
+        return sum(file.bytes_read for file in self.files)
+
+    @property
     def cache_hits(self) -> int:
         return sum(file.cache_hits for file in self.files)
 
@@ -98,16 +118,18 @@ class Explanation(Struct):
         )
         if self.index or self.index_reason:
             yield f"index: {self.index or 'none'} ({self.index_reason})"
+        if self.rejected:
+            yield f"filter: {_count(self.rejected, 'row')} read and rejected"
         yield f"regions: {len(self.regions)} of {self.region_count} consulted"
-        for region in self.regions:
-            yield f"  region [{show(region.start)}, {show(region.stop)})"
-            for store in region.stores:
-                yield f"    family {store.family}" + ("" if store.consulted else ": not read")
-                if store.consulted:
-                    found = _count(store.memstore_rows, "row") if store.memstore_size else "empty"
-                    yield f"      MemStore: {found}"
-                    yield from (f"      {file}" for file in store.files)
-        yield f"blocks: {self.blocks_read:,} read, {_count(self.cache_hits, 'cache hit')}"
+        for empty, run in groupby(self.regions, lambda region: region.is_empty):
+            regions = list(run)
+            if empty and len(regions) > 1:
+                start, stop = show(regions[0].start), show(regions[-1].stop)
+                yield f"  {len(regions):,} empty regions in [{start}, {stop})"
+            else:
+                yield from (line for region in regions for line in region.lines())
+        size = f"; {self.bytes_read:,} bytes from disk" if self.blocks_read else ""
+        yield f"blocks: {self.blocks_read:,} read, {_count(self.cache_hits, 'cache hit')}{size}"
         if self.mob_reads or self.mob_cache_hits:
             yield f"MOB values: {self.mob_reads:,} read, {_count(self.mob_cache_hits, 'cache hit')}"
         if total := sum(self.hidden_counts.values()):

@@ -1,6 +1,6 @@
 """Stores and files that do what the real ones do, on the same data and cache, and take notes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -11,8 +11,10 @@ from lsmkv._engine.explain.report import Explanation, FileTrace, RegionTrace, St
 from lsmkv._engine.hfile import HFile
 from lsmkv._engine.hfile.layout import Entry
 from lsmkv._engine.merge import Run
+from lsmkv._engine.scanner import Known, Scanner
 from lsmkv._engine.store import Family, Item, Store
 from lsmkv._engine.view import Load, Region, TableView
+from lsmkv._model import Selection
 
 
 class TracedFile(HFile):
@@ -54,6 +56,7 @@ class TracedFile(HFile):
         trace = FileTrace(
             self.meta.name, None, self.rows, counters.cache_misses, counters.cache_hits
         )
+        trace.bytes_read = counters.block_bytes_read
         trace.bloom_false_positives = counters.bloom_false_positives
         if not counters.cache_misses and not counters.cache_hits:
             causes = {
@@ -112,6 +115,21 @@ class TracedStore(Store):
             len(self.memstore_rows),
             [file.trace() for file in self.traced],
         )
+
+
+class WatchedScanner(Scanner):
+    """Scans the rows that another scanner would, and passes each through `note` on the way."""
+
+    def __init__(self, real: Scanner, note: Callable[[bytes], bytes]) -> None:
+        super().__init__(real._engine, real._view, real._point, real._query)
+        self._real, self._note = real, note
+        real.on_waste = None
+
+    def _candidates(
+        self, leading: Selection | None, ranges: list[tuple[bytes, bytes]] | None
+    ) -> Iterator[tuple[Region, Iterable[bytes], Known]]:
+        for region, rows, known in self._real._candidates(leading, ranges):
+            yield region, map(self._note, rows), known
 
 
 class TracedSlot:
