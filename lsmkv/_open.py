@@ -46,6 +46,9 @@ def open(
     path = os.fsdecode(target)
     if not path or re.match(r"\w+://", path):
         raise ValueError(f"cannot open {path!r}: give a folder or hbase://host:port")
+    is_address = isinstance(target, str) and re.fullmatch(r"[\w.-]+:\d{4,5}", target)
+    if is_address and not os.path.isdir(path):
+        raise ValueError(f"write hbase://{path} for a server, or ./{path} for a new folder")
 
     from lsmkv._engine import Settings, open_folder
 

@@ -1,6 +1,7 @@
 """What several subcommands need."""
 
 import os
+import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,6 +14,16 @@ def open_existing(target: str, read_only: bool = True) -> lsmkv.Database:
     if not read_only and "://" not in target and not (os.path.isdir(target) and os.listdir(target)):
         raise ValueError(f"there is no lsmkv database at {target}")
     return lsmkv.open(target, read_only=read_only)
+
+
+@contextmanager
+def sigterm_as_ctrl_c() -> Iterator[None]:
+    """Lets a command that `kill` or `timeout` ends remove its temporary files."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 @contextmanager

@@ -10,6 +10,7 @@ import click
 from rich.console import Console
 
 import lsmkv
+from lsmkv._cli.common import sigterm_as_ctrl_c
 from lsmkv._cli.stats import ratios
 from lsmkv._demo.narrator import RUNS, Narrator, duration
 from lsmkv._demo.workloads import WORKLOADS
@@ -17,6 +18,7 @@ from lsmkv._demo.workloads import WORKLOADS
 
 @click.command()
 @click.argument("folder", metavar="[DIR]", required=False)
+@sigterm_as_ctrl_c()
 def command(folder: str | None) -> None:
     """Run four workloads, check the answers and show what the engine did.
 
@@ -24,8 +26,8 @@ def command(folder: str | None) -> None:
     """
     if folder is not None and "://" in folder:
         raise ValueError("the demo shows the embedded engine at work, so DIR must be a folder")
-    if folder is not None and os.path.exists(folder) and os.listdir(folder):
-        raise ValueError(f"{folder} is not empty, and was left as it is; give a new folder")
+    if folder and os.path.exists(folder) and (os.path.isfile(folder) or os.listdir(folder)):
+        raise ValueError(f"{folder} is not an empty folder, and was left as it is; give a new one")
 
     console = Console(markup=False, highlight=False, emoji=False)
     console.width = min(console.width, 100)

@@ -9,10 +9,11 @@ from typing import TextIO, cast
 import click
 
 from lsmkv._cli import transfer
-from lsmkv._cli.common import open_existing
+from lsmkv._cli.common import open_existing, sigterm_as_ctrl_c
 from lsmkv._transfer import csv_out, jsonl
+from lsmkv._transfer.folder_in import reason
 from lsmkv._transfer.folder_out import export_folder, replacing
-from lsmkv._transfer.records import FORMATS, format_of
+from lsmkv._transfer.records import FORMATS, OTHER_FORMATS, format_of
 from lsmkv._transfer.report import counted, quoted
 
 
@@ -24,6 +25,7 @@ from lsmkv._transfer.report import counted, quoted
 @click.option("--filter", help="Only what passes this, in HBase's filter language.")
 @transfer.format_option
 @click.option("--overwrite", is_flag=True, help="Replace files that exist.")
+@sigterm_as_ctrl_c()
 def command(
     target: str,
     name: str,
@@ -38,11 +40,11 @@ def command(
     PATH is a folder unless it ends in .csv, .tsv or .jsonl. A PATH of - is standard output.
     """
     transfer.refuse_inside(path, target)
-    names_a_file = os.path.splitext(path)[1].lower() in FORMATS and not os.path.isdir(path)
-    if format is None and (names_a_file or path == "-"):
+    named_as_a_file = os.path.splitext(path)[1].lower() in FORMATS | OTHER_FORMATS
+    if format is None and (path == "-" or (named_as_a_file and not os.path.isdir(path))):
         format = format_of(path)
 
-    with open_existing(target) as db, transfer.reporting("Exporting") as report:
+    with open_existing(target) as db, _naming(path), transfer.reporting("Exporting") as report:
         table = db.table(name)
         families = table.families()
         chosen = None if filter is None else os.fsencode(filter)
@@ -53,6 +55,8 @@ def command(
                     f"table {name!r} holds no files (column o:data); "
                     "to export its rows, end PATH in .csv, .tsv or .jsonl"
                 )
+            if os.path.isfile(path):
+                raise ValueError(f"{quoted(path)} is a file; name a folder, or give --format")
             export_folder(scan(), path, transfer.own_folder(target), overwrite, report)
         else:
             with _output(path, overwrite) as out:
@@ -70,6 +74,17 @@ def command(
         transfer.say("for an exact copy of every value, export as .jsonl")
     if path != "-":
         click.echo(f"Exported {counted(report.rows, 'row')} to {quoted(path)}.")
+
+
+@contextmanager
+def _naming(path: str) -> Iterator[None]:
+    """The system's own message names a draft that the user never sees, or no file at all."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise ValueError(f"cannot write {quoted(path)}: {reason(error)}") from error
 
 
 @contextmanager

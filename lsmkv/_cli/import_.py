@@ -10,7 +10,7 @@ from click.core import ParameterSource
 
 import lsmkv
 from lsmkv._cli import transfer
-from lsmkv._cli.common import progress
+from lsmkv._cli.common import progress, sigterm_as_ctrl_c
 from lsmkv._schema import family_name, table_name
 from lsmkv._transfer.folder_in import import_folder
 from lsmkv._transfer.loading import open_records, store_records
@@ -33,7 +33,7 @@ def _encoding(_context: click.Context, _option: click.Parameter, name: str) -> s
         io.TextIOWrapper(io.BytesIO(), name)
     except LookupError as error:
         raise click.BadParameter(f"Python knows no text encoding {quoted(name)}") from error
-    return "utf-8-sig" if name.lower() in ("utf-8", "utf8") else name
+    return name
 
 
 @click.command()
@@ -47,8 +47,9 @@ def _encoding(_context: click.Context, _option: click.Parameter, name: str) -> s
 @click.option("--encoding", default="utf-8", show_default=True, callback=_encoding)
 @click.option("--delimiter", callback=_delimiter, help="[default: comma, semicolon, tab or |]")
 @click.option("--header-line", type=click.IntRange(1), metavar="N", help="The header's line.")
-@click.option("--columns", metavar="A,B,...", help="The names, for a file without a header.")
+@click.option("--columns", metavar="A,B,...", help="The names, in place of a header.")
 @click.option("--no-quotes", "quotes", flag_value=False, default=True, help='Read " as plain text.')
+@sigterm_as_ctrl_c()
 def command(
     target: str, table: str, path: str, format: str | None, merge_duplicates: bool, **layout: Any
 ) -> None:
@@ -68,8 +69,6 @@ def command(
     format = format or format_of(path)
     if format == "jsonl":
         _refuse_options("JSON Lines", *_CSV_OPTIONS)
-    if layout["columns"] is not None:
-        _refuse_options("a file with --columns", "header_line")
     report = Report(transfer.say)
     size = os.path.getsize(path) if path != "-" and os.path.isfile(path) else None
     with (

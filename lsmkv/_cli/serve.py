@@ -1,5 +1,6 @@
 """`lsmkv serve`: stand in for HBase's Thrift servers."""
 
+import errno
 import ipaddress
 import logging
 import signal
@@ -43,6 +44,7 @@ def command(
     logging.basicConfig(format="%(asctime)s %(message)s")
     with (
         _signals_held(),
+        _explaining_ports(),
         lsmkv.open(db, durability="fsync_wal" if fsync else "sync_wal") as database,
         ThriftServer(database, host, (port, thrift2_port), max_cell_size, fsync) as server,
     ):
@@ -59,6 +61,18 @@ def _signals_held() -> Iterator[None]:
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+@contextmanager
+def _explaining_ports() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno != errno.EADDRINUSE:
+            raise
+        raise ValueError(
+            f"{error.strerror}; choose others with --port and --thrift2-port (0 is any free port)"
+        ) from error
 
 
 def announce(db: str, address: str, port: int, thrift2_port: int) -> None:

@@ -17,6 +17,12 @@ if TYPE_CHECKING:
 
 _DELIMITERS: Final = "\t,;|"
 _SAMPLE_ROWS: Final = 100
+# A number, date, time or address; a UUID or digest; an e-mail address or URL.
+_VALUE: Final = re.compile(
+    r"[-+.]?\d[-\d.,:/+ TZ]*|(?=.*\d)[\da-fA-F-]{24,}|\S+@\S+\.\w+|https?://\S+"
+)
+_LONGEST_VALUE: Final = 200  # the pattern backtracks
+_DIGITS: Final = re.compile(r"\d+")
 
 
 class Header(NamedTuple):
@@ -49,6 +55,8 @@ def find_header(sample: list[str], layout: Layout) -> Header:
     readings = [_reading(sample, each, layout) for each in layout.delimiter or _DELIMITERS]
     found = [reading for reading in readings if reading is not None]
     if not found:
+        if is_blank(sample) and (layout.header_line or 1) > 1:
+            raise ValueError(f"the file ends before line {layout.header_line}; see --header-line")
         if is_blank(sample):
             raise ValueError("the file is empty: it needs a header that names its columns")
         raise ValueError(
@@ -64,6 +72,34 @@ def find_header(sample: list[str], layout: Layout) -> Header:
             "choose with --delimiter",
         )
     return best
+
+
+def looks_like_a_value(name: str) -> bool:
+    return len(name) <= _LONGEST_VALUE and _VALUE.fullmatch(name) is not None
+
+
+def check_guess(names: list[str], key: int, below: list[list[str]], line: int) -> None:
+    """Refuse a line that only stands where a header would. `below` is the first rows after it."""
+    confirm = f"confirm it with --header-line {line}"
+    first = next((row for row in below if not is_blank(row)), [])
+    if "--" in (rule := "".join(first)) and not rule.strip("-+:| "):
+        raise ValueError(
+            "a rule of dashes follows it, as in a table drawn for reading; "
+            f"save the data as CSV, or {confirm}"
+        )
+    numbered_alike = (  # u001 above u002
+        len(first) > key
+        and _DIGITS.search(names[key])
+        and _DIGITS.sub("0", names[key]) == _DIGITS.sub("0", first[key].strip())
+    )
+    if numbered_alike or looks_like_a_value(names[key]):
+        raise ValueError(
+            f"it looks like data, not a header; name the columns with --columns, or {confirm}"
+        )
+    if first and is_blank(below[0]) and any(map(looks_like_a_value, names)):
+        raise ValueError(
+            f"it could be a title; give the header's line with --header-line, or {confirm}"
+        )
 
 
 def _reading(sample: list[str], delimiter: str, layout: Layout) -> tuple[int, Header] | None:

@@ -1,7 +1,6 @@
 """Reads CSV and TSV. A value is its field's text in UTF-8: never trimmed, never retyped."""
 
 import csv
-import re
 from collections.abc import Iterator
 from itertools import chain, islice
 from operator import itemgetter
@@ -11,11 +10,22 @@ from lsmkv._arguments import column_name
 from lsmkv._errors import LimitError
 from lsmkv._model import MAX_VALUE, Row
 from lsmkv._schema import family_name
-from lsmkv._transfer.csv_header import find_header, is_blank, reader
-from lsmkv._transfer.records import BadLineError, Layout, Records, column_for, key_position
+from lsmkv._transfer.csv_header import (
+    check_guess,
+    find_header,
+    is_blank,
+    looks_like_a_value,
+    reader,
+)
+from lsmkv._transfer.records import BOM, BadLineError, Layout, Records, column_for, key_position
 from lsmkv._transfer.report import Report, counted, quoted
 
 _SAMPLE_SIZE: Final = 256 << 10
+_ROWS_AHEAD: Final = 20
+_SWALLOWED: Final = (
+    "quoted fields that hold tabs and line ends (if those are rows, use --no-quotes)"
+)
+_RENAME: Final = "--columns with --header-line gives every column a new name"
 
 
 def read(text: TextIO, layout: Layout, report: Report) -> Records:
@@ -36,67 +46,80 @@ class _File:
         sample = text.readlines(_SAMPLE_SIZE)
         if sample:
             sample[0].encode()  # a wrong encoding explains more than a missing header would
+            sample[0] = sample[0].removeprefix(BOM)
         header = find_header(sample, layout)
         for line, title in enumerate(sample[: header.skip], self._above + 1):
             if title := title.strip(f"{header.delimiter} \r\n"):
                 report.say(f"skipped line {line}, above the header: {quoted(title)}")
         self._above += header.skip
-        lines = chain(sample[header.skip :], text)
+        ended = sum(map(len, sample)) < _SAMPLE_SIZE - 1  # a terminal says so only once
+        lines = chain(sample[header.skip :], () if ended else text)
         self._reader = reader(lines, header.delimiter, layout, header.padded, strict=True)
 
-        self._header: list[str] | None = None
+        self._guessed = layout.columns is None and layout.header_line is None
+        headless = layout.columns is not None and layout.header_line is None
+        own = [] if headless else next(self._reader)
         if layout.columns is None:
-            self._header = names = next(self._reader)
-            self._source = f"the header on line {self._above + 1}"
+            names, self._source = own, f"the header on line {self._above + 1}"
         else:
-            names = layout.columns.split(",")
-            self._source = "--columns"
+            names, self._source = layout.columns.split(","), "--columns"
+        self._header = _tidied(own or names)
+        ahead = reader(sample[header.skip :], header.delimiter, layout, header.padded)
+        below = list(islice(ahead, not headless, _ROWS_AHEAD))
         try:
-            self._name_columns([name.strip() for name in names], layout)
+            self._name_columns(_tidied(names), below, layout)
         except (ValueError, LimitError) as error:
             raise BadLineError(self._above + 1, error) from error
 
-    def _name_columns(self, names: list[str], layout: Layout) -> None:
+    def _name_columns(self, names: list[str], below: list[list[str]], layout: Layout) -> None:
         if "\0" in "".join(names):  # UTF-16, read a byte at a time
             raise UnicodeError
-        while names and not names[-1]:
-            names.pop()
         self._width = len(names)
         self._key = key_position(names, layout.key)
-        guessed = layout.columns is None and layout.header_line is None
-        if guessed and re.fullmatch(r"[-+]?[\d.]+", names[self._key]):
-            raise ValueError(
-                "it looks like data, not a header; name the columns with --columns, "
-                f"or confirm it with --header-line {self._above + 1}"
-            )
+        if layout.key is None:  # a sheet may start at column B
+            used = (at for at, name in enumerate(names) if name or _has_values(below, at))
+            self._key = next(used, 0)
+        if self._guessed and names:
+            check_guess(names, self._key, below, self._above + 1)
 
         positions: dict[bytes, int] = {}
         for at, name in enumerate(names):
             if name and at != self._key:
                 column = column_name(column_for(name, layout.family))
                 if positions.setdefault(column, at) != at or name == names[self._key]:
-                    raise ValueError(f"two columns are named {quoted(name)}; rename one")
+                    raise ValueError(f"two columns are named {quoted(name)}; {_RENAME}")
         if not positions:
             raise ValueError("a row needs a named column besides its key")
         self._columns = sorted(positions)  # the order in which the engine stores them
         self._pick = itemgetter(*map(positions.get, self._columns), self._key)
         self._unnamed = [at for at, name in enumerate(names) if not name and at != self._key]
         if layout.key is None:
-            self._report.say(f"the key is the first column, {quoted(names[0])}")
+            self._report.say(f"the key is the first column, {quoted(names[self._key])}")
+        if self._guessed and (odd := next(filter(looks_like_a_value, names), None)):
+            self._report.say(
+                f"line {self._above + 1} is the header, so {quoted(odd)} names a column; "
+                "if that line is data, import with --columns"
+            )
         self.families = {family_name(column.partition(b":")[0]) for column in self._columns}
 
     def rows(self) -> Iterator[tuple[int, bytes, Row]]:
-        parsed, header, width, key = self._reader, self._header, self._width, self._key
+        parsed, width, key = self._reader, self._width, self._key
+        # What stands in the key's place where another file, with its own header, is joined on.
+        forms = ("{}", " {}", "{} ", BOM + "{}", BOM + '"{}"')
+        headings = {form.format(name) for name in self._header for form in forms}
+        tabbed = parsed.dialect.delimiter == "\t"
         columns, pick, unnamed, encode = self._columns, self._pick, self._unnamed, str.encode
         first = self._above + 1
         line = first + parsed.line_num  # where the row starts, since a field may span lines
         try:
             for fields in parsed:
-                plain = len(fields) == width and fields[key].strip() and fields != header
+                plain = len(fields) == width and fields[key].strip() and fields[key] not in headings
                 if (plain and not unnamed) or self._is_data(line, fields):
                     # zip() stops short of the key, which `pick` puts last.
                     yield line, encode(fields[key]), dict(zip(columns, map(encode, pick(fields))))
-                line = first + parsed.line_num
+                start, line = line, first + parsed.line_num
+                if tabbed and line - start > 1 and any("\t" in f and "\n" in f for f in fields):
+                    self._report.tally(_SWALLOWED, f"line {start}")
         except csv.Error as error:
             raise BadLineError(line, _explained(error)) from error
         except UnicodeError as error:
@@ -106,20 +129,33 @@ class _File:
         """Judge a row that is out of the ordinary: store it, pass over it or refuse it."""
         if is_blank(fields):
             return False
-        if fields == self._header:
+        names = _tidied([fields[0].removeprefix(BOM).strip('"'), *fields[1:]])
+        if names == self._header:
             self._report.tally("repeats of the header, skipped", f"line {line}")
             return False
+        if sorted(names) == sorted(self._header):
+            raise BadLineError(line, "it is the header in another order; import each part alone")
         if len(fields) < self._width or not is_blank(fields[self._width :]):
-            cause = (
-                f"it has {counted(len(fields), 'field')}, but {self._source} names {self._width}"
-            )
-        elif stray := [at for at in self._unnamed if fields[at].strip()]:
-            cause = f"field {stray[0] + 1} has a value but no name in {self._source}"
-        else:
-            return True
-        if self._header is not None and line - self._above <= 5:
-            cause += " (if that is not the header, see --header-line and --delimiter)"
-        raise BadLineError(line, cause)
+            has = counted(len(fields), "field")
+            cause = f"it has {has}, but {self._source} names {self._width}"
+            if self._guessed and line - self._above <= 5:
+                cause += " (if that is not the header, see --header-line and --delimiter)"
+            raise BadLineError(line, cause)
+        if stray := [at for at in self._unnamed if fields[at].strip()]:
+            cause = f"field {stray[0] + 1} has a value but no name in {self._source}; {_RENAME}"
+            raise BadLineError(line, cause)
+        return True
+
+
+def _tidied(fields: list[str]) -> list[str]:
+    names = [field.strip() for field in fields]
+    while names and not names[-1]:
+        names.pop()
+    return names
+
+
+def _has_values(rows: list[list[str]], at: int) -> bool:
+    return not all(is_blank(row[at : at + 1]) for row in rows)
 
 
 def _explained(error: csv.Error) -> str:

@@ -8,7 +8,7 @@ from typing import Final
 from lsmkv._api import Database
 from lsmkv._errors import LimitError
 from lsmkv._model import MAX_VALUE, Row
-from lsmkv._transfer.loading import table_with
+from lsmkv._transfer.loading import accounting, table_with
 from lsmkv._transfer.report import Report
 
 DATA: Final = b"o:data"
@@ -22,14 +22,15 @@ def import_folder(
     """`own` is the database's folder, which is passed over: it grows as it is read."""
     root = os.fsencode(folder)
     table = table_with(db, name, {"a": {}, "o": {"is_mob": True}}, report)
-    for row in _files(root, own, report):
-        try:
-            data = _read(os.path.join(root, row))
-            table.put(row, data)
-        except (OSError, LimitError) as error:
-            report.fail(row, reason(error))
-        else:
-            report.done(1, len(data[DATA]))
+    with accounting(report, "file"):
+        for row in _files(root, own, report):
+            try:
+                data = _read(os.path.join(root, row))
+                table.put(row, data)
+            except (OSError, LimitError) as error:
+                report.fail(row, reason(error))
+            else:
+                report.done(1, len(data[DATA]))
 
 
 def reason(error: Exception) -> str:

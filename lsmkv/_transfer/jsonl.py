@@ -21,6 +21,7 @@ from lsmkv._errors import LimitError
 from lsmkv._model import Row
 from lsmkv._schema import family_name
 from lsmkv._transfer.records import (
+    BOM,
     KEY_NAME,
     BadLineError,
     Layout,
@@ -80,7 +81,8 @@ def _rows(
     line = 0
     try:
         for line, content in enumerate(text, 1):
-            if content.isspace():
+            content = content.removeprefix(BOM)  # each of several joined files may have one
+            if not content or content.isspace():
                 continue
             record = _members(content)
             if key_name is None:
@@ -112,6 +114,8 @@ def _advice(content: str) -> str:
         return "; `jq -c .` puts each object on one line"
     if re.search(r":\s*(NaN|-?Infinity)\b", content):
         return "; JSON has no NaN or Infinity, so write null or a string"
+    if re.search(r"(?i)\\ud[89ab]..(?!\\ud[c-f])|(?<!\\ud[89ab]..)\\ud[c-f]", content):
+        return "; a \\u escape in it is half of a surrogate pair, which UTF-8 cannot hold"
     return f": {quoted(content.strip()[:60])}"
 
 
@@ -144,6 +148,8 @@ def _bytes_for(member: msgspec.Raw) -> bytes | None:
     if first == _QUOTE:
         return _string(written).encode() if b"\\" in written else written[1:-1]
     if first == _BRACE and (inner := _members(written)).keys() == {_BASE64}:
+        if bytes(inner[_BASE64])[0] != _QUOTE:
+            raise ValueError(f"what follows {_BASE64} must be a string")
         return _from_base64(_string(inner[_BASE64]))
     return None if first == _NULL else written
 

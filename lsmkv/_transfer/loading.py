@@ -54,18 +54,27 @@ def store_records(
     db: Database, name: str, records: Records, report: Report, merge_duplicates: bool = False
 ) -> None:
     writer = _Writer(db, name, records.families, report)
-    try:
+    with accounting(report, "row"):
         try:
             _collect(records, writer, merge_duplicates)
         except BadLineError:
             writer.flush()
             raise
         writer.flush()
+
+
+@contextmanager
+def accounting(report: Report, noun: str) -> Iterator[None]:
+    """However an import stops early, it says how far it got."""
+    again = "running the import again is safe"
+    try:
+        yield
     except (BadLineError, Error, OSError) as error:
-        raise ValueError(
-            f"{error}. Stored {counted(report.rows, 'row')} before that; "
-            "running the import again is safe"
-        ) from error
+        stored = counted(report.rows, noun)
+        raise ValueError(f"{error}. Stored {stored} before that; {again}") from error
+    except KeyboardInterrupt:  # the write that it cut short may have gone through
+        report.say(f"interrupted after storing at least {counted(report.rows, noun)}; {again}")
+        raise
 
 
 def _collect(records: Records, writer: "_Writer", merge_duplicates: bool) -> None:

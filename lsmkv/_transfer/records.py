@@ -16,6 +16,17 @@ FORMATS: Final = {
     ".ndjson": "jsonl",
 }
 
+# Endings that promise something else, and the way from there to one of ours and back.
+OTHER_FORMATS: Final = {
+    **dict.fromkeys(
+        (".gz", ".bz2", ".xz", ".zst", ".zip"),
+        "pipe it through its compressor, with - as PATH and --format",
+    ),
+    **dict.fromkeys((".xlsx", ".xls", ".ods"), "a spreadsheet saves and opens .csv"),
+    ".json": "--format jsonl is one object a line, which `jq -c '.[]'` makes of an array",
+}
+
+BOM: Final = "\ufeff"
 KEY_NAME: Final = "row"  # what an export calls the key; no column can, since each holds a colon
 
 # `info:name` names its family. `Start: day`, `http://host` and `12:30` only hold a colon.
@@ -27,7 +38,7 @@ class Layout(NamedTuple):
 
     key: str | None = None
     family: str = "a"
-    encoding: str = "utf-8-sig"
+    encoding: str = "utf-8"
     delimiter: str | None = None
     header_line: int | None = None
     columns: str | None = None
@@ -53,12 +64,12 @@ class BadLineError(ValueError):
 
 def format_of(path: str) -> str:
     """The format that a file's name promises."""
+    if path == "-":
+        raise ValueError("a PATH of - needs --format csv, tsv or jsonl")
     suffix = os.path.splitext(path)[1].lower()
     if suffix not in FORMATS:
-        raise ValueError(
-            f"{quoted(path)} does not end in .csv, .tsv or .jsonl; "
-            "if it holds one of those, say which with --format"
-        )
+        advice = OTHER_FORMATS.get(suffix, "if it holds one of those, say which with --format")
+        raise ValueError(f"{quoted(path)} does not end in .csv, .tsv or .jsonl; {advice}")
     return FORMATS[suffix]
 
 

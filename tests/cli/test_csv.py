@@ -8,6 +8,9 @@ import pytest
 
 import lsmkv
 from lsmkv._transfer import import_file
+from lsmkv._transfer.loading import open_records
+from lsmkv._transfer.records import Layout
+from lsmkv._transfer.report import Report
 from tests.cli.conftest import rows_of, store
 
 CLEAN = "id,name,price\n007,Zoë,1.10\n8,Bo,\n"
@@ -47,6 +50,8 @@ SAVED = {
     "spaces in the header": CLEAN.replace("name", " name "),
     "all quoted": '"id","name","price"\n"007","Zoë","1.10"\n"8","Bo",""\n',
     "two files joined": "id,name,price\n007,Zoë,1.10\nid,name,price\n8,Bo,\n",
+    "two with byte-order marks": "\ufeffid,name,price\n007,Zoë,1.10\n\ufeffid,name,price\n8,Bo,\n",
+    "two, quoted": 'id,name,price\n007,Zoë,1.10\n\ufeff"id","name","price"\n8,Bo,\n',
     "key elsewhere, in capitals": "price,ID,name\n1.10,007,Zoë\n,8,Bo\n",
     "qualified names": CLEAN.replace("name", "a:name"),
 }
@@ -88,6 +93,7 @@ def test_a_refusal_names_the_option_that_mends_it(run, content, cause, options):
         (f"id,{'q' * 70_000}\n1,2\n", [], "line 1: a qualifier of 70,000 bytes"),
         ('id,"x\n1,2\n', [], "never closed"),
         (CLEAN, ["--key", "sku"], "no column 'sku' for --key; choose from 'id', 'name', 'price'"),
+        (CLEAN, ["--header-line", "9"], "the file ends before line 9"),
         (CLEAN, ["--family", "a:b"], "illegal family name"),
         (CLEAN, ["--columns", ""], "a named column besides its key"),
     ],
@@ -120,6 +126,98 @@ def test_a_bad_line_is_numbered_and_exactly_the_rows_above_it_are_stored(run, ba
     assert len(rows_of()) == 1201
     load(run, above + b"last,v\n")
     assert len(rows_of()) == 1202
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        ("2024-01-01", "2024-01-02"),
+        ("2024-01-01T10:00:00Z", "later"),
+        ("31/01/2024", "later"),
+        ("ann@example.org", "bo"),
+        ("u9", "u10"),
+        ("f81d4fae-7dec-11d0-a765-00a0c91e6bf6", "next"),
+    ],
+    ids=lambda keys: keys[0],
+)
+def test_a_file_without_a_header_does_not_lose_its_first_row(run, keys):
+    content = "".join(f"{key},x\n" for key in keys)
+    assert "line 1: it looks like data" in load(run, content, code=1).stderr
+    load(run, content, "--columns", "id,v")
+    assert rows_of() == {key.encode(): {b"a:v": b"x"} for key in keys}
+
+
+def test_a_name_that_could_be_data_is_pointed_out(run):
+    assert "'2020' names a column" in load(run, "country,2020\nNorway,5\n").stderr
+    assert rows_of() == {b"Norway": {b"a:2020": b"5"}}
+
+
+def test_a_title_as_wide_as_the_table_is_not_taken_for_its_header(run):
+    content = "Customers, 2024\n\nid,name\n1,Ann\n"
+    assert "line 1: it could be a title" in load(run, content, code=1).stderr
+    load(run, content, "--header-line", 3)
+    assert rows_of() == {b"1": {b"a:name": b"Ann"}}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "id,name\n--,----\n1,Ann\n",
+        " id | name\n----+-----\n  1 | Ann\n",
+        "| id | name |\n|:---|---:|\n| 1 | Ann |\n",
+        "+----+------+\n| id | name |\n+----+------+\n|  1 | Ann  |\n",
+    ],
+)
+def test_a_table_drawn_for_reading_is_named_as_that(run, content):
+    assert "a rule of dashes" in load(run, content, code=1).stderr
+    assert not os.path.exists("db")
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        (SAVED["empty first column"], []),
+        (CLEAN, ["--columns", "id,name,price"]),
+        (CLEAN.replace("price", "name"), ["--columns", "id,name,price", "--header-line", 1]),
+        (("\ufeff" + CLEAN).encode("utf-16-le"), ["--encoding", "utf-16-le", "--key", "id"]),
+        ("\ufeff" + CLEAN, ["--encoding", "utf_8", "--key", "id"]),
+    ],
+)
+def test_other_ways_to_the_same_table(run, content, options):
+    load(run, content, *options)
+    assert rows_of() == TABLE
+
+
+def test_a_joined_file_with_its_columns_in_another_order_is_not_misfiled(run):
+    error = load(run, "id,name,city\n1,Ann,Oslo\ncity,id,name\nRome,2,Bo\n", code=1).stderr
+    assert "line 3: it is the header in another order" in error
+    assert list(rows_of()) == [b"1"]
+
+
+def test_a_key_may_be_a_columns_name(run):
+    load(run, "id,language\nid,Indonesian\n")
+    assert rows_of() == {b"id": {b"a:language": b"Indonesian"}}
+
+
+def test_stray_quotes_that_swallow_rows_are_pointed_out(run):
+    notes = load(run, 'id\tv\n1\t"x\n2\ty\n3\tz"\n', name="in.tsv").stderr
+    assert "use --no-quotes): 1, first at line 2" in notes
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"), [("a.csv.gz", "compressor"), ("a.xlsx", "spreadsheet"), ("a.json", "jq")]
+)
+def test_another_format_gets_its_own_advice(run, name, advice):
+    store({b"r": {b"o:data": b"1"}})
+    assert advice in run("export", "db", "t", name, code=1).stderr
+    assert advice in load(run, CLEAN, name=name, code=1).stderr
+
+
+def test_a_path_that_cannot_be_written_is_named(run):
+    store({b"r": {b"o:data": b"1"}})
+    Path("file").touch()
+    assert "'file' is a file" in run("export", "db", "t", "file", code=1).stderr
+    assert "cannot write 'file/a.csv'" in run("export", "db", "t", "file/a.csv", code=1).stderr
 
 
 def test_a_value_under_no_name_is_refused(run):
@@ -159,6 +257,22 @@ def test_names_choose_their_family_and_an_old_table_gains_it(run):
 def test_a_huge_field_is_stored_whole(run):
     load(run, f"id,v\n1,a\n2,{'x' * 3_000_000}\n3,b\n")
     assert [len(data[b"a:v"]) for data in rows_of().values()] == [1, 3_000_000, 1]
+
+
+def test_an_address_without_its_scheme_makes_no_folder(run):
+    arguments = ("t", "-", "--format", "csv")
+    error = run("import", "localhost:9091", *arguments, input=CLEAN, code=1).stderr
+    assert "hbase://localhost:9091" in error and os.listdir() == []
+    run("import", "./localhost:9091", *arguments, input=CLEAN)
+    assert rows_of(folder="localhost:9091") == TABLE
+
+
+def test_one_ctrl_d_ends_what_is_typed():
+    keyboard, terminal = os.openpty()
+    with open(keyboard, "wb", 0) as keys, open(terminal, "rb") as file:
+        keys.write(b"id,v\n1,x\n\x04after,y\n\x04\x04")
+        with open_records(file, "csv", Layout(), Report()) as records:
+            assert [key for _, key, _ in records.rows] == [b"1"]
 
 
 def test_standard_input(run):

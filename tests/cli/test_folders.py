@@ -208,8 +208,8 @@ def test_rows_that_are_not_files_are_reported(run):
     assert "'bare': the row has no o:data" in run("export", "db", "t", "out", code=1).stderr
     assert files_in("out") == {b"file": b"2"}
     store({b"r": {b"a:x": b"1"}}, "rows")
-    assert "end PATH in .csv" in run("export", "db", "rows", "rows.xlsx", code=1).stderr
-    assert not os.path.exists("rows.xlsx")
+    assert "end PATH in .csv" in run("export", "db", "rows", "rows.txt", code=1).stderr
+    assert not os.path.exists("rows.txt")
 
 
 def test_export_works_beside_a_writer(run):

@@ -105,3 +105,18 @@ def test_an_empty_table_survives(run):
     run("export", "db", "t", "out.jsonl")
     run("import", "db", "again", "out.jsonl")
     assert rows_of("again") == {}
+
+
+def test_joined_files_may_each_have_a_byte_order_mark(run):
+    content = '\ufeff{"id":1,"v":2}\n\ufeff{"id":2,"v":3}\n\ufeff'
+    run("import", "db", "t", "-", "--format", "jsonl", input=content)
+    assert rows_of() == {b"1": {b"a:v": b"2"}, b"2": {b"a:v": b"3"}}
+
+
+@pytest.mark.parametrize(
+    ("value", "cause"),
+    [(r'"\ud83d"', "surrogate"), (r'"\uDE00"', "surrogate"), ('{"$base64":5}', "must be a string")],
+)
+def test_valid_json_that_cannot_be_stored_names_the_cause(run, value, cause):
+    line = f'{{"id":1,"v":{value}}}'
+    assert cause in run("import", "db", "t", "-", "--format", "jsonl", input=line, code=1).stderr

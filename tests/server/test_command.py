@@ -66,7 +66,7 @@ def test_a_taken_port_is_one_line(tmp_path):
         port = str(taken.getsockname()[1])
         done = subprocess.run([*SERVE, tmp_path, "--port", "0", "--thrift2-port", port], **PIPES)
     assert done.returncode == 1
-    assert re.fullmatch(f"Error: .*already in use.*{port}.*\n", done.stderr)
+    assert re.fullmatch(f"Error: .*already in use.*{port}.*--thrift2-port.*\n", done.stderr)
 
 
 @pytest.mark.parametrize(
