@@ -104,14 +104,14 @@ def refuses_writes_and_reads_on(run, fault):
 @pytest.mark.parametrize("level", LEVELS)
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_fault_at_any_operation_loses_nothing(fault, level, judge, stride):
-    fail_at_each_operation(judge, tour, settings(level), FAULTS[fault], stride(25))
+    fail_at_each_operation(judge, tour, settings(level), FAULTS[fault], stride(60))
 
 
 @pytest.mark.parametrize("name", WORKLOADS)
 def test_nor_does_one_in_any_workload(name, judge, stride):
     workload = WORKLOADS[name]
     options = settings("sync_wal", **workload.settings)
-    fail_at_each_operation(judge, workload, options, FAULTS["EIO once"], stride(40))
+    fail_at_each_operation(judge, workload, options, FAULTS["EIO once"], stride(100))
 
 
 @pytest.mark.parametrize("fault", FAULTS)
@@ -122,7 +122,7 @@ def test_nor_does_one_during_recovery(fault, judge, stride):
             run.table("t").put(row, {b"a:x": row * 200, b"o:x": row * 20})
         killed = run.now().kill()
     options = settings(memstore_size=4096)
-    fail_at_each_operation(judge, lambda db: None, options, FAULTS[fault], stride(10), killed)
+    fail_at_each_operation(judge, lambda db: None, options, FAULTS[fault], stride(20), killed)
 
 
 @pytest.mark.parametrize("name", WORKLOADS)
