@@ -35,7 +35,7 @@ from lsmkv._model import (
     RegionInfo,
     Row,
 )
-from lsmkv._schema import FamilySchema, Options, TableOptions
+from lsmkv._schema import FamilySchema, Options, TableOptions, altered
 
 if TYPE_CHECKING:
     from lsmkv._engine.database import FolderDatabase
@@ -116,7 +116,7 @@ class FolderTable(Table):
             return False
         if not layout or not encoded or not all(rows) or max(map(len, rows)) > MAX_ROW:
             return False
-        return max(map(len, encoded)) <= MAX_VALUE and self._committer.put_rows(
+        return sum(map(len, encoded)) <= MAX_VALUE and self._committer.put_rows(
             self._slot, layout, rows, encoded, timestamp, ttl_ms
         )
 
@@ -260,6 +260,8 @@ class FolderTable(Table):
 
     def _alter(self, changes: dict[str, Options], drop: list[str], options: Options) -> None:
         with self._upkeep():
+            altered(self.families(), changes, drop)  # a refused change flushes nothing
+            self._flush("before an alter")  # as in HBase, so the old options apply to old writes
             self._database.catalog.alter(self._slot, changes, drop, options)
 
     def indexes(self) -> dict[str, list[bytes]]:

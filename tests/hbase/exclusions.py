@@ -107,7 +107,7 @@ class Exclusions:
             if rule(self, step):
                 self.counts[name] += 1
                 return False
-        if step.name == "flush":
+        if step.name in ("flush", "alter"):
             self.flushed, self.unflushed = True, []
         elif step.name.startswith(_WRITES):
             self.writes.append(step)
@@ -149,11 +149,6 @@ def major_compaction_of_mob_has_two_passes(past, step):
 
 
 @rule
-def alter_does_not_flush(past, step):
-    return step.name == "alter" and past.unflushed
-
-
-@rule
 def filters_see_mob_values(past, step):
     measures = any(node.name == "KeyOnlyFilter" and node.arguments for node in _nodes(step))
     return past.mob and past.flushed and (measures or _uses(step, _READS_VALUES))
@@ -176,7 +171,7 @@ def empty_qualifier_is_not_left(past, step):
 @rule
 def flush_keeps_marker_of_empty_qualifier(past, step):
     deleted = (name for write in past.unflushed for name in _deleted_columns(write))
-    return step.name == "flush" and any(name.endswith(":") for name in deleted)
+    return step.name in ("flush", "alter") and any(name.endswith(":") for name in deleted)
 
 
 @rule

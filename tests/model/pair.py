@@ -122,6 +122,8 @@ class Pair:
         self.pass_assigned()
 
     def alter(self, families, drop=()):
+        self.table.flush()  # as `alter` would, so that the model follows it under the old options
+        self.follow()
         self.table.alter(families, drop=drop)
         self.model.alter(families, drop)
         self.follow()
