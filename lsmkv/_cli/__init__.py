@@ -36,6 +36,9 @@ class _Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
+        for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
+            if getattr(sys, name) is None:  # closed by the caller, as with `<&-`
+                setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
         try:
             return super().invoke(ctx)
         except BrokenPipeError:  # `lsmkv ... | head`; keep the flush at exit quiet too

@@ -39,14 +39,15 @@ def command(
     DB is created if it is missing. Clients may be buffered or framed, binary or compact.
     """
     import_extra("thriftpy2", "hbase")
-    from lsmkv._thrift.server import ThriftServer
+    from lsmkv._thrift.server import ThriftServer, listening
 
     logging.basicConfig(format="%(asctime)s %(message)s")
     with (
         _signals_held(),
         _explaining_ports(),
+        listening(host, (port, thrift2_port)) as listeners,
         lsmkv.open(db, durability="fsync_wal" if fsync else "sync_wal") as database,
-        ThriftServer(database, host, (port, thrift2_port), max_cell_size, fsync) as server,
+        ThriftServer(database, listeners, max_cell_size, fsync) as server,
     ):
         (address, port), (_, thrift2_port) = server.addresses
         announce(db, address, port, thrift2_port)

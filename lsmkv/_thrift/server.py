@@ -4,7 +4,8 @@ import selectors
 import socket
 import threading
 import time
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Final, Self
 
 from lsmkv._api import Database
@@ -22,10 +23,10 @@ _TICK_SECONDS: Final = 10.0
 
 
 class ThriftServer:
-    """Serves a database from its creation until `close()`. Port 0 is any free port."""
+    """Serves a database from its creation until `close()`, on the sockets of `listening`."""
 
     def __init__(
-        self, db: Database, host: str, ports: tuple[int, int], max_cell_size: int, fsync: bool
+        self, db: Database, listeners: list[socket.socket], max_cell_size: int, fsync: bool
     ) -> None:
         catalog = Catalog(db, max_cell_size, fsync)
         self._scanners = Scanners()
@@ -35,8 +36,8 @@ class ThriftServer:
         self.addresses: list[tuple[str, int]] = []
         with ExitStack() as stack:
             self._selector = stack.enter_context(selectors.DefaultSelector())
-            for port, service in zip(ports, (Service1, Service2)):
-                listener = stack.enter_context(_listen(host, port))
+            for listener, service in zip(listeners, (Service1, Service2)):
+                stack.enter_context(listener)
                 self.addresses.append(listener.getsockname()[:2])
                 answering = service(catalog, self._scanners, self.addresses[-1])
                 self._selector.register(listener, selectors.EVENT_READ, (listener, answering))
@@ -118,6 +119,13 @@ class ThriftServer:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+@contextmanager
+def listening(host: str, ports: tuple[int, int]) -> Iterator[list[socket.socket]]:
+    """Apart from the server, so that a bad address is known before a database is made for it."""
+    with _listen(host, ports[0]) as thrift1, _listen(host, ports[1]) as thrift2:
+        yield [thrift1, thrift2]
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -39,12 +39,13 @@ def serve(
     `clock` returns milliseconds, so a test can expire a TTL without waiting.
     """
     import_extra("thriftpy2", "hbase")
-    from lsmkv._thrift.server import ThriftServer
+    from lsmkv._thrift.server import ThriftServer, listening
 
     with (
         tempfile.TemporaryDirectory(prefix="lsmkv-") as folder,
         lsmkv.open(folder, clock=clock) as db,
-        ThriftServer(db, "127.0.0.1", (0, 0), max_cell_size, fsync=False) as server,
+        listening("127.0.0.1", (0, 0)) as listeners,
+        ThriftServer(db, listeners, max_cell_size, fsync=False) as server,
     ):
         (host, port), (_, thrift2_port) = server.addresses
         yield Server(host, port, thrift2_port, db)

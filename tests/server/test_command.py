@@ -61,12 +61,13 @@ def test_several_processes_write_to_one_folder(tmp_path):
             assert db.table("t").get("r") == {b"a:n": (60).to_bytes(8)}
 
 
-def test_a_taken_port_is_one_line(tmp_path):
+def test_a_taken_port_is_one_line_and_creates_nothing(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = str(taken.getsockname()[1])
         done = subprocess.run([*SERVE, tmp_path, "--port", "0", "--thrift2-port", port], **PIPES)
     assert done.returncode == 1
     assert re.fullmatch(f"Error: .*already in use.*{port}.*--thrift2-port.*\n", done.stderr)
+    assert not any(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize(

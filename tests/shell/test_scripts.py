@@ -99,3 +99,13 @@ def test_the_manual(tmp_path):
     done = subprocess.run(["sh", "-c", define + script], cwd=tmp_path, capture_output=True)
     assert (done.returncode, done.stderr) == (0, b"")
     assert b"COUNTER VALUE = 1" in done.stdout
+
+
+@pytest.mark.parametrize(("rest", "tables"), [("<&-", []), ("script <&- >&- 2>&-", ["t"])])
+def test_a_closed_standard_stream_counts_as_an_empty_one(tmp_path, rest, tables):
+    (tmp_path / "script").write_text(SCRIPT)
+    command = ["sh", "-c", f'"$0" -m lsmkv shell db {rest}', sys.executable]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
+    with lsmkv.open(tmp_path / "db") as db:
+        assert db.tables() == tables
