@@ -68,7 +68,7 @@ class Table(ABC):
         size = 0
         while True:
             try:
-                row, data = next(items)
+                row, data = _pair(next(items))
                 put = arguments.put_mutation(row, data, timestamp, ttl)
                 for family in {*map(arguments.family_of, put.cells)} - families:
                     raise self._no_such_family(family)
@@ -398,6 +398,17 @@ def with_count(error: Exception, stored: int) -> Exception:
     else:
         error.add_note(note)
     return error
+
+
+def _pair(item: Any) -> tuple[object, object]:
+    try:
+        row, data = item
+    except (TypeError, ValueError) as error:
+        raise type(error)(
+            f"an item must be a pair (row, data), and this {type(item).__name__} is not; "
+            "from a dict of rows, pass its items()"
+        ) from None
+    return row, data
 
 
 def _value_check(row: Binary, column: Binary, expected: Binary | None) -> ValueCheck:

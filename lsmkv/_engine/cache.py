@@ -141,7 +141,7 @@ class StoredFile:
     Views refer to it and reads refer to views, so Python's reference counts are the pins.
     """
 
-    __slots__ = ("__weakref__", "cache", "cached", "folder", "hashed", "name", "used_at")
+    __slots__ = ("__weakref__", "cache", "cached", "folder", "hashed", "name", "used_at", "vetted")
 
     def __init__(self, folder: Folder, cache: BlockCache, name: str) -> None:
         self.folder = folder
@@ -150,6 +150,7 @@ class StoredFile:
         self.cached: dict[int, Any] = {}  # by offset
         self.hashed: dict[bytes, Any] = {}  # row -> its entry, for some or all cached blocks
         self.used_at = 0  # a MOB file's last read or write, which keeps it out of cold storage
+        self.vetted = False  # a MOB file's format version has been looked at
 
     def __del__(self) -> None:
         if self.cached:  # this may run anywhere, so it takes no lock

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from lsmkv._arguments import family_of
 from lsmkv._engine.engine import Engine, TableSlot
-from lsmkv._engine.flush import flush
+from lsmkv._engine.flush import flush, release_logs
 from lsmkv._engine.manifest import (
     FamilyMeta,
     IndexMeta,
@@ -53,7 +53,10 @@ class Catalog:
             if engine.settings.durability == "skip_wal":
                 flush(engine, "before a change of schema")
             engine.sync()
+            memory = engine.views.memory
             yield
+            if engine.views.memory < memory:
+                release_logs(engine)
 
     def create_table(
         self,
@@ -300,6 +303,7 @@ class Catalog:
         self._put(self._with_new_ids(replace(table, indexes=indexes)), index_tables)
 
     def delete_snapshot(self, name: str) -> None:
+        name = simple_name("snapshot", name)
         with self._exclusive():
             self.find_snapshot(name)
             self._engine.commit(lambda m: replace(m, snapshots=_without(m.snapshots, name)))

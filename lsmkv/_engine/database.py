@@ -4,6 +4,7 @@ import atexit
 import os
 import sys
 import threading
+from traceback import walk_stack
 from typing import Any
 
 from msgspec.structs import replace
@@ -11,6 +12,7 @@ from msgspec.structs import replace
 from lsmkv._api import Database, Table
 from lsmkv._engine import recovery, stats
 from lsmkv._engine.catalog import Catalog
+from lsmkv._engine.chunks import chunks
 from lsmkv._engine.committer import Committer
 from lsmkv._engine.engine import Engine
 from lsmkv._engine.flush import flush
@@ -23,7 +25,7 @@ from lsmkv._engine.settings import Settings
 from lsmkv._engine.table import FolderTable
 from lsmkv._errors import NotADatabaseError, ReadOnlyError, StorageError
 from lsmkv._model import CheckReport, SnapshotInfo
-from lsmkv._schema import FamilySchema, TableOptions, namespace_name, table_name
+from lsmkv._schema import FamilySchema, TableOptions, namespace_name, simple_name, table_name
 
 _writers: set["FolderDatabase"] = set()
 
@@ -83,6 +85,8 @@ class FolderDatabase(Database):
         engine = self.engine
         if engine.closed and self._lock is None:
             return
+        if _interrupts_the_engine():
+            return threading.Thread(target=self.close, name="lsmkv-close", daemon=False).start()
         why = f"the database at {engine.folder.path} is closed"
         if engine.settings.read_only:
             return self._release(why)
@@ -226,7 +230,7 @@ class FolderDatabase(Database):
 
     def snapshot_info(self, name: str) -> SnapshotInfo:
         snapshot = self.catalog.find_snapshot(name)
-        return SnapshotInfo(name, snapshot.table.name, snapshot.created)
+        return SnapshotInfo(simple_name("snapshot", name), snapshot.table.name, snapshot.created)
 
     def clone_snapshot(self, name: str, table: str) -> Table:
         self.catalog.clone_snapshot(name, table_name(table))
@@ -239,6 +243,20 @@ class FolderDatabase(Database):
     def delete_snapshot(self, name: str) -> None:
         self.catalog.delete_snapshot(name)
         self.engine.sweep()
+
+
+def _interrupts_the_engine() -> bool:
+    """Whether `close` was called by a signal handler or a finalizer, in the middle of our code.
+
+    That code may hold any lock, and cannot go on until `close` returns.
+    """
+    for frame, _ in walk_stack(sys._getframe(2)):
+        module = str(frame.f_globals.get("__name__"))
+        if frame.f_code is chunks.__code__:  # `put_many` holds nothing while it asks for an item
+            return False
+        if module.startswith("lsmkv._engine.") and frame.f_code is not _close_all.__code__:
+            return True
+    return False
 
 
 @atexit.register

@@ -204,6 +204,7 @@ class Engine:
         """Put every logged write on disk."""
         with self.lock, self.health.guard():
             self.health.finish(self.wal.drain)
+            self.folder.require_anchor()  # or the log is on no disk that anyone will look at
         self.wal.sync()
 
     @contextmanager
@@ -229,4 +230,5 @@ class Engine:
         self.views = Views(self.folder, self.cache)
         self.open_mobs = {}
         self.wal.close()
+        self.folder.anchor = None  # it holds a lock
         self.folder.close_files()

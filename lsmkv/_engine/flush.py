@@ -24,9 +24,20 @@ class _Frozen(NamedTuple):
 
 def flush(engine: Engine, reason: str, wanted: Callable[[Store], bool] = lambda _: True) -> None:
     """Flush the wanted stores, all in one change to the manifest."""
+    _flush(engine, reason, wanted, always=False)
+
+
+def release_logs(engine: Engine) -> None:
+    """After MemStores were thrown away: their records are dead, and no flush may come for long."""
+    log, worthwhile = engine.wal.current, min(engine.settings.memstore_size // 4, 1 << 20)
+    if log and (engine.wal.sealed or log.size > worthwhile):
+        _flush(engine, "", lambda _: False, always=True)
+
+
+def _flush(engine: Engine, reason: str, wanted: Callable[[Store], bool], *, always: bool) -> None:
     with engine.flush_lock, engine.health.guard():
         dirty = [store for _, store in engine.views.stores() if store.is_dirty]
-        if not any(map(wanted, dirty)):
+        if not (always or any(map(wanted, dirty))):
             return
         # With no log to replay, part of a batch must never be stored without the rest.
         everything = engine.settings.durability == "skip_wal"
@@ -63,6 +74,8 @@ def flush(engine: Engine, reason: str, wanted: Callable[[Store], bool] = lambda 
                 _count(each, output)  # first, so that the manifest takes the counts along
             engine.commit(change)
         engine.wal.forget(spent)
+        if engine.wal.sealed:  # the next write asks whether a store holds back too many
+            engine.views.overfull = True
         for each, output in zip(frozen, outputs):
             _announce(each, output, reason)
 

@@ -90,10 +90,20 @@ class Folder:
         self.path = path
         self._open: dict[str, File] = {}
         allowed = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-        self._max_open = max(1, allowed // 4) if 0 < allowed < 2048 else 512
+        self.descriptors = max(1, allowed // 4) if allowed > 0 else 1 << 16  # for each purpose
+        self._max_open = min(self.descriptors, 512)
+        self.anchor: tuple[str, File] | None = None  # a file that nothing of ours would delete
 
     def path_of(self, name: str) -> str:
         return os.path.join(self.path, name)
+
+    def require_anchor(self) -> None:
+        """Files are reached by path, and another database at this path has the same names."""
+        if (anchor := self.anchor) and not anchor[1].is_at(self.path_of(anchor[0])):
+            raise StorageError(
+                f"{self.path}, or the file {anchor[0]} in it, was removed, moved or replaced "
+                "while the database was open; close this handle and open the folder again"
+            )
 
     def make(self) -> None:
         """Create the folder and any missing parents, durably."""
@@ -118,9 +128,11 @@ class Folder:
                     raise
 
     def create(self, number: int, kind: str, salt: bytes = bytes(4)) -> Appender:
+        self.require_anchor()
         return Appender(self.fs.create(self.path_of(file_name(number, kind))), number, kind, salt)
 
     def delete(self, name: str) -> None:
+        self.require_anchor()
         self._open.pop(name, None)
         with suppress(FileNotFoundError):
             self.fs.delete(self.path_of(name))
@@ -157,7 +169,11 @@ class Folder:
             if len(self._open) >= self._max_open:
                 for oldest in list(self._open)[: 1 + self._max_open // 8]:
                     self._open.pop(oldest, None)
-            file = self._open[name] = self.fs.open(self.path_of(name))
+            try:
+                file = self.fs.open(self.path_of(name))
+            finally:
+                self.require_anchor()
+            self._open[name] = file
         return file
 
     def check_header(self, name: str, data: bytes | None = None) -> tuple[int, bytes]:
@@ -175,6 +191,11 @@ class Folder:
         if (magic, kind, number) != (b"LSMKV", KINDS[named_kind], named_number):
             raise self.damage(name, 0, "the header is that of another file")
         return number, salt
+
+    def refuse_newer(self, name: str) -> None:
+        """For a read with its own checksum, which damage to the header need not stop."""
+        with suppress(CorruptionError):
+            self.check_header(name)
 
     def damage(self, name: str, offset: int, what: str) -> CorruptionError:
         return CorruptionError(

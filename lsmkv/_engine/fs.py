@@ -30,6 +30,13 @@ class File:
     def size(self) -> int:
         return os.fstat(self._fd).st_size
 
+    def is_at(self, path: str) -> bool:
+        """Whether the path still leads here. An open file's identity is never given to another."""
+        try:
+            return os.path.samestat(os.fstat(self._fd), os.stat(path))
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+
     def sync(self) -> None:
         if sys.platform == "darwin":  # there, fsync stops at the drive's cache
             fcntl.fcntl(self._fd, fcntl.F_FULLFSYNC)

@@ -5,16 +5,18 @@ from itertools import chain, repeat
 from operator import itemgetter
 from typing import Any, Final
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 
 from lsmkv._arguments import column_name, family_of
-from lsmkv._engine.cells import encode
 from lsmkv._engine.store import Family
 from lsmkv._engine.view import TableView
 from lsmkv._errors import Error
 
 _MAX_LAYOUTS: Final = 1024
 _MAX_NAME_BYTES: Final = 4096
+
+# A name of a subclass of bytes, such as NumPy's, finds the layout of the plain one that it equals.
+encode: Final[Callable[[object], bytes]] = msgpack.Encoder(enc_hook=bytes).encode
 
 
 class Layout(Struct, gc=False):

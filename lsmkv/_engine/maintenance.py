@@ -140,9 +140,12 @@ class Maintenance:
         if self._split_point(key) is None:
             return False
         with self._engine.flush_lock:  # nothing else reshapes the table now, so ask again
-            if (at := self._split_point(key)) is not None:
+            if (at := self._split_point(key)) is None:
+                return True
+            with _damage_logged():
                 split(self._engine, slot, at, "a store is over max_filesize")
-        return True
+                return True
+        return False
 
     def _split_point(self, key: StoreKey) -> bytes | None:
         if found := self._engine.views.find(key):

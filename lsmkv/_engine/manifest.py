@@ -50,7 +50,8 @@ class FileMeta(Struct, frozen=True, gc=False):
     ttl: int  # the family's, when the file was written
     expires: int  # the mean time at which cells with a TTL of their own expire; 0 if none has
     mob_bytes: dict[int, int]  # MOB file -> the bytes referred to
-    share: float = 1.0  # the estimated part within `low` and `high`; below 1 after a split
+    # The estimated part within `low` and `high`. Below 1 for a claim from a split or a merge.
+    share: float = 1.0
 
     @property
     def name(self) -> str:
@@ -236,10 +237,12 @@ def store(folder: Folder, number: int, manifest: Manifest) -> int:
     file = folder.create(number, "manifest")
     file.append(with_crc(msgpack.encode(manifest)))
     file.sync()
+    folder.require_anchor()
     pointer = folder.fs.create(folder.path_of(NEXT_CURRENT))
     write_all(pointer, header(CURRENT, number), 0)
     pointer.sync()
     folder.sync()  # or a power cut could keep the rename and lose a file that it leads to
+    folder.require_anchor()
     folder.fs.rename(folder.path_of(NEXT_CURRENT), folder.path_of(CURRENT))
     folder.sync()
     return file.size

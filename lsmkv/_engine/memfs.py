@@ -297,6 +297,10 @@ class MemoryFile(File):
         with self._fs.operation("size", self._path):
             return len(self._inode.cached)
 
+    def is_at(self, path: str) -> bool:
+        with self._fs._lock:
+            return self._fs._find(path) is self._inode
+
     def sync(self) -> None:
         with self._fs.operation("sync", self._path):
             self._inode.sync()

@@ -67,6 +67,9 @@ def load(stored: StoredFile, ref: MobRef, counters: Counters) -> bytes:
 
 def read(stored: StoredFile, ref: MobRef) -> bytes:
     _, offset, size, checksum = ref
+    if not stored.vetted:
+        stored.folder.refuse_newer(stored.name)
+        stored.vetted = True
     value = stored.folder.read(stored.name, offset, size)
     if crc32c(value) != checksum:
         raise stored.folder.damage(stored.name, offset, "a value fails its checksum")

@@ -30,6 +30,8 @@ def store_value(engine: Engine, view: TableView, family: Family, value: bytes) -
 def _new_file(engine: Engine, table_name: str, family: Family, lane: int) -> Appender:
     """It enters the manifest before any record refers to it, so readers and recovery know it."""
     engine.seal_lane(lane)
+    if len(engine.open_mobs) >= engine.folder.descriptors:
+        engine.seal_lane(next(iter(engine.open_mobs)))
     if engine.wal.unsynced_files > _MAX_UNSYNCED_FILES:  # each holds a descriptor
         engine.wal.sync()
     file = engine.folder.create(engine.allocate(), "mob")

@@ -56,6 +56,7 @@ def lock(folder: Folder) -> File:
     program = os.path.basename(sys.argv[0] if sys.argv else "") or "python"
     holder = f"process {os.getpid()} ({program}) on {socket.gethostname()}"
     write_all(file, os.fsencode(holder)[:255].ljust(255) + b"\n", 0)
+    folder.anchor = LOCK, file
     return file
 
 

@@ -2,6 +2,7 @@
 
 from lsmkv._engine import manifest as manifests
 from lsmkv._engine.engine import Engine
+from lsmkv._engine.folder import file_name
 from lsmkv._engine.forks import fork_safe_lock
 from lsmkv._engine.recovery import require_files
 from lsmkv._engine.replay import Replay
@@ -19,7 +20,10 @@ class Replica:
     def refresh(self) -> None:
         engine = self._engine
         with _refreshing:
-            generation = manifests.pin(engine.folder)
+            try:
+                generation = manifests.pin(engine.folder)
+            finally:
+                engine.folder.require_anchor()
             manifest, replay, views = generation.manifest, self._replay, engine.views
             if replay is None or generation.number != engine.manifest_number:
                 require_files(engine.folder, manifest, engine.folder.fs.list(engine.folder.path))
@@ -30,6 +34,7 @@ class Replica:
                 engine.folder.close_files()  # or a deleted file's space would not come back
             replay.run(generation.log_sizes)
             engine.require_open()
+            engine.folder.anchor = file_name(generation.number, "manifest"), generation.lock
             # The read point first: older views hold nothing past it, and newer ones need all of it.
             engine.seq = replay.seq
             engine.manifest_number, engine.manifest = generation.number, manifest

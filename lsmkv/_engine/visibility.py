@@ -216,7 +216,16 @@ def _replay_all(
     """`new_version_behavior`: each column's puts that are left after replaying its writes."""
     result: History = {}
     for column, versions in history.items():
-        writes = [v for v in versions if (_alive(v, window.now) if v[1] == PUT else applies(v))]
+        counted = (v for v in versions if (_alive(v, window.now) if v[1] == PUT else applies(v)))
+        writes: list[Version] = []
+        enough = LATEST if window.witness else 4 * family.versions
+        # No write bears on a put with a later timestamp, so the newest ones may settle the column.
+        for _, same in groupby(counted, key=itemgetter(0)):
+            if len(writes) >= enough:
+                if len(_replay(column, writes + row_markers, family.versions)) == family.versions:
+                    break
+                enough *= 4
+            writes += same
         result[column] = _replay(column, writes + row_markers, family.versions, window.witness)
     return result
 

@@ -114,11 +114,8 @@ def test_a_newer_format_is_refused_by_name(kind):
     header = with_crc(files[name][:8] + struct.pack("<I", 7) + files[name][12:24])
     fs = disk(files | {name: header + files[name][28:]})
     refusal = pytest.raises(lsmkv.UnsupportedError, match=f"{name} has format version 7")
-    if kind == ".mob":  # a read goes straight to the value, and its reference vouches for it
-        require_no_wrong_answer(fs, name, None, [sample().rows])
-    else:
-        with refusal, opened(fs, read_only=True) as db:
-            list(db.table("t").scan())
+    with refusal, opened(fs, read_only=True) as db:
+        list(db.table("t").scan())
     with pytest.raises(lsmkv.UnsupportedError, match=f"{name} has format version 7"):
         problems(fs)
 

@@ -44,6 +44,9 @@ class ColdObject(Folder):
             raise self.damage(name, offset, f"the file ends within the {size} bytes expected here")
         return data
 
+    def refuse_newer(self, name: str) -> None:
+        """Not worth a request: whoever named it in the manifest had read its header."""
+
     def _fetch(self, offset: int, size: int) -> bytes:
         held = self.held.get(offset)
         return held.value if held else self._store.read(self._name, offset, size)

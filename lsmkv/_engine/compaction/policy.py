@@ -15,6 +15,7 @@ MAX_FILES: Final = 10
 RATIO: Final = 1.2
 BLOCKING_FILES: Final = 16  # a store with this many is compacted before it may flush again
 MAJOR_PERIOD: Final = 7 * 24 * 3600 * 1000
+MERGED: Final = 1 - 2**-53  # the `share` of a whole file that a merge has put among another's
 
 
 class Choice(NamedTuple):
@@ -52,13 +53,25 @@ def explore(sizes: Sequence[int], min_size: int) -> tuple[int, int] | None:
 def minor(store: StoreMeta, skip: int = 0) -> Choice | None:
     """`skip` is how many of the oldest files are not to be had."""
     files = store.files[skip:]
-    if not skip and any(file.share < 1 for file in files):
+    if not skip and any(file.share < MERGED for file in files):
         return Choice(files, "the region shares files with its sibling since a split")
+    if not skip and any(file.share < 1 for file in files):
+        return Choice(files, "the files are those of two regions, since a merge")
     run = explore([file.claimed_size for file in files], store.typical_flush)
     if run is None:
         return None
-    chosen = files[run[0] : run[1]]
+    chosen = _run(store, skip + run[0], skip + run[1])
     return Choice(chosen, f"{len(chosen)} of the store's {len(store.files)} files are of a size")
+
+
+def _run(store: StoreMeta, start: int, stop: int) -> Sequence[FileMeta]:
+    """After a merge, a run goes on to the newest file.
+
+    Rows take the sequence number of the file that they are compacted into. The two regions flushed
+    at different moments, so short of the newest file that could lift a put over a later marker.
+    """
+    inherited = any(file.share < 1 for file in store.files)
+    return store.files[start : None if inherited else stop]
 
 
 def may_hold_garbage(store: StoreMeta) -> bool:
@@ -102,5 +115,5 @@ def evacuation(store: StoreMeta, sparse: Collection[int]) -> Choice | None:
     hits = [at for at, file in enumerate(store.files) if any(n in sparse for n in file.mob_bytes)]
     if not hits:
         return None
-    files = store.files[hits[0] : hits[-1] + 1]
+    files = _run(store, hits[0], hits[-1] + 1)
     return Choice(files, "they refer to MOB files that are mostly dead or very small", sparse)
