@@ -7,6 +7,7 @@ from typing import Any, Final
 from lsmkv._api.table import CHUNK_BYTES, CHUNK_ROWS, with_count
 
 _SAMPLE_EVERY: Final = 25
+_COLUMN_SIZE: Final = 32  # a guess at its name, which is cheaper than measuring each
 
 
 def chunks(items: Iterable[Any]) -> Iterator[Sequence[Any]]:
@@ -27,6 +28,7 @@ def chunks(items: Iterable[Any]) -> Iterator[Sequence[Any]]:
                     bytes(row) if isinstance(row, bytearray | memoryview) else row,
                     dict(data.items()),
                 )
+                size += len(row) + _COLUMN_SIZE * len(data)
                 for column, value in data.items():
                     if type(value) is not bytes and isinstance(value, bytearray | memoryview):
                         item[1][column] = bytes(value)

@@ -217,6 +217,7 @@ class Engine:
             self.janitor.discard(set(names) - self.manifest.file_names())
 
     def sweep(self) -> None:
+        self.wal.close_finished()
         self.janitor.sweep(self.views.in_use)
 
     def shut(self, why: str) -> None:

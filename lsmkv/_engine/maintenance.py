@@ -175,11 +175,10 @@ class Maintenance:
         sparse = mob_space.sparse_files(self._engine, slot)
         worked = False
         if sparse and (view := slot.view) and _is_automatic(view):
-            live = view.meta.live_mob_bytes()
-            if sum(live[number] for number in sparse) <= max_bytes:
-                del view  # it would pin the files that are about to go
-                for key in _keys(slot):
-                    worked |= self._try(key, partial(_evacuation, sparse))
+            sparse = mob_space.cheapest(view, sparse, max_bytes)
+            del view  # it would pin the files that are about to go
+            for key in _keys(slot):
+                worked |= self._try(key, partial(_evacuation, sparse))
         mob_space.drop_dead_files(self._engine, slot)
         return worked
 

@@ -47,6 +47,17 @@ def sparse_files(engine: Engine, slot: TableSlot, share: float = MIN_LIVE_SHARE)
         return sparse
 
 
+def cheapest(view: TableView, files: set[int], max_bytes: int) -> set[int]:
+    """Those with the least to move, up to the first that passes `max_bytes`, so never none."""
+    live, chosen = view.meta.live_mob_bytes(), set()
+    for number in sorted(files, key=live.__getitem__):
+        chosen.add(number)
+        max_bytes -= live[number]
+        if max_bytes < 0:
+            break
+    return chosen
+
+
 def _too_many_small(view: TableView, files: list[MobMeta]) -> set[int]:
     """Each opening of the database starts new files. Evacuating leaves about one for each store."""
     limit = mob.target_size(view.meta.options) // 8

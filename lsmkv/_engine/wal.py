@@ -134,8 +134,14 @@ class WriteAheadLog:
                     sealed = file.sealed
                     file.sync()
                     if sealed:
-                        del self._unsynced[file.name]
+                        self._unsynced.pop(file.name, None)
             self.synced = written
+
+    def close_finished(self) -> None:
+        """A deleted file keeps its space while it is open, and the next `sync` may be far off."""
+        for file in self._unsynced.copy().values():
+            if file.sealed and file.synced == file.size:
+                self._unsynced.pop(file.name, None)
 
     def retire(self) -> None:
         """No write will follow, so a last flush need not start another log."""

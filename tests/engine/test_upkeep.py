@@ -1,5 +1,9 @@
 """Merges, splits and changes of schema, with what they leave for later."""
 
+import os
+import sys
+from contextlib import suppress
+
 import pytest
 
 import lsmkv
@@ -73,6 +77,50 @@ def test_flushes_of_one_table_do_not_pile_up_logs_behind_another(tmp_path):
             table.put("r", {"a:v": bytes(30_000)})
             table.flush()
         assert sum(log.stat().st_size for log in tmp_path.glob("*.log")) < 3 * (64 << 10)
+
+
+def test_a_program_that_is_never_open_for_long_gets_mob_space_back(tmp_path, monkeypatch):
+    monkeypatch.setattr("lsmkv._engine.maintenance._CHEAP", 5000)
+    monkeypatch.setattr("lsmkv._engine.scheduler.Scheduler.start", lambda _: None)
+    with lsmkv.open(tmp_path) as db:
+        table = db.create_table("t", {"o": {"is_mob": True, "mob_threshold": 100}})
+        table.put_many((b"%d" % n, {"o:v": noise(n, 10_000)}) for n in range(30))
+    with lsmkv.open(tmp_path) as db:
+        for n in range(3, 30):
+            db.table("t").delete(b"%d" % n)
+    assert folder_size(tmp_path) < 40_000
+    with lsmkv.open(tmp_path, read_only=True) as db:
+        expected = {b"%d" % n: {b"o:v": noise(n, 10_000)} for n in range(3)}
+        assert dict(db.table("t").scan()) == expected
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+@pytest.mark.parametrize("way", ["truncate", "compact"])
+def test_no_deleted_file_stays_open(db, tmp_path, way):
+    table = db.create_table("t", {"o": {"is_mob": True, "mob_threshold": 100}})
+    table.put("r", {"o:v": bytes(1000)})
+    table.flush()
+    table.delete("r")
+    table.truncate() if way == "truncate" else table.compact(major=True)
+    held = []
+    for descriptor in os.listdir("/proc/self/fd"):
+        with suppress(FileNotFoundError):
+            held.append(os.readlink(f"/proc/self/fd/{descriptor}"))
+    ours = [path for path in held if path.startswith(str(tmp_path))]
+    assert ours and not [path for path in ours if path.endswith("(deleted)")]
+
+
+@pytest.mark.parametrize(("key", "columns"), [(30_000, 1), (1, 5000)])
+def test_put_many_streams_rows_whose_size_is_not_in_their_values(db, key, columns):
+    table, data = db.create_table("t", ["a"]), {b"a:%d" % n: b"" for n in range(columns)}
+
+    def rows():
+        for n in range(100):
+            if table.exists(b"0" * key):
+                return
+            yield b"%d" % n * (key if n < 10 else key // 2 + 1), data
+
+    assert table.put_many(rows()) < 100
 
 
 def test_a_split_that_meets_damage_stops_no_write(tmp_path):
