@@ -127,3 +127,52 @@ def test_a_row_is_counted_once_and_the_statistics_are_left_alone(table):
     assert max(file.rows for file in table.explain(limit=5).files) == 3
     after = table.stats()
     assert (after["regions"], after["cache_hits"]) == (before["regions"], before["cache_hits"])
+
+
+READS = [
+    {"row": "0100"},  # deleted
+    {"row": "wide", "versions": 2},
+    {},
+    {"start": "0099", "limit": 5},
+    {"versions": 2},
+    {"filter": "ValueFilter(=, 'binary:7')"},
+    {"filter": col("a:x") == "7"},
+    {"filter": col("a:x") > "1", "start": "0200", "stop": "0300"},
+]
+
+
+@pytest.mark.parametrize("read", READS, ids=str)
+def test_the_blocks_are_those_of_the_plain_read_and_each_counts_once(db, read):
+    table = db.create_table("t", {"a": {"blocksize": 1024}}, compaction_enabled=False)
+    table.put_many((b"%04d" % n, {"a:x": str(n), "a:y": "y" * 20}) for n in range(500))
+    table.put("wide", {f"a:{n}": bytes(100) for n in range(1000)})
+    table.create_index("x", "a:x")
+    table.delete("0100")
+    table.flush()
+    with lsmkv.open(db.engine.folder.path, read_only=True) as plain:
+        table, before = plain.table("t"), plain.stats()
+        calls = (table.get, table.cells) if "row" in read else (table.scan, table.scan_cells)
+        list(calls["versions" in read](**read))
+        misses = plain.stats()["cache_misses"] - before["cache_misses"]
+    with lsmkv.open(db.engine.folder.path, read_only=True) as watched:
+        cold, warm = (watched.table("t").explain(**read) for _ in range(2))
+        assert watched.stats() == before | {"cache_size": watched.stats()["cache_size"]}
+    assert cold.blocks_read == misses > 0 == warm.blocks_read
+    if not cold.planning:
+        assert (cold.cache_hits, warm.cache_hits) == (0, misses)
+    if cold.index:
+        assert f"planning: 1 block read\n  MemStore: empty\n  {cold.files[-1]}" in str(cold)
+
+
+def test_a_long_list_of_regions_is_cut_short(db):
+    table = db.create_table("t", ["a"], splits=[b"%02d" % n for n in range(1, 30)])
+    table.put_many((b"%02d" % n, {"a:x": "1"}) for n in range(30))
+    report = table.explain()
+    assert (len(report.regions), str(report).count("region [")) == (30, 10)
+    assert "and 20 more" in str(report)
+
+
+def test_columns_may_be_an_iterator_and_a_misspelt_argument_is_named(table):
+    assert table.explain("q", columns=iter(["a:x"])).cells == 1
+    with pytest.raises(TypeError, match=r"^got an unexpected keyword argument 'colums'"):
+        table.explain(colums="a")

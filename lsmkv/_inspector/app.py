@@ -11,6 +11,7 @@ from werkzeug.exceptions import HTTPException
 from lsmkv._api import Table
 from lsmkv._engine.database import FolderDatabase
 from lsmkv._engine.engine import TableSlot
+from lsmkv._engine.explain import TracedTable
 from lsmkv._engine.view import TableView
 from lsmkv._errors import Error
 from lsmkv._inspector import files, reads
@@ -111,8 +112,9 @@ def _slot(db: FolderDatabase) -> TableSlot:
 
 
 def _table(source: Source) -> Table:
+    """With counters of its own, so that looking changes no figure on the page."""
     db = source.database()
-    return reads.unnoticed(db, _slot(db))
+    return TracedTable(db, _slot(db))
 
 
 def _view(source: Source) -> TableView:

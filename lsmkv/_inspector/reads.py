@@ -1,24 +1,16 @@
 """A get or a scan for the page: the path that it took, and what it returned."""
 
 from itertools import islice
-from typing import Any, Final, cast
+from typing import Any, Final
 
 from msgspec import to_builtins
 
 from lsmkv._api import Table
-from lsmkv._engine.database import FolderDatabase
-from lsmkv._engine.engine import TableSlot
-from lsmkv._engine.explain.trace import TracedSlot
-from lsmkv._engine.table import FolderTable
 from lsmkv._inspector.picture import Json, region_id
+from lsmkv._inspector.text import unescaped
 
 SCAN_LIMIT: Final = 20
 _MAX_CELLS: Final = 60
-
-
-def unnoticed(db: FolderDatabase, slot: TableSlot) -> Table:
-    """The table, with counters of its own, so that looking changes no figure on the page."""
-    return FolderTable(db, cast(TableSlot, TracedSlot(slot)))
 
 
 def get(table: Table, row: bytes) -> Json:
@@ -29,7 +21,7 @@ def get(table: Table, row: bytes) -> Json:
 def scan(table: Table, start: bytes, stop: bytes, filter: str) -> Json:
     bounds: dict[str, Any] = {"start": start or None, "stop": stop or None, "limit": SCAN_LIMIT}
     if filter.strip():
-        bounds["filter"] = filter
+        bounds["filter"] = unescaped(filter)
     path = _path(table.explain(**bounds))
     return path | _cells(list(table.scan(**bounds))) | {"limit": SCAN_LIMIT}
 

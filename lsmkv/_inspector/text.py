@@ -15,10 +15,14 @@ def shown(data: bytes) -> str:
 
 
 def typed(text: str) -> bytes:
-    data = text.encode()
-    if re.search(rb"\\(?!x[0-9A-Fa-f]{2})", data):
+    if re.search(r"\\(?!x[0-9A-Fa-f]{2})", text):
         raise ValueError(r"a backslash begins an escape such as \x00; for itself, type \x5C")
-    return re.sub(rb"\\x(..)", lambda match: bytes([int(match[1], 16)]), data)
+    return unescaped(text)
+
+
+def unescaped(text: str) -> bytes:
+    """Any other backslash stays, as a filter's regular expression needs."""
+    return re.sub(rb"\\x([0-9A-Fa-f]{2})", lambda m: bytes([int(m[1], 16)]), text.encode())
 
 
 def amount(size: int) -> str:

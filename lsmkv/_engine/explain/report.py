@@ -41,6 +41,11 @@ class StoreTrace(Struct):
     memstore_rows: int  # of those looked for
     files: list[FileTrace]  # newest first
 
+    def lines(self, indent: str) -> Iterator[str]:
+        found = _count(self.memstore_rows, "row") if self.memstore_size else "empty"
+        yield f"{indent}MemStore: {found}"
+        yield from (f"{indent}{file}" for file in self.files)
+
 
 class RegionTrace(Struct):
     start: bytes
@@ -56,9 +61,7 @@ class RegionTrace(Struct):
         for store in self.stores:
             yield f"    family {store.family}" + ("" if store.consulted else ": not read")
             if store.consulted:
-                found = _count(store.memstore_rows, "row") if store.memstore_size else "empty"
-                yield f"      MemStore: {found}"
-                yield from (f"      {file}" for file in store.files)
+                yield from store.lines("      ")
 
 
 class HiddenCell(Struct):
@@ -82,6 +85,8 @@ class Explanation(Struct):
     seconds: float = 0.0
     index: str | None = None
     index_reason: str = ""
+    index_store: StoreTrace | None = None
+    planning: list[FileTrace] = []  # the files read from disk to decide for or against an index
     region_count: int = 0
     regions: list[RegionTrace] = []  # those consulted
     hidden: list[HiddenCell] = []  # the first hundred
@@ -91,15 +96,16 @@ class Explanation(Struct):
 
     @property
     def files(self) -> list[FileTrace]:
-        return [f for region in self.regions for store in region.stores for f in store.files]
+        stores = [store for region in self.regions for store in region.stores]
+        return [file for store in (*stores, self.index_store) if store for file in store.files]
 
     @property
     def blocks_read(self) -> int:
-        return sum(file.blocks_read for file in self.files)
+        return sum(file.blocks_read for file in self.files + self.planning)
 
     @property
     def bytes_read(self) -> int:
-        return sum(file.bytes_read for file in self.files)
+        return sum(file.bytes_read for file in self.files + self.planning)
 
     @property
     def cache_hits(self) -> int:
@@ -118,16 +124,14 @@ class Explanation(Struct):
         )
         if self.index or self.index_reason:
             yield f"index: {self.index or 'none'} ({self.index_reason})"
+        if blocks := sum(file.blocks_read for file in self.planning):
+            yield f"  planning: {_count(blocks, 'block')} read"
+        if self.index_store:
+            yield from self.index_store.lines("  ")
         if self.rejected:
             yield f"filter: {_count(self.rejected, 'row')} read and rejected"
         yield f"regions: {len(self.regions)} of {self.region_count} consulted"
-        for empty, run in groupby(self.regions, lambda region: region.is_empty):
-            regions = list(run)
-            if empty and len(regions) > 1:
-                start, stop = show(regions[0].start), show(regions[-1].stop)
-                yield f"  {len(regions):,} empty regions in [{start}, {stop})"
-            else:
-                yield from (line for region in regions for line in region.lines())
+        yield from self._region_lines()
         size = f"; {self.bytes_read:,} bytes from disk" if self.blocks_read else ""
         yield f"blocks: {self.blocks_read:,} read, {_count(self.cache_hits, 'cache hit')}{size}"
         if self.mob_reads or self.mob_cache_hits:
@@ -138,6 +142,19 @@ class Explanation(Struct):
             yield from (f"  {cell}" for cell in self.hidden[:_SHOWN])
             if total > _SHOWN:
                 yield f"  and {total - _SHOWN:,} more"
+
+    def _region_lines(self) -> Iterator[str]:
+        with_data = [at for at, region in enumerate(self.regions) if not region.is_empty]
+        end = with_data[_SHOWN] if len(with_data) > _SHOWN + 1 else len(self.regions)
+        for empty, run in groupby(self.regions[:end], lambda region: region.is_empty):
+            regions = list(run)
+            if empty and len(regions) > 1:
+                start, stop = show(regions[0].start), show(regions[-1].stop)
+                yield f"  {len(regions):,} empty regions in [{start}, {stop})"
+            else:
+                yield from (line for region in regions for line in region.lines())
+        if rest := len(self.regions) - end:
+            yield f"  and {rest:,} more, which are in `.regions` and in the totals"
 
 
 def _count(number: int, noun: str) -> str:

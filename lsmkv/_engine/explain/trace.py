@@ -9,11 +9,11 @@ from lsmkv._engine.cells import Fragment
 from lsmkv._engine.engine import TableSlot
 from lsmkv._engine.explain.report import Explanation, FileTrace, RegionTrace, StoreTrace
 from lsmkv._engine.hfile import HFile
-from lsmkv._engine.hfile.layout import Entry
+from lsmkv._engine.hfile.layout import DataBlock, Entry, IndexPart, Segment
 from lsmkv._engine.merge import Run
 from lsmkv._engine.scanner import Known, Scanner
 from lsmkv._engine.store import Family, Item, Store
-from lsmkv._engine.view import Load, Region, TableView
+from lsmkv._engine.view import Index, Load, Region, TableView
 from lsmkv._model import Selection
 
 
@@ -26,6 +26,7 @@ class TracedFile(HFile):
         self.scanned = False
         self._found = b""  # the last row looked up, which a read may do twice
         self._counted: set[bytes] = set()  # by a shortcut, after which a read may start over
+        self._touched: set[int] = set()  # the offsets of blocks
 
     def find(self, row: bytes) -> Fragment | None:
         self.out_of_range |= not self.low <= row < self.high
@@ -46,6 +47,22 @@ class TracedFile(HFile):
         for run in super().runs(low, high, reverse):
             self.rows += len(run[0]) - len(self._counted.intersection(run[0]))
             yield run
+
+    def block(self, part: IndexPart, at: int, fill: bool = True) -> DataBlock:
+        hits, block = self.counters.cache_hits, super().block(part, at, fill)
+        self._note_block(part.offsets[at], hits)
+        return block
+
+    def segment(self, offset: int, size: int, fill: bool) -> Segment:
+        hits, segment = self.counters.cache_hits, super().segment(offset, size, fill)
+        self._note_block(offset, hits)
+        return segment
+
+    def _note_block(self, offset: int, hits_before: int) -> None:
+        """A read that comes back to a block has not found one more in the cache."""
+        if offset in self._touched:
+            self.counters.cache_hits = hits_before
+        self._touched.add(offset)
 
     def _note_range(self, low: bytes, high: bytes) -> None:
         self.scanned = True
@@ -123,7 +140,6 @@ class WatchedScanner(Scanner):
     def __init__(self, real: Scanner, note: Callable[[bytes], bytes]) -> None:
         super().__init__(real._engine, real._view, real._point, real._query)
         self._real, self._note = real, note
-        real.on_waste = None
 
     def _candidates(
         self, leading: Selection | None, ranges: list[tuple[bytes, bytes]] | None
@@ -145,15 +161,15 @@ class TracedSlot:
     def view(self) -> TableView | None:
         view = self._real.view
         if view is not None and view is not self._source:
-            families = {n: replace(f, counters=Counters()) for n, f in view.families.items()}
-            regions = [
-                Region(
-                    r.start, r.stop, tuple(map(TracedStore, r.stores, families.values())), Load()
-                )
-                for r in view.regions
-            ]
-            self._source, self._traced = view, replace(view, families=families, regions=regions)
+            self._source, self._traced = view, _traced_view(view)
         return None if view is None else self._traced
+
+    def files(self) -> list[FileTrace]:
+        """Of the table and its indexes, whether or not their stores were consulted."""
+        view = self._traced
+        assert view is not None
+        stores = (*view.stores(), *(index.store for index in view.indexes))
+        return [file.trace() for s in stores if isinstance(s, TracedStore) for file in s.traced]
 
     def fill(self, report: Explanation) -> None:
         view = self._traced
@@ -163,6 +179,24 @@ class TracedSlot:
             stores = [s.trace() for s in region.stores if isinstance(s, TracedStore)]
             if region.load.reads or any(store.consulted for store in stores):
                 report.regions.append(RegionTrace(region.start, region.stop, stores))
+        for index in view.indexes:
+            if index.name == report.index and isinstance(index.store, TracedStore):
+                report.index_store = index.store.trace()
         for family in view.families.values():
             report.mob_reads += family.counters.mob_reads
             report.mob_cache_hits += family.counters.mob_cache_hits
+
+
+def _traced_view(view: TableView) -> TableView:
+    families = {name: replace(f, counters=Counters()) for name, f in view.families.items()}
+    regions = [
+        Region(r.start, r.stop, tuple(map(TracedStore, r.stores, families.values())), Load())
+        for r in view.regions
+    ]
+    indexes = tuple(map(_traced_index, view.indexes))
+    return replace(view, families=families, regions=regions, indexes=indexes)
+
+
+def _traced_index(index: Index) -> Index:
+    table = _traced_view(index.table)
+    return replace(index, table=table, store=table.regions[0].stores[0])
