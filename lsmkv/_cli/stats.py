@@ -1,6 +1,7 @@
 """`lsmkv stats`."""
 
 import json
+import math
 from collections.abc import Callable, Mapping
 from typing import Any, Final
 
@@ -90,8 +91,15 @@ def command(target: str, regions: bool, as_json: bool) -> None:
 
 def ratios(stats: _Stats) -> Grid:
     """How well each table is stored and read. A figure that nothing has measured is left out."""
-    measured = {key: how for key, how in _RATIOS.items() if stats[key] is not None}
-    return _grid("table", {**stats["tables"], "(all)": stats}, measured)
+    rows = {name: _with_infinity(row) for name, row in {**stats["tables"], "(all)": stats}.items()}
+    measured = {key: how for key, how in _RATIOS.items() if rows["(all)"][key] is not None}
+    return _grid("table", rows, measured)
+
+
+def _with_infinity(row: _Stats) -> _Stats:
+    """JSON has no infinity, so `stats()` gives no space amplification where all is dead."""
+    all_dead = not row["live_size"] and row["store_file_size"] + row["mob_size"]
+    return {**row, "space_amplification": math.inf} if all_dead else row
 
 
 def _grid(heading: str, rows: Mapping[str, _Stats], columns: _Columns) -> Grid:

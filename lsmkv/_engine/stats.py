@@ -86,6 +86,7 @@ def log_sizes(engine: Engine, manifest: Manifest) -> dict[int, int]:
 _SIZES = (
     "stores",
     "stores_with_files",
+    "files_in_stores",  # a file that the daughters of a split share counts in each
     "store_files",
     "store_file_size",
     "uncompressed_size",
@@ -116,7 +117,8 @@ def _totals(view: TableView, stores: list[Store]) -> dict[str, int]:
     return {
         "stores": len(stores),
         "stores_with_files": sum(1 for store in stores if store.files),
-        "store_files": len(files),
+        "files_in_stores": len(files),
+        "store_files": len({file.number for file in files}),
         "store_file_size": sum(file.claimed_size for file in files),
         "uncompressed_size": sum(round(file.raw_size * file.share) for file in files),
         "live_size": _live_size(stores, min(used, sum(ends.values()))),
@@ -154,7 +156,7 @@ def _with_ratios(totals: dict[str, int], shared_bytes: int = 0) -> dict[str, Any
         **totals,
         "compression_ratio": _ratio(t["uncompressed_size"], t["store_file_size"]),
         "write_amplification": _ratio(written, t["user_bytes"] if written else 0),
-        "read_amplification": _ratio(t["store_files"], t["stores_with_files"]),
+        "read_amplification": _ratio(t["files_in_stores"], t["stores_with_files"]),
         "space_amplification": _ratio(t["store_file_size"] + t["mob_size"], t["live_size"]),
         "cache_hit_rate": _ratio(t["cache_hits"], t["cache_hits"] + t["cache_misses"]),
         "bloom_false_positive_rate": _ratio(

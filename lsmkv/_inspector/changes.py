@@ -8,18 +8,18 @@ from collections.abc import Iterator
 
 from lsmkv._engine.compaction import policy
 from lsmkv._engine.events import Event
-from lsmkv._engine.manifest import Manifest, StoreMeta, TableMeta, TableUsage
+from lsmkv._engine.manifest import Manifest, StoreMeta, TableMeta, TableUsage, is_hidden
 from lsmkv._inspector.text import counted, shown
 from lsmkv._inspector.timeline import Timeline
 
 
 def record(timeline: Timeline, before: Manifest, after: Manifest) -> None:
     for name in sorted(before.tables.keys() - after.tables.keys()):
-        timeline.add("schema", f"Drop table {name}", "")
+        timeline.add("schema", f"Drop {_described(name)}", "")
     for name, new in after.tables.items():
         old = before.tables.get(name)
         if old is None or old.id != new.id:
-            timeline.add("schema", f"Create table {name}", "")
+            timeline.add("schema", f"Create {_described(name)}", "")
         elif (old.families, old.options) != (new.families, new.options):
             timeline.add("schema", "Alter, truncate or restore", "", name)
         elif old != new:
@@ -27,6 +27,10 @@ def record(timeline: Timeline, before: Manifest, after: Manifest) -> None:
             for event in events:
                 timeline.add_event(event, before)
             _note_unseen(timeline, new, before, after, events)
+
+
+def _described(name: str) -> str:
+    return f"{'index' if is_hidden(name) else 'table'} {name}"
 
 
 def _regions(old: TableMeta, new: TableMeta) -> Iterator[Event]:

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import islice
+from operator import add
 from typing import Final
 
 from msgspec.structs import replace
@@ -36,6 +37,9 @@ def store_file(view: TableView, name: str, row: bytes, position: tuple[int, int]
     rows = file.block(part, _within(block_at, part.last_rows, "block"), fill=False).rows
     cells = list(islice(_cells(file, rows[0], rows[-1] + b"\0"), _MAX_LISTED + 1))
     summary_at = summary.offsets[-1] + summary.sizes[-1]
+    # What lies between one block and the next is the segments of the later one's wide rows.
+    start = summary.offsets[part_at - 1] + summary.sizes[part_at - 1] if part_at else HEADER_SIZE
+    ends = [start, *map(add, part.offsets, part.sizes)]
     return {
         "name": name,
         "family": summary.family,
@@ -43,8 +47,6 @@ def store_file(view: TableView, name: str, row: bytes, position: tuple[int, int]
         "rawSize": meta.raw_size,
         "rows": meta.rows,
         "markers": meta.markers,
-        "oldest": meta.oldest,
-        "newest": meta.newest,
         "headerSize": HEADER_SIZE,
         "summarySize": meta.size - FOOTER_SIZE - summary_at,
         "footerSize": FOOTER_SIZE,
@@ -54,7 +56,8 @@ def store_file(view: TableView, name: str, row: bytes, position: tuple[int, int]
         "bloomBits": 64 * len(part.bloom),
         "blocks": [
             {"last": last, "offset": offset, "size": size, "cached": offset in file.cached}
-            for last, offset, size in zip(part.last_rows, part.offsets, part.sizes)
+            | {"segmentsSize": offset - end}
+            for last, offset, size, end in zip(part.last_rows, part.offsets, part.sizes, ends)
         ],
         "block": block_at,
         "cells": cells[:_MAX_LISTED],
@@ -77,7 +80,8 @@ def _cells(file: HFile, low: bytes, high: bytes) -> Iterator[Json]:
         for row, fragment in zip(rows, fragments):
             for column, versions in history_of([fragment], None, LATEST).items():
                 for timestamp, code, _, _, _, value in versions:
-                    cell = {"row": row, "column": column, "timestamp": timestamp}
+                    # As text, since JavaScript rounds numbers over 2**53.
+                    cell = {"row": row, "column": column, "timestamp": str(timestamp)}
                     if isinstance(value, bytes):
                         yield cell | {"type": TYPE_OF[code], "value": value}
                     else:
@@ -95,9 +99,11 @@ def mob_file(view: TableView, name: str) -> Json:
         return about | {"values": []}
     folder = view.mobs[meta.number].folder
     dump = FileDump(folder.path_of(name), folder.fs)
+    pieces = list(islice(dump.pieces(), _MAX_LISTED + 2))
+    about["problem"] = next((piece["problem"] for piece in pieces if piece["problem"]), "")
     values = [
         piece["records"][0] | {"size": piece["facts"]["length_of_value"]}
-        for piece in islice(dump.pieces(), _MAX_LISTED + 2)
+        for piece in pieces
         if "records" in piece
     ]
     more = len(values) > _MAX_LISTED

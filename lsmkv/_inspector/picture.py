@@ -85,6 +85,7 @@ def _file(meta: FileMeta) -> Json:
         "shared": meta.share < 1,
         "low": meta.low,
         "high": meta.high.removesuffix(b"\0"),
+        "highIncluded": meta.high.endswith(b"\0"),  # if not, a split has cut the file there
         "markers": meta.markers,
     }
 

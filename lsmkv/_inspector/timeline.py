@@ -40,7 +40,9 @@ class Timeline:
                 {"number": f.number, "size": f.claimed_size, "chosen": f.number in event.inputs}
                 for f in store.files
             ]
-            why += _by_size(store, event) + " Delete markers could go." * event.all_files
+            why += (
+                _by_size(store, event) + " With every file in it, markers can go." * event.all_files
+            )
         where = [event.family] if event.family else []
         if event.start or event.stop:
             where.append(f"[{shown(event.start)}, {shown(event.stop)})")

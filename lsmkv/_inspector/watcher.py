@@ -12,9 +12,11 @@ from lsmkv._engine import Settings, open_folder
 from lsmkv._engine.database import FolderDatabase
 from lsmkv._engine.manifest import Manifest
 from lsmkv._engine.stats import log_sizes
+from lsmkv._errors import Error
 from lsmkv._inspector import changes
 from lsmkv._inspector.picture import Json
 from lsmkv._inspector.source import Source
+from lsmkv._inspector.timeline import Timeline
 
 _SETTINGS: Final = Settings(read_only=True, block_cache_size=32 << 20)
 
@@ -40,7 +42,7 @@ class Watcher(Source):
         if self._db is None:
             self._db = open_folder(self._path, _SETTINGS)
         elif started >= self._next_look:
-            self._db.refresh()
+            self._db = self._refreshed(self._db)
         else:
             return self._db
         self._note_changes(self._db)
@@ -48,6 +50,15 @@ class Watcher(Source):
         self._asked = time.monotonic()
         self._next_look = self._asked + self._pause * (self._asked - started)
         return self._db
+
+    def _refreshed(self, db: FolderDatabase) -> FolderDatabase:
+        try:
+            db.refresh()
+        except Error:  # the folder may have been deleted and made anew, so its past is void too
+            self._let_go()
+            self.timeline, self._manifest, self._seen = Timeline(), None, (0, 0, 0)
+            return open_folder(self._path, _SETTINGS)
+        return db
 
     def _note_changes(self, db: FolderDatabase) -> None:
         engine = db.engine

@@ -1,4 +1,4 @@
-"""The playground's table, and streams of writes that each show one thing about an LSM tree."""
+"""The playground's table, and streams of work that each show one thing about an LSM tree."""
 
 import itertools
 from collections.abc import Callable, Iterator
@@ -53,10 +53,14 @@ def _photos(table: Table, random: Random, step: int) -> None:
     table.put(_person(random, 1), {"photo:face": random.randbytes(random.randint(900, 1500))})
 
 
+def _gets(table: Table, random: Random, step: int) -> None:
+    table.get(_person(random, 100), "info")
+
+
 class Workload(NamedTuple):
     title: str
-    write: Callable[[Table, Random, int], None]
-    burst: int  # writes between two pictures
+    step: Callable[[Table, Random, int], None]
+    burst: int  # steps between two pictures
 
 
 WORKLOADS: Final = {
@@ -64,6 +68,7 @@ WORKLOADS: Final = {
     "rising": Workload("Rising keys: a hot spot", _rising, 5),
     "churn": Workload("Overwrites and deletes", _churn, 3),
     "photos": Workload("Large values: MOB", _photos, 1),
+    "gets": Workload("Random gets", _gets, 10),
 }
 
 
@@ -75,9 +80,9 @@ class Driver:
         self._steps: Iterator[int] = itertools.count()
 
     def burst(self, table: Table, name: str) -> Iterator[None]:
-        """Yields after each write."""
+        """Yields after each step."""
         if name not in WORKLOADS:
             raise ValueError(f"there is no workload {name!r}; choose from {', '.join(WORKLOADS)}")
         for _ in range(WORKLOADS[name].burst):
-            WORKLOADS[name].write(table, self._random, next(self._steps))
+            WORKLOADS[name].step(table, self._random, next(self._steps))
             yield

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -13,6 +14,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+import lsmkv
 from lsmkv._cli import main
 from tests.inspector.conftest import files_of
 
@@ -116,6 +118,31 @@ def test_a_large_file_is_shown_one_index_part_at_a_time(db, watch):
     assert "00700" in [cell["row"] for cell in inside["cells"]]
     last = client.ask(f"files/{name}", row="zzz")
     assert last["more"] and last["cells"][-1]["row"] == "wide"
+    parts = [client.ask(f"files/{name}", part=at, block=0) for at in range(last["parts"])]
+    sizes = [block["size"] + block["segmentsSize"] for part in parts for block in part["blocks"]]
+    sizes += [part["partSize"] for part in parts]
+    assert (
+        sum(sizes) + sum(last[f"{p}Size"] for p in ("header", "summary", "footer")) == last["size"]
+    )
+
+
+def test_a_folder_that_is_made_anew_is_followed(tmp_path, watch):
+    client = None
+    for row in "abc":
+        with lsmkv.open(tmp_path / "db", background=False) as db:
+            flushed(db.create_table("t", ["a"]), row)
+            client = client or watch(db)
+            assert client.rows() == {row: row} and client.ask("state")["timeline"] == []
+        shutil.rmtree(tmp_path / "db")
+        if row == "b":
+            assert "no lsmkv database" in client.ask("state", 400)["error"]
+
+
+def test_a_filter_takes_bytes_as_the_page_shows_them(db, watch):
+    flushed(db.create_table("t", ["a"]), b"\xff1", b"\xffx", b"2")
+    client = watch(db)
+    read = client.ask("scan", filter=r"PrefixFilter('\xFF') AND RowFilter(=, 'regexstring:\d')")
+    assert [cell["row"] for cell in read["answer"]] == [r"\xFF1"]
 
 
 def test_a_damaged_file_is_named_and_the_rest_still_shows(db, watch):
@@ -127,6 +154,15 @@ def test_a_damaged_file_is_named_and_the_rest_still_shows(db, watch):
     client = watch(db)
     assert f"{name} is damaged at byte 28" in client.ask(f"files/{name}", 400)["error"]
     assert len(files_of(client.ask("state"))) == 1
+
+
+def test_a_damaged_mob_value_is_named_beside_the_intact_ones(db, watch):
+    flushed(db.create_table("t", {"a": {"is_mob": True, "mob_threshold": 1}}), "first", "second")
+    (path,) = Path(db.engine.folder.path).glob("*.mob")
+    path.write_bytes(path.read_bytes().replace(b"first", b"worst"))
+    inside = watch(db).ask(f"files/{path.name}")
+    assert [value["starts_with"] for value in inside["values"]] == ["second"]
+    assert f"{path.name} is damaged" in inside["problem"]
 
 
 def test_indexes_show_beside_their_table(db, watch):

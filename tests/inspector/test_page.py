@@ -84,6 +84,7 @@ def test_a_row_goes_through_the_log_and_memstore_into_a_file(page, expect):
     press(page, "Delete")
     press(page, "Flush")
     expect(page.locator(".record")).to_have_count(0)
+    expect(page.locator("figure.space b")).to_have_text("∞")
     page.click(".file")
     expect(page.locator("dialog .cells")).to_contain_text("DeleteColumn marker")
     page.keyboard.press("Escape")
@@ -153,6 +154,16 @@ def test_rising_keys_make_the_last_region_hot(visit, expect):
     expect(page.locator(".region:last-child.hot")).to_be_visible()
     page.click("#run")
     settle(page)
+
+
+def test_a_split_does_not_make_a_neighbour_look_hot(page):
+    heat = page.evaluate("""async () => {
+        const { recentLoad } = await import("./static/load.js");
+        const regions = (of) => Object.entries(of).map(([id, reads]) => ({ id, reads, writes: 0 }));
+        recentLoad("t", regions({ a: 20, b: 20 }));
+        return [...recentLoad("t", regions({ a: 20, b: 0, c: 0 })).values()];
+    }""")
+    assert heat == [20, 10, 10]
 
 
 def test_a_power_cut_plays_out_on_the_screen(page, expect):
@@ -230,6 +241,30 @@ def test_a_thousand_files_beside_a_live_writer(visit, crowded, expect):
     assert page.eval_on_selector_all(".file", "files => files.filter((f) => !f.old).length") == 1
     page.click(".file[data-read=found]")
     expect(page.locator("dialog .cells td").last).to_have_text("news")
+
+
+def test_what_is_said_of_a_read_follows_the_database(visit, db, expect):
+    db.create_table("u", ["b"])
+    table = db.create_table("t", ["a"])
+    page = visit(Watcher(db.engine.folder.path))
+    page.fill("#row", "r")
+    expect(page.locator("#note")).to_contain_text("found nothing")
+    table.put("r", {f"a:{n}": "1" for n in range(70)}, timestamp=2**62 + 1)
+    table.flush()
+    expect(page.locator("#note")).to_have_text(re.compile(r"1 of 1 file there\.$"))
+    expect(page.locator("#read")).to_contain_text("and 10 more cells")
+    page.click(".file")
+    expect(page.locator("dialog .cells")).to_contain_text(str(2**62 + 1))
+    page.keyboard.press("Escape")
+
+    table.create_index("x", "a:0")
+    expect(page.locator("#timeline")).to_contain_text("Create index t#x")
+    page.fill("#filter", "ValueFilter(=, 'binary:2')")
+    page.click("#scan")
+    expect(page.locator("#read")).to_contain_text(re.compile("No index: .*rejected 1 row"))
+    db.drop_table("t")
+    expect(page.locator(".family")).to_have_text(["b"])
+    expect(page.locator("#read")).to_be_hidden()
 
 
 def test_a_folder_with_no_tables_gains_some(visit, db, expect):

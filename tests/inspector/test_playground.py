@@ -75,6 +75,8 @@ def test_daughters_share_a_file_until_they_compact(play):
     assert kinds(frames) == ["split", "compaction", "compaction"]
     lower, upper = files_of(frames[0])
     assert lower["name"] == upper["name"] and lower["shared"] and upper["shared"]
+    ends = [(file["high"], file["highIncluded"]) for file in (lower, upper)]
+    assert ends == [("c", False), ("d", True)]
     assert [region["start"] for region in frames[-1]["table"]["regions"]] == ["", "c"]
     assert not any(file["shared"] for file in files_of(frames[-1]))
 
@@ -94,7 +96,7 @@ def test_a_power_cut_loses_only_what_was_not_synced_and_replays_the_rest(play):
     assert kinds(play.act("cut")) == ["cut", "recovery"]
 
 
-@pytest.mark.parametrize("workload", WORKLOADS)
+@pytest.mark.parametrize("workload", sorted(WORKLOADS.keys() - {"gets"}))
 def test_a_workload_keeps_the_engine_busy_and_survives_a_power_cut(play, workload):
     seen = {kind for _ in range(50) for kind in kinds(play.act("load", workload=workload))}
     special = {"churn": "flush", "photos": "mob_cleanup"}.get(workload, "split")
@@ -103,6 +105,16 @@ def test_a_workload_keeps_the_engine_busy_and_survives_a_power_cut(play, workloa
     assert "Every write is in" in play.act("cut")[0]["note"]["why"]
     assert list(play.source.database().table("people").scan()) == before
     assert play.act("reset")[-1]["timeline"] == [] and play.rows() == {}
+
+
+def test_random_gets_move_the_rates_and_splits_do_not(play):
+    for _ in range(50):
+        table = play.act("load", workload="scattered")[-1]["table"]
+    assert len(table["regions"]) > 1 and table["stats"]["cache_hit_rate"] is None
+    for _ in range(10):
+        table = play.act("load", workload="gets")[-1]["table"]
+    assert sum(region["reads"] for region in table["regions"]) == 100
+    assert 0 < table["stats"]["cache_hit_rate"] < 1 and table["stats"]["bloom_skips"] > 50
 
 
 def test_a_mob_file_shows_its_live_share_and_its_values(play):

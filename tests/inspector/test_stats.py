@@ -176,6 +176,25 @@ def test_space_amplification_foretells_a_major_compaction(db, work, options, spl
     assert after["space_amplification"] == pytest.approx(1, rel=0.01)
 
 
+def test_a_file_that_daughters_share_is_one_file(db):
+    table = db.create_table("t", ["a"], compaction_enabled=False)
+    table.put_many((row, {"a:x": "1"}) for row in "abcdef")
+    for _ in range(2):
+        table.split()
+    stats = table.stats()
+    assert (len(stats["regions"]), stats["store_files"], stats["read_amplification"]) == (4, 1, 1)
+
+
+def test_the_command_does_not_take_a_dead_table_for_an_unmeasured_one(db):
+    table = db.create_table("t", ["a"], compaction_enabled=False)
+    table.put("r", {"a:x": "1"})
+    table.flush()
+    table.delete("r")
+    table.flush()
+    text = CliRunner().invoke(main, ["stats", db.engine.folder.path]).stdout
+    assert re.search(r"^ *t .* 2\.00 +inf ", text, re.M)
+
+
 def test_the_command_shows_what_the_writer_counted(tmp_path):
     with lsmkv.open(tmp_path, memstore_size=64 << 10) as db:
         work(db).put("0999", {"a:x": bytes(200_000)})  # more than fits, so the writer must wait

@@ -196,7 +196,8 @@ class HFile:
             parts = map(self.part, _spanning(summary.last_rows, self.low, self.high, False))
             keys = [key for part in parts for key in part.last_rows if self.low <= key < self.high]
         if len(keys) < 32:
-            keys = [key for rows, _ in self.runs(b"", b"", False) for key in rows]
+            blocks = self._blocks(b"", b"", reverse=False, fill=False)
+            keys = [key for block, start, stop in blocks for key in block.rows[start:stop]]
         return keys
 
     def summary(self) -> Summary:

@@ -11,7 +11,9 @@ const CHARTS = {
 
 export function drawCharts({ table, history, stalls }) {
   const stats = table?.stats;
-  const chartOf = (kind) => chart(kind, stats[`${kind}_amplification`], history.map((point) => point[kind]));
+  const allDead = stats && !stats.live_size && stats.store_file_size + stats.mob_size > 0;
+  const now = (kind) => (kind === "space" && allDead ? Infinity : stats[`${kind}_amplification`]);
+  const chartOf = (kind) => chart(kind, now(kind), history.map((point) => point[kind]));
   byId("charts").replaceChildren(...(stats ? Object.keys(CHARTS).map(chartOf) : []));
   byId("rates").replaceChildren(
     ...(stats ? rates(stats, stalls) : []).map(([name, value]) => el("div", el("dt", name), el("dd", value))),
@@ -37,8 +39,8 @@ function rates(stats, stalls) {
 function chart(kind, now, past) {
   const values = [...past, now].filter((value) => value !== null);
   if (values.length === 1) values.push(values[0]);
-  const top = Math.ceil(most(values, 2));
-  const y = (value) => 100 - (100 * value) / top;
+  const top = Math.ceil(most(values.filter(Number.isFinite), 2));
+  const y = (value) => 100 - (100 * Math.min(value, top)) / top;
   const points = values.map((value, at) => `${(100 * at) / (values.length - 1)},${y(value)}`).join(" ");
   const plot = svg(
     "svg",

@@ -46,10 +46,10 @@ function layout(file, show) {
     node.title = `${label}, ${bytes(size)}`;
     return node;
   };
-  const blocks = file.blocks.map((block, at) => {
+  const blocks = file.blocks.flatMap((block, at) => {
     const node = piece(at === file.block ? "button.chosen" : "button", `block ${at}`, block.size);
     node.onclick = () => show(file.part, at);
-    return node;
+    return block.segmentsSize ? [piece("span.wide", "wide rows", block.segmentsSize), node] : [node];
   });
   return el(
     blocks.length > 16 ? "div.layout.dense" : "div.layout",
@@ -94,7 +94,8 @@ function mobFile(file) {
   const facts = el("p", `Family ${file.family} · ${bytes(file.size)} · values in the order of their puts`);
   if (file.cold) return [facts, el("p", "It is in cold storage, at ", el("code", file.cold))];
   const rows = file.values.map((value) => [number(value.offset), bytes(value.size), value.starts_with]);
-  return [facts, listing(["offset", "size", "starts with"], rows, file.more)];
+  const problems = file.problem ? [el("p.error", file.problem)] : [];
+  return [facts, ...problems, listing(["offset", "size", "starts with"], rows, file.more)];
 }
 
 const listing = (headings, rows, more) =>

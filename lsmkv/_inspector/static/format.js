@@ -11,7 +11,7 @@ export function bytes(size) {
 export const number = (n) => n.toLocaleString("en");
 export const counted = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 export const percent = (share) => (share === null ? "–" : `${Math.round(share * 100)}%`);
-export const times = (ratio) => (ratio === null ? "–" : `${ratio.toFixed(1)}×`);
+export const times = (ratio) => (ratio === null ? "–" : ratio === Infinity ? "∞" : `${ratio.toFixed(1)}×`);
 export const sum = (amounts) => amounts.reduce((total, amount) => total + amount, 0);
 export const most = (amounts, floor) => amounts.reduce((a, b) => Math.max(a, b), floor);
 

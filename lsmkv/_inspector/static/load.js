@@ -11,10 +11,24 @@ export function recentLoad(table, regions) {
   const totals = new Map(regions.map(({ id, reads, writes }) => [id, reads + writes]));
   const fade = [...totals].some(([id, total]) => total > (last.totals.get(id) ?? 0)) ? FADE : 1;
   const heat = new Map();
-  for (const [id, total] of totals) {
-    const added = total - (last.totals.get(id) ?? 0); // below zero after a split
-    heat.set(id, added < 0 ? total : (last.heat.get(id) ?? 0) * fade + added);
+  for (const ids of lineages(totals.keys())) {
+    // Daughters share their parent's heat, or each split would make the neighbours look hot.
+    const inherited = ((last.heat.get(ids[0]) ?? 0) * fade) / ids.length;
+    for (const id of ids) {
+      const added = totals.get(id) - (ids.length > 1 ? 0 : (last.totals.get(id) ?? 0)); // below zero after a reset
+      heat.set(id, added < 0 ? totals.get(id) : inherited + added);
+    }
   }
   last = { table, totals, heat };
   return heat;
+}
+
+/** Each region of the last frame, with those that have split off it since. */
+function lineages(ids) {
+  const groups = [];
+  for (const id of ids) {
+    if (last.totals.has(id) || !groups.length) groups.push([id]);
+    else groups.at(-1).push(id);
+  }
+  return groups;
 }

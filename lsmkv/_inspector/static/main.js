@@ -6,7 +6,7 @@ import { byId, setOptions } from "./dom.js";
 import { openFile } from "./file.js";
 import { drawLog } from "./log.js";
 import { drawMobs } from "./mobs.js";
-import { showError, showNote } from "./note.js";
+import { isAboutRead, showError, showNote } from "./note.js";
 import { Player } from "./player.js";
 import { endRead, readKind, repeatRead, startRead } from "./read.js";
 import { drawRegions } from "./regions.js";
@@ -33,6 +33,7 @@ function welcome() {
 
 function draw(frame) {
   const first = shown === null || shown.table?.name !== frame.table?.name;
+  if (first) endRead(); // it was of another table
   shown = frame;
   document.body.dataset.mode = frame.mode;
   document.body.dataset.moment = frame.note?.kind ?? "";
@@ -93,10 +94,15 @@ function followChanges() {
   if (shown.mode === "playground" || readKind() === "get") return repeatRead();
 }
 
+function closeRead() {
+  endRead();
+  if (isAboutRead()) welcome();
+}
+
 /** One that was asked for, and not only typed, also counts toward the playground's figures. */
 async function read(kind, asked = true) {
   clearTimeout(typing);
-  if (!shown?.table || (kind === "get" && !valueOf("row"))) return endRead();
+  if (!shown?.table || (kind === "get" && !valueOf("row"))) return closeRead();
   const [row, stop, filter] = ["row", "stop", "filter"].map(valueOf);
   readAt = shown.contents;
   const succeeded = await startRead(kind, { table: shown.table.name, row, stop, filter });
@@ -111,7 +117,7 @@ byId("row").onkeydown = ({ key }) => key === "Enter" && read("get");
 for (const id of ["stop", "filter"]) byId(id).onkeydown = ({ key }) => key === "Enter" && read("scan");
 byId("get").onclick = () => (valueOf("row") ? read("get") : byId("row").focus());
 byId("scan").onclick = () => read("scan");
-byId("read-close").onclick = endRead;
+byId("read-close").onclick = closeRead;
 byId("table").onchange = () => {
   endRead();
   refresh().catch(showError);
@@ -130,7 +136,8 @@ byId("file-close").onclick = () => byId("file").close();
 function perform(action) {
   clearTimeout(typing);
   const isWrite = action === "put" || action === "delete";
-  if (!isWrite) endRead();
+  if (!isWrite) closeRead();
+  else if (!valueOf("row")) byId("row").focus();
   if (action === "cut" || action === "reset") player.stop();
   const form = isWrite ? { row: valueOf("row"), column: valueOf("column"), value: valueOf("value") } : {};
   player.perform(action, form).then(() => action === "reset" && welcome());
@@ -144,7 +151,7 @@ for (const id of ["syncs", "compacts"]) {
 }
 byId("value").onkeydown = ({ key }) => key === "Enter" && perform("put");
 byId("run").onclick = () => {
-  endRead();
+  closeRead();
   if (player.running) player.stop();
   else player.start(() => valueOf("workload"));
 };

@@ -8,3 +8,5 @@ export function showNote({ kind, title, why }) {
 }
 
 export const showError = (error) => showNote({ kind: "error", title: "Error", why: error.message });
+
+export const isAboutRead = () => byId("note").dataset.kind === "read";

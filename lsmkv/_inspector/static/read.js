@@ -3,7 +3,7 @@
 import { ask } from "./api.js";
 import { byId, el, grid } from "./dom.js";
 import { bytes, counted, number, short } from "./format.js";
-import { showNote } from "./note.js";
+import { isAboutRead, showNote } from "./note.js";
 
 const MAX_STEPS = 30;
 const MAX_SKIPS = 6;
@@ -16,10 +16,8 @@ export const readKind = () => wanted?.kind;
 
 /** Resolves to whether the read succeeded. */
 export async function startRead(kind, query) {
-  wanted = { kind, query };
-  const read = await repeatRead();
-  if (!read) return false;
-  showNote({ kind: "read", title: read.row === null ? "Scan" : `Get ${read.row}`, why: summary(read) });
+  wanted = { kind, query, isNew: true };
+  if (!(await repeatRead())) return false;
   document.querySelector(".region[data-read]")?.scrollIntoView({ block: "nearest" });
   return true;
 }
@@ -41,6 +39,11 @@ export async function repeatRead() {
   byId("read").hidden = false;
   byId("read-body").replaceChildren(...(failed ? [el("p.error", read.message)] : story(read)));
   lightUp(failed ? null : read);
+  if (wanted.isNew || isAboutRead()) {
+    const title = kind === "scan" ? "Scan" : `Get ${read.row ?? ""}`;
+    showNote({ kind: "read", title, why: failed ? "It failed." : summary(read) });
+  }
+  wanted.isNew = false;
   return failed ? null : read;
 }
 
@@ -49,7 +52,8 @@ function summary(read) {
   const used = files.filter((file) => file.blocks_read || file.cache_hits).length;
   const where = `${read.regions.length} of ${counted(read.region_count, "region")}`;
   const opened = files.length ? `, and looked inside ${used} of ${counted(files.length, "file")} there` : "";
-  return `It went to ${where}${opened}.${read.cells ? "" : " It found nothing."}`;
+  const nothing = read.hidden.length ? " All that it found is hidden." : " It found nothing.";
+  return `It went to ${where}${opened}.${read.cells ? "" : read.rejected ? " The filter passed no row." : nothing}`;
 }
 
 function fileVerdict(file) {
@@ -59,9 +63,8 @@ function fileVerdict(file) {
     file.blocks_read && `${counted(file.blocks_read, "block")} from disk`,
     file.cache_hits && `${counted(file.cache_hits, "block")} from cache`,
   ].filter(Boolean).join(", ");
-  return file.rows
-    ? ["found", "found", `${counted(file.rows, "row")}, ${cost}`]
-    : ["missed", "no row", `no row, ${cost}`];
+  if (file.rows) return ["found", "found", `${counted(file.rows, "row")}, ${cost}`];
+  return ["missed", "no row", `${file.bloom_false_positives ? "Bloom false positive" : "no row"}, ${cost}`];
 }
 
 const memstoreVerdict = (store) =>
@@ -92,7 +95,9 @@ function lightUp(read) {
 
 function story(read) {
   const isGet = read.row !== null;
-  const steps = read.regions.flatMap((region) => region.stores.filter((s) => s.consulted).flatMap(stepsOf));
+  const stores = read.regions.flatMap((region) => region.stores.filter((store) => store.consulted));
+  if (read.index_store) stores.unshift({ ...read.index_store, family: "index" });
+  const steps = stores.flatMap(stepsOf);
   const mobs = read.mob_reads + read.mob_cache_hits;
   const hidden = Object.entries(read.hidden_counts).map(([cause, n]) => `${number(n)} by ${cause}`);
   const answer = read.answer.map(({ row, column, value, size }) => [
@@ -107,12 +112,14 @@ function story(read) {
       `: ${isGet ? "" : `${counted(read.rows, "row")}${read.rows === read.limit ? " (the limit)" : ""}, `}`,
       counted(read.cells, "cell"),
     ),
-    read.index && el("p", `Index ${read.index}: ${read.index_reason}`),
+    read.index_reason && el("p", `${read.index ? `Index ${read.index}` : "No index"}: ${read.index_reason}`),
+    read.rejected && el("p", `The filter rejected ${counted(read.rejected, "row")}.`),
     el("ol.steps", ...steps.slice(0, MAX_STEPS)),
     steps.length > MAX_STEPS && el("p.aside", `and ${number(steps.length - MAX_STEPS)} more`),
     mobs && el("p.aside", `${counted(mobs, "MOB value")}, ${number(read.mob_reads)} from disk`),
     hidden.length && el("p.aside", `Cells hidden: ${hidden.join(", ")}`),
     answer.length && grid([...(isGet ? [] : ["row"]), "column", "value"], answer),
+    read.cells > answer.length && el("p.aside", `and ${counted(read.cells - answer.length, "more cell")}`),
   ].filter(Boolean);
 }
 

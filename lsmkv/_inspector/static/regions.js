@@ -17,7 +17,7 @@ export function drawRegions(table) {
   const heat = recentLoad(table?.name, regions);
   const [load, busiest] = [sum([...heat.values()]), most([...heat.values()], 1)];
 
-  byId("map-size").textContent = `${counted(regions.length, "region")}, ${counted(files.length, "store file")}`;
+  byId("map-size").textContent = `${counted(regions.length, "region")}, ${counted(table?.stats.store_files ?? 0, "store file")}`;
   byId("map-scale").textContent = `file (full width is ${bytes(scale)})`;
   const map = byId("regions");
   map.classList.toggle("dense", dense);
@@ -64,9 +64,10 @@ function drawStore(node, store, flushSize, scale) {
     child.dataset.look = look;
     child.style.setProperty("--share", file.size / scale);
     child.classList.toggle("shared", file.shared);
-    fill(child, { ".amount": bytes(file.size), ".keys": `${file.low} – ${file.high}` });
+    const high = file.highIncluded ? file.high : `before ${file.high}`;
+    fill(child, { ".amount": bytes(file.size), ".keys": `${file.low} – ${high}` });
     child.title = [
-      `${file.name}: ${bytes(file.size)}, rows ${file.low} to ${file.high}`,
+      `${file.name}: ${bytes(file.size)}, rows ${file.low} to ${high}`,
       file.markers ? counted(file.markers, "delete marker") : "",
       file.shared ? "Since a split, this region has only part of the file." : "",
     ].filter(Boolean).join("\n");
