@@ -49,6 +49,9 @@ def open(
     is_address = isinstance(target, str) and re.fullmatch(r"[\w.-]+:\d{4,5}", target)
     if is_address and not os.path.isdir(path):
         raise ValueError(f"write hbase://{path} for a server, or ./{path} for a new folder")
+    # A mistyped URL, or one that has been through `Path`, must not become an empty folder.
+    if re.match(r"\s*(hbase:|[\w+.-]{2,}:/)", path, re.IGNORECASE) and not os.path.isdir(path):
+        raise ValueError(f"cannot open {path!r}: give a folder, or hbase://host:port as a str")
 
     from lsmkv._engine import Settings, open_folder
 

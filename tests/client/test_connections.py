@@ -5,6 +5,7 @@ import pickle
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -77,6 +78,17 @@ def test_a_bad_url_says_what_is_wrong(url, words):
     with pytest.raises(ValueError, match=words) as raised:
         Address.parse(url)
     assert "secret" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    "target",
+    [Path("hbase://h:1"), "hbase:/h:1", "hbase:h:1", "HBase:h", " hbase://h:1", "hbase+thrift://h"],
+)
+def test_a_spoiled_url_never_becomes_a_folder(target, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ValueError, match="hbase://host:port"):
+        lsmkv.open(target)
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("transport", ["buffered", "framed"])
