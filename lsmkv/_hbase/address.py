@@ -6,6 +6,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from msgspec import Struct
 
+from lsmkv._errors import LimitError
 from lsmkv._model import MAX_ROW
 from lsmkv._schema import suggest
 
@@ -66,6 +67,15 @@ class Address(Struct, frozen=True):
 def longest_row(table: str) -> int:
     """HBase finds a row's region under the key `table,row,99999999999999`, which must fit too."""
     return MAX_ROW - len(table.encode()) - 16
+
+
+def require_locatable(table: str, row: bytes) -> None:
+    """Asked for a longer key, even to read, HBase looks for its region until the call times out."""
+    if len(row) > longest_row(table):
+        raise LimitError(
+            f"a row key of {len(row):,} bytes is over HBase's limit of {longest_row(table):,} "
+            f"for table {table!r}"
+        )
 
 
 def cell_size(row: bytes, column: bytes, value_size: int) -> int:

@@ -1,6 +1,7 @@
 """Calls to a cluster, with HBase's failures turned into lsmkv's errors."""
 
 import re
+from time import monotonic, sleep
 from typing import Any, Final, NoReturn
 
 from lsmkv._errors import (
@@ -17,6 +18,7 @@ from lsmkv._schema import FamilySchema, suggest
 from lsmkv._thrift import descriptors, wire2
 
 INDEX_MARK: Final = ".lsmkv-index."  # in the name of a table that holds an index
+_TICK: Final = 0.001  # of HBase's timestamps, in seconds
 
 # Words in a TIOError's message, and what they mean. The message is all that Thrift carries.
 _ERRORS: Final[dict[str, type[Exception]]] = {
@@ -42,6 +44,7 @@ class Cluster:
         # Likewise its indexes, and the writes under way with their processes. See `indexes`.
         self.indexes: dict[str, list[Any]] = {}
         self.writing: dict[object, int] = {}
+        self._deleted_at: dict[str, float] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Cluster, (self.address, self.read_only, self.durability)
@@ -63,6 +66,14 @@ class Cluster:
     def administer(self, table: str | None, method: str, *arguments: Any) -> None:
         """A change of schema. A second try would fail on the first one's work, so none is made."""
         self.write(table, method, *arguments, repeatable=False)
+
+    def note_delete(self, table: str) -> None:
+        self._deleted_at[table] = monotonic()
+
+    def outwait_deletes(self, table: str) -> None:
+        """A marker hides a put of its own millisecond, so let the server's clock leave that."""
+        if (left := self._deleted_at.get(table, 0.0) + _TICK - monotonic()) > 0:
+            sleep(left)
 
     def require_writable(self) -> None:
         self.pool.require_open()

@@ -37,7 +37,7 @@ class HBaseDatabase(Database):
         cluster.require_writable()
         if INDEX_MARK in name:
             raise ValueError(f"on HBase, table names with {INDEX_MARK!r} are kept for indexes")
-        descriptor = new_table(name, families, options)
+        descriptor = new_table(name, families, options, splits)
         if not cluster.exists(name):
             require_intact(cluster.address, descriptor, splits)
             self._add_namespace(schema.namespace_of(name))

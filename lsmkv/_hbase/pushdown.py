@@ -69,7 +69,7 @@ class Pushdown:
         self._scan = scan
         self._local = False
         self._columns = query.columns
-        self._versions = query.versions
+        self._versions = min(query.versions, ALL_VERSIONS)
         self._filter_bytes = ONE_KEY_A_ROW if keys_only else None
 
         filter = query.filter

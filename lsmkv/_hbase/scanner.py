@@ -9,6 +9,7 @@ from itertools import chain, islice
 from typing import Final
 
 from lsmkv._arguments import lowest_end, prefix_end
+from lsmkv._hbase.address import longest_row
 from lsmkv._hbase.cluster import Cluster
 from lsmkv._hbase.connection import ReadRow
 from lsmkv._hbase.pushdown import Pushdown
@@ -106,20 +107,26 @@ def _page(
     if b"" < high <= max(low, b"\0"):
         return [], False
 
-    request = wire2.TScan(low, high, **pushdown.fields())
+    # HBase finds no region for a start that is too long, so begin a little early, and trim.
+    longest = longest_row(table)
+    request = wire2.TScan(low[:longest], high, **pushdown.fields())
     if reverse:
         # Thrift's start is inclusive and its stop exclusive, the opposite of what is wanted here.
         # Only a key that ends in NUL has a key right before it, so widen, and trim the result.
         request.reversed = True
         request.startRow, request.stopRow = high.removesuffix(b"\0"), _shortly_before(low)
+        if len(request.startRow) > longest:
+            request.startRow = prefix_end(high[:longest])
         size += request.startRow == high != b""
-    request.caching = request.limit = size
-    found: list[ReadRow] = cluster.read(table, "getScannerResults", table.encode(), request, size)
-    more = len(found) == size
-    if reverse and found:
-        more = more and found[-1].row > low
-        found = [each for each in found if low <= each.row != high]
-    return found, more
+    while True:
+        request.caching = request.limit = size
+        found = cluster.read(table, "getScannerResults", table.encode(), request, size)
+        more = len(found) == size and not (reverse and found[-1].row <= low)
+        if reverse or len(low) > longest:
+            found = [each for each in found if low <= each.row and (not high or each.row < high)]
+        if found or not more:
+            return found, more
+        size *= 2
 
 
 def _shortly_before(key: bytes) -> bytes:

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Final
 
 from lsmkv import _schema as schema
-from lsmkv._errors import UnsupportedError
+from lsmkv._errors import LimitError, UnsupportedError
 from lsmkv._hbase.address import COLD_OPTIONS, MIN_TABLE_OPTIONS, Address
+from lsmkv._model import MAX_ROW
 from lsmkv._schema import FamilySchema, Options, TableOptions
 from lsmkv._thrift import descriptors
 
@@ -15,10 +16,18 @@ _ATTRIBUTES_ONLY: Final = {
     b"IS_MOB": b"false",
     b"MOB_THRESHOLD": b"102400",
 }
+_LONGEST_NAME: Final = 255  # of a directory, in HDFS as on a local disk
+_REGION_NAME: Final = 49  # bytes of `table,start,time.md5.` beside the table and the start
 
 
-def new_table(name: str, families: Mapping[str, FamilySchema], options: TableOptions) -> Any:
+def new_table(
+    name: str,
+    families: Mapping[str, FamilySchema],
+    options: TableOptions,
+    splits: Sequence[bytes] = (),
+) -> Any:
     """With as few attributes as may be, so that the cluster's own default sizes apply."""
+    _require_nameable(name, splits)
     descriptor = _checked_descriptor(name, families, options)
     defaults = descriptors.table_descriptor(name, {}, TableOptions()).attributes
     descriptor.attributes = dict(descriptor.attributes.items() - defaults.items())
@@ -26,6 +35,21 @@ def new_table(name: str, families: Mapping[str, FamilySchema], options: TableOpt
         given = family.attributes
         family.attributes = {k: given[k] for k, v in _ATTRIBUTES_ONLY.items() if given[k] != v}
     return descriptor
+
+
+def _require_nameable(name: str, splits: Sequence[bytes]) -> None:
+    """HBase names directories after the table, and rows of `hbase:meta` after its regions."""
+    if schema.namespace_of(name) == "hbase":
+        raise UnsupportedError(f"HBase keeps the namespace of {name!r} for its own tables")
+    if max(map(len, name.encode().split(b":"))) > _LONGEST_NAME:
+        raise LimitError(
+            f"the name {name[:40]!r}... is over HBase's limit of {_LONGEST_NAME} bytes"
+        )
+    most = MAX_ROW - len(name.encode()) - _REGION_NAME
+    if (size := max(map(len, splits), default=0)) > most:
+        raise LimitError(
+            f"a split point of {size:,} bytes is over HBase's limit of {most:,} for table {name!r}"
+        )
 
 
 def require_intact(address: Address, descriptor: Any, splits: Sequence[bytes] = ()) -> None:

@@ -8,15 +8,16 @@ from lsmkv import _arguments as arguments
 from lsmkv import filters
 from lsmkv._api import Scan, Table
 from lsmkv._arguments import family_of
-from lsmkv._errors import UnsupportedError
+from lsmkv._errors import NoSuchFamilyError, UnsupportedError
 from lsmkv._hbase import scanner, writes
+from lsmkv._hbase.address import require_locatable
 from lsmkv._hbase.cluster import Cluster
 from lsmkv._hbase.connection import ReadRow
 from lsmkv._hbase.filter_encoding import OPERATORS
 from lsmkv._hbase.indexes import Indexes
 from lsmkv._hbase.pushdown import ONE_KEY_A_ROW, Pushdown
 from lsmkv._hbase.schema import altered_table, require_intact
-from lsmkv._model import Binary, Cell, Check, Mutation, Query, RegionInfo, Row, ValueCheck
+from lsmkv._model import Binary, Cell, CellType, Check, Mutation, Query, RegionInfo, Row, ValueCheck
 from lsmkv._schema import FamilySchema, Options, TableOptions
 from lsmkv._thrift import descriptors, wire2
 from lsmkv.filters._plan import col_columns
@@ -80,11 +81,23 @@ class HBaseTable(Table):
         for together in rows.values():
             if len(together) > 1:
                 writes.require_no_order(together, families)
-        if check is None:
-            return self._with_entries(mutations, partial(self._send, rows))
-        test = self._value_check(check)
-        self._schema([family_of(test.column)])
-        return self._with_entries(mutations, partial(self._write_if, test, mutations))
+        action = partial(self._send, rows)
+        if check is not None:
+            test = self._value_check(check)
+            try:
+                self._schema([family_of(test.column)])
+            except NoSuchFamilyError:
+                if test is check:
+                    raise
+                return False  # to a filter, that is a missing column like any other
+            action = partial(self._write_if, test, mutations)
+        if any(m.type is CellType.PUT and m.timestamp is None for m in mutations):
+            cluster.outwait_deletes(self.name)
+        try:
+            return self._with_entries(mutations, action)
+        finally:
+            if any(m.type is not CellType.PUT for m in mutations):
+                cluster.note_delete(self.name)
 
     def _with_entries(self, mutations: Sequence[Mutation], action: Callable[[], bool]) -> bool:
         return self._indexes.write(mutations, action)
@@ -135,6 +148,7 @@ class HBaseTable(Table):
         )
         entries = [entry(*column.split(b":", 1), change) for column, change in changes.items()]
         request = kind(row, entries, writes.ttl_attribute(ttl_ms), self._durability)
+        self._cluster.outwait_deletes(self.name)
         return self._indexes.update(row, changes, lambda: _cells(self._change(method, request)))
 
     def _change(self, method: str, *arguments: Any) -> Any:
@@ -157,6 +171,8 @@ class HBaseTable(Table):
 
     def _fetch(self, rows: Sequence[bytes], query: Query) -> list[ReadRow]:
         pushdown = self._pushdown(query, scan=False)
+        for row in rows:
+            require_locatable(self.name, row)
         read, shared = self._cluster.read, pushdown.fields()
         if len(rows) == 1:
             found = [read(self.name, "get", self._wire_name, wire2.TGet(rows[0], **shared))]
@@ -175,7 +191,8 @@ class HBaseTable(Table):
 
     def exists(self, row: Binary) -> bool:
         """Whether the row has any visible cell. Reads no MOB value."""
-        request = wire2.TGet(arguments.row_key(row), filterBytes=ONE_KEY_A_ROW)
+        require_locatable(self.name, key := arguments.row_key(row))
+        request = wire2.TGet(key, filterBytes=ONE_KEY_A_ROW)
         return bool(self._cluster.read(self.name, "exists", self._wire_name, request))
 
     def _rows(self, query: Query, keys_only: bool = False) -> Iterator[ReadRow]:
@@ -207,6 +224,13 @@ class HBaseTable(Table):
         cluster.require_writable()
         descriptor = altered_table(cluster.describe(self.name), changes, drop, options)
         require_intact(cluster.address, descriptor)
+        for name, family in self.families().items():
+            ends_mob = family.is_mob and changes.get(name, {}).get("is_mob") is False
+            if ends_mob and self.count(columns=name, limit=1):
+                raise UnsupportedError(
+                    f"without is_mob, HBase would answer with references in place of the values of "
+                    f"family {name!r}; to keep new values out of MOB files, raise mob_threshold"
+                )
         if drop:
             self._indexes.drop_those_on(drop)
         cluster.administer(None, "modifyTable", descriptor)

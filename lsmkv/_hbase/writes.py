@@ -12,7 +12,7 @@ from msgspec import Struct
 from lsmkv._api.batch import size_of
 from lsmkv._arguments import family_of, show
 from lsmkv._errors import LimitError, UnsupportedError
-from lsmkv._hbase.address import Address, cell_size, longest_row
+from lsmkv._hbase.address import Address, cell_size, require_locatable
 from lsmkv._hbase.connection import ReadCell
 from lsmkv._model import CellType, Mutation
 from lsmkv._schema import FamilySchema
@@ -50,11 +50,7 @@ class Call(NamedTuple):
 
 
 def require_fit(address: Address, table: str, row: bytes, cells: Mapping[bytes, bytes]) -> None:
-    if len(row) > longest_row(table):
-        raise LimitError(
-            f"a row key of {len(row):,} bytes is over HBase's limit of {longest_row(table):,} "
-            f"for table {table!r}"
-        )
+    require_locatable(table, row)
     if address.holds(cell_size(row, b"", sum(map(len, cells)) + sum(map(len, cells.values())))):
         return
     for column, value in cells.items():
@@ -72,6 +68,9 @@ def require_no_order(mutations: Sequence[Mutation], families: Mapping[bytes, Fam
     touched: set[bytes] = set()
     deleted: set[bytes] = set()
     deleted_now: set[bytes] = set()
+    # Under new_version_behavior a put pushes the oldest version out for good, but HBase does not
+    # count a put whose version, or a neighbour of it, is deleted in the same step.
+    pushed: set[bytes] = set()
     for mutation in mutations:
         for column in mutation.cells:
             family = family_of(column)
@@ -79,9 +78,14 @@ def require_no_order(mutations: Sequence[Mutation], families: Mapping[bytes, Fam
                 hidden = deleted_now if mutation.timestamp is None else ()
                 if families[family].new_version_behavior:
                     hidden = deleted
+                    pushed.update((column, family))
                 if column in hidden or family in hidden:
                     raise _order_matters(mutation.row, column, "a delete and then a put")
-            elif _aims_at_newest(mutation) and (column in touched or family in touched):
+            elif (
+                (_aims_at_newest(mutation) and (column in touched or family in touched))
+                or (mutation.type is CellType.DELETE and column in pushed)
+                or (mutation.type is CellType.DELETE_FAMILY_VERSION and family in pushed)
+            ):
                 raise _order_matters(mutation.row, column, "a write and then delete_version()")
         names = list(mutation.cells)
         if mutation.type in _FAMILY_MARKERS:
@@ -99,7 +103,7 @@ def _aims_at_newest(mutation: Mutation) -> bool:
 def _order_matters(row: bytes, column: bytes, what: str) -> UnsupportedError:
     return UnsupportedError(
         f"HBase applies the changes to a row in no order, so it cannot do {what} of one cell "
-        f"together (row {show(row)}, column {show(column)}); make two calls, or give timestamps"
+        f"together (row {show(row)}, column {show(column)}); make two calls"
     )
 
 

@@ -6,6 +6,7 @@ import pytest
 
 import lsmkv
 from lsmkv import col
+from lsmkv._hbase import cluster
 from lsmkv._thrift import wire2
 from tests.client.conftest import unique
 
@@ -54,6 +55,8 @@ def apply(table, row, steps):
         [put("a:x"), delete_version("a:x")],
         [delete_version("a:x"), delete_version("a:x")],
         [delete("n", timestamp=9), put("n:x", timestamp=5)],
+        [put("n:x", timestamp=5), delete_version("n:x", 4)],
+        [put("n:x", timestamp=5), delete_version("n", 5)],
     ],
 )
 def test_a_batch_whose_order_hbase_would_lose_is_refused_whole(table, row, steps):
@@ -66,6 +69,7 @@ def test_a_batch_whose_order_hbase_would_lose_is_refused_whole(table, row, steps
     "steps",
     [
         [put("a:x"), delete()],
+        [put("n:x", timestamp=5), delete_version("n:y", 5), delete("n:x", timestamp=4)],
         [delete("b"), put("a:x")],
         [delete(["a:x", "b"]), put("a:y")],
         [delete(timestamp=15), put("a:x")],
@@ -80,6 +84,54 @@ def test_any_other_batch_leaves_what_it_does_in_a_folder(db, table, row, steps):
         return [(c.row, c.column, c.value) for c in target.scan_cells(prefix=row)]
 
     assert outcome(table) == outcome(db.create_table("t", FAMILIES))
+
+
+REWRITES = {
+    "put": lambda table, row: table.put(row, {"a:x": ""}),
+    "put_many": lambda table, row: table.put_many([(row, {"a:x": ""})]),
+    "increment": lambda table, row: table.increment(row, "a:x"),
+    "append": lambda table, row: table.append(row, "a:x", "!"),
+    "check": lambda table, row: table.check_and_put(row, "a:x", None, {"a:x": ""}),
+}
+
+
+def test_a_write_right_after_a_delete_is_visible(table, row):
+    for n, write in enumerate([*REWRITES.values()] * 30):
+        table.delete(row + b"%d" % n)
+        write(table, row + b"%d" % n)
+    assert table.count(prefix=row) == 150
+
+
+@pytest.mark.parametrize("write", REWRITES.values(), ids=REWRITES)
+def test_only_a_write_in_a_deletes_millisecond_waits(url, table, row, write, monkeypatch):
+    now, waits = [100.0], []
+    monkeypatch.setattr(cluster, "monotonic", lambda: now[0])
+    monkeypatch.setattr(cluster, "sleep", waits.append)
+    with lsmkv.open(url) as db:
+        handle = db.table(table.name)
+        handle.delete(row)
+        handle.delete(row)
+        handle.put(row, {"b:x": ""}, timestamp=5)
+        now[0] += 0.0004
+        write(handle, row + b"1")
+        now[0] += 0.001
+        write(handle, row + b"2")
+    assert waits == [pytest.approx(0.0006)]
+
+
+def test_a_filter_on_an_unknown_family_fails_a_check_as_in_a_folder(db, table, row):
+    for each in (db.create_table("t", FAMILIES), table):
+        assert each.check_and_mutate(row, col("c:x") != "1", put={"a:x": ""}) is False
+        with pytest.raises(lsmkv.NoSuchFamilyError):
+            each.check_and_put(row, "c:x", None, {"a:x": ""})
+        assert not each.exists(row)
+
+
+def test_any_number_of_versions_may_be_asked_for(table, row):
+    table.put(row, {"a:x": ""}, timestamp=5)
+    expected = [lsmkv.Cell(row, b"a:x", 5, b"")]
+    assert table.cells(row, versions=2**63 - 1) == expected
+    assert list(table.scan_cells(prefix=row, versions=2**31)) == expected
 
 
 def test_many_rows_go_in_few_calls_of_bounded_size(table, row, sent):
@@ -128,6 +180,45 @@ def test_the_longest_row_key_is_found_by_a_new_table(remote, name):
     with pytest.raises(lsmkv.LimitError, match=f"{len(longest):,}"):
         table.put(longest + b"k", {"a:x": "1"})
     assert [row for row, _ in table.scan(reverse=True)] == [longest]
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_a_key_too_long_for_hbase_is_no_row_but_may_bound_a_scan(remote, name, reverse):
+    # The table is new, so the Thrift server has yet to look up any region for a key.
+    table = remote.create_table(name, ["a"], splits=["b", "j", "l"])
+    long = b"k" * 32_767
+    for read in (table.get, table.exists, table.cells, lambda key: table.get_many(["a", key])):
+        with pytest.raises(lsmkv.LimitError, match="row key of 32,767 bytes"):
+            read(long)
+    assert list(table.scan(long, reverse=reverse)) == []
+    below, above = [b"c", long[: 32_751 - len(name)]], [b"kz", b"l", b"m"]
+    table.put_many((key, {"a:x": ""}) for key in below + above)
+    expected = below[::-1] if reverse else above
+    for limit in (1, None):
+        found = table.scan(long, reverse=reverse, limit=limit)
+        assert [key for key, _ in found] == expected[:limit]
+
+
+def test_a_table_that_hbase_could_not_name_is_never_sent(server, sent):
+    with lsmkv.open(server.url) as db:
+        with pytest.raises(lsmkv.LimitError, match="255 bytes"):
+            db.create_table("é" * 128, ["a"])
+        with pytest.raises(lsmkv.LimitError, match="limit of 32,713"):
+            db.create_table("never", ["a"], splits=["a", "k" * 32_714])
+        with pytest.raises(lsmkv.UnsupportedError, match="its own tables"):
+            db.create_table("hbase:never", ["a"])
+    assert [method for method, *_ in sent] == ["getThriftServerType"]
+
+
+def test_a_family_with_values_stays_mob(remote, name):
+    table = remote.create_table(name, {"o": {"is_mob": True, "mob_threshold": 1}})
+    table.put("r", {"o:x": "value"})
+    remote.disable_table(name)  # on HBase that flushes
+    remote.enable_table(name)
+    with pytest.raises(lsmkv.UnsupportedError, match="raise mob_threshold"):
+        table.alter({"o": {"is_mob": False}})
+    table.alter({"o": {"mob_threshold": 2**40}})
+    assert table.get("r") == {b"o:x": b"value"}
 
 
 def test_a_cells_ttl_reaches_the_server(table, row):
