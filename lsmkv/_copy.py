@@ -118,6 +118,14 @@ class TableCopy:
                     f"the destination has a table {self.name!r} whose family {name!r} is missing "
                     f"or has other options; {advice}"
                 )
+        wanted = self._source.indexes()
+        for name, columns in target.indexes().items():
+            if wanted.get(name, columns) != columns:
+                raise TableExistsError(
+                    f"the destination has a table {self.name!r} whose index {name!r} is on other "
+                    f"columns; {advice}"
+                )
+        self._note_what_stays(target)
         start = None
         with self._progress(f"Comparing {self.name}", self._rows) as advance:
             last = next(target.scan(reverse=True, limit=1, filter=KeyOnlyFilter()), None)
@@ -135,12 +143,23 @@ class TableCopy:
                     start = row
         return end if start is None else start
 
-    def write(self, destination: Database, start: bytes) -> Table:
-        """Create the table if need be, write every row from `start` on, and build its indexes."""
-        splits = [region.start for region in self._source.regions()[1:]]
-        target = destination.create_table(
-            self.name, self._families, splits=splits, exist_ok=True, **self._options
+    def _note_what_stays(self, target: Table) -> None:
+        own = [
+            f"{k}={v}" for k, v in structs.asdict(target.options()).items() if v != self._options[k]
+        ]
+        if set(_splits(self._source)).difference(_splits(target)):
+            own.append("split points")
+        if own:
+            self.notices.append(f"the destination's table keeps its own {', '.join(own)}")
+
+    def create(self, destination: Database) -> Table:
+        """The table in the destination, made if need be."""
+        return destination.create_table(
+            self.name, self._families, splits=_splits(self._source), exist_ok=True, **self._options
         )
+
+    def write(self, target: Table, start: bytes) -> Table:
+        """Write every row from `start` on, and build the indexes."""
         chunk: list[Mutation] = []
         size = 0
         with (
@@ -199,6 +218,10 @@ class TableCopy:
                     ours = _comparable(self._source.cells(row))
                     theirs = _comparable(target.cells(row))
                 yield row, ours, theirs
+
+
+def _splits(table: Table) -> list[bytes]:
+    return [region.start for region in table.regions()[1:]]
 
 
 def _comparable(cells: list[Cell]) -> list[Cell]:

@@ -35,8 +35,10 @@ def command(source: str, destination: str, tables: tuple[str, ...]) -> None:
             for copy in copies:
                 for notice in copy.notices:
                     click.echo(f"note: {copy.name}: {notice}", err=True)
-            for copy, start in zip(copies, starts):
-                rows, cells, size = copy.verify(copy.write(target, start))
+            # Only the cluster knows whether it takes a schema, so it is asked before any row moves.
+            made = [copy.create(target) for copy in copies]
+            for copy, table, start in zip(copies, made, starts):
+                rows, cells, size = copy.verify(copy.write(table, start))
                 click.echo(f"{copy.name}: {rows:,} rows, {cells:,} cells, {size:,} bytes, verified")
 
 

@@ -11,6 +11,7 @@ from lsmkv import _copy
 from lsmkv._cli import main
 from lsmkv._cli.common import progress
 from lsmkv._hbase.table import HBaseTable
+from tests.client.conftest import unique
 
 FAMILIES = {
     "a": {"versions": 3, "compression": "gz"},
@@ -102,6 +103,18 @@ def test_a_key_that_is_too_long_is_found_first(tmp_path, url, name, remote):
     assert name not in remote.tables()
 
 
+def test_a_schema_that_the_cluster_refuses_is_found_before_any_row_moves(tmp_path, server):
+    first, second = sorted([unique(), unique()])
+    with lsmkv.open(tmp_path / "db") as db:
+        db.create_table(first, ["a"]).put("r", {"a:x": ""})
+        db.create_table(second, ["a"], splits=["m"])
+    result = copy(tmp_path / "db", f"{server.url}?transport=framed")
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert "garbles" in result.stderr
+    assert server.db.table(first).count() == 0
+    server.db.drop_table(first)
+
+
 def test_options_that_hbase_lacks_are_reported(tmp_path, url, name):
     with lsmkv.open(tmp_path / "db") as db:
         db.create_table(name, {"a": {"cold_after": 60}}, max_filesize=4096)
@@ -166,6 +179,23 @@ def test_someone_elses_table_is_left_alone(folders, families, row, words):
         assert db.tables() == ["t"]
 
 
+def test_an_index_on_other_columns_is_found_first(folders):
+    with lsmkv.open(folders[0]) as source, lsmkv.open(folders[1]) as destination:
+        source.table("t").create_index("i", "a:x")
+        destination.create_table("t", FAMILIES).create_index("i", "a:y")
+    assert "index 'i' is on other columns; nothing was copied" in copy(*folders).stderr
+    with lsmkv.open(folders[1]) as db:
+        assert (db.tables(), db.table("t").count()) == (["t"], 0)
+
+
+def test_what_a_table_made_beforehand_keeps_is_reported(folders):
+    with lsmkv.open(folders[1]) as db:
+        db.create_table("t", FAMILIES, compaction_enabled=False)
+    note = "note: t: the destination's table keeps its own compaction_enabled=False, split points\n"
+    assert copy(*folders).stderr == note
+    assert copy(*folders, "ns:s").stderr == ""
+
+
 def test_a_mistaken_command_creates_nothing(folders, tmp_path):
     source, destination = folders
     for arguments, words in [
@@ -188,7 +218,7 @@ def test_a_cell_that_expires_between_the_two_readings_is_no_difference(tmp_path,
         source = a.create_table("t", ["a"])
         source.put("r", {"a:x": "1"}, ttl=10)
         job = _copy.TableCopy(source, None, progress)
-        target = job.write(b, b"")
+        target = job.write(job.create(b), b"")
         scan = target._scan_cells
 
         def later(query):
@@ -207,7 +237,7 @@ def test_memory_does_not_grow_with_the_table(tmp_path):
         tracemalloc.start()
         try:
             job = _copy.TableCopy(source, None, progress)
-            size = job.verify(job.write(b, job.resume_point(b))).size
+            size = job.verify(job.write(job.create(b), job.resume_point(b))).size
             peak = tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
