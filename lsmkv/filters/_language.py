@@ -1,4 +1,4 @@
-"""HBase's filter language, read and written. It is raw bytes, with no backslash escapes.
+"""HBase's filter language. It is raw bytes, with no backslash escapes.
 
     expression = term ("OR" term)*
     term       = factor ("AND" factor)*
@@ -14,7 +14,7 @@ from functools import lru_cache, partial
 from typing import Final, NamedTuple, NoReturn
 
 from lsmkv._arguments import show, to_bytes
-from lsmkv._errors import FilterSyntaxError, LimitError, UnsupportedError
+from lsmkv._errors import FilterSyntaxError, LimitError
 from lsmkv.filters import _cell_filters as cells
 from lsmkv.filters import _column_filters as columns
 from lsmkv.filters import _row_filters as rows
@@ -25,7 +25,6 @@ from lsmkv.filters._base import (
     FilterList,
     SkipFilter,
     WhileMatchFilter,
-    Wrapper,
 )
 from lsmkv.filters._comparators import (
     OPERATORS,
@@ -234,39 +233,3 @@ class _Parser:
         before = self._text[max(0, token.offset - 30) : token.offset]
         place = f"at byte {token.offset}" + (f", after {show(before)}" if before else "")
         raise FilterSyntaxError(f"bad filter {place}: {problem}") from None
-
-
-def to_string(filter: Filter) -> bytes:
-    """Text that a real HBase reads as this filter. `col()` becomes a SingleColumnValueFilter."""
-    if isinstance(filter, FilterList):
-        return f" {filter.operator} ".encode().join(map(_operand, filter.filters))
-    if isinstance(filter, Wrapper):
-        return (b"SKIP " if isinstance(filter, SkipFilter) else b"WHILE ") + _operand(filter.filter)
-    kind = type(filter)
-    if kind is columns.ColumnComparison:
-        kind = columns.SingleColumnValueFilter
-    if kind not in _SIGNATURES:
-        raise UnsupportedError(f"HBase's filter language cannot express a {kind.__name__}")
-    return b"%s(%s)" % (kind.__name__.encode(), b", ".join(map(_written, filter._arguments)))
-
-
-def _operand(filter: Filter) -> bytes:
-    # HBase's parser fails on two different operators inside one pair of parentheses.
-    return b"(%s)" % to_string(filter) if filter._depth else to_string(filter)
-
-
-def _written(argument: object) -> bytes:
-    if isinstance(argument, Comparator):
-        argument = _comparator_type(argument) + b":" + argument.operand
-    if isinstance(argument, bytes):
-        return b"'%s'" % argument.replace(b"'", b"''")
-    return str(argument).lower().encode()
-
-
-def _comparator_type(comparator: Comparator) -> bytes:
-    if isinstance(comparator, RegexStringComparator) and comparator.ignore_case:
-        return b"regexstringnocase"
-    for name, kind in _COMPARATORS.items():
-        if kind is type(comparator):
-            return name
-    raise UnsupportedError(f"HBase's filter language cannot express a {type(comparator).__name__}")

@@ -3,13 +3,33 @@ import random
 
 import pytest
 
-from lsmkv import FilterSyntaxError, LimitError, UnsupportedError, col
+from lsmkv import FilterSyntaxError, LimitError
 from lsmkv import filters as f
 from lsmkv.filters import parse
-from lsmkv.filters._language import to_string
+from lsmkv.filters._base import Wrapper
 from tests.filters.rows import IN_LANGUAGE, random_filter
 
 A, B, C = (f.PrefixFilter(name) for name in "abc")
+
+
+def to_string(item):
+    """A filter, or one of its arguments, as the language writes it."""
+    if isinstance(item, f.FilterList):
+        return f" {item.operator} ".encode().join(map(operand, item.filters))
+    if isinstance(item, Wrapper):
+        return (b"SKIP " if isinstance(item, f.SkipFilter) else b"WHILE ") + operand(item.filter)
+    if isinstance(item, f.Filter):
+        arguments = b", ".join(map(to_string, item._arguments))
+        return b"%s(%s)" % (type(item).__name__.encode(), arguments)
+    if hasattr(item, "operand"):
+        kind = type(item).__name__.removesuffix("Comparator").lower()
+        kind += "nocase" if getattr(item, "ignore_case", False) else ""
+        item = kind.encode() + b":" + item.operand
+    return b"'%s'" % item.replace(b"'", b"''") if isinstance(item, bytes) else str(item).encode()
+
+
+def operand(filter):
+    return b"(%s)" % to_string(filter) if filter._depth else to_string(filter)
 
 
 def spelled(text):
@@ -109,27 +129,3 @@ def test_damaged_text_raises_only_a_syntax_error():
             parse(bytes(text))
             refused -= 1
     assert 500 < refused < 1500
-
-
-def test_to_string_keeps_one_operator_to_a_pair_of_parentheses():
-    assert to_string(A & (B | f.SkipFilter(C))).decode() == spelled("<a> AND (<b> OR (SKIP <c>))")
-    assert to_string(col("a:x") < "it's") == (
-        b"SingleColumnValueFilter('a', 'x', <, 'binary:it''s', true, true)"
-    )
-
-
-@pytest.mark.parametrize(
-    ("filter", "name"),
-    [
-        (f.FuzzyRowFilter([("a", b"\0")]), "FuzzyRowFilter"),
-        (A | f.MultiRowRangeFilter([("a", True, "b", True)]), "MultiRowRangeFilter"),
-        (col("a:n") > f.LongComparator(1), "LongComparator"),
-        (f.ValueFilter("=", f.BitComparator("a", "OR")), "BitComparator"),
-        (f.ValueFilter("=", f.NullComparator()), "NullComparator"),
-        (f.RowFilter("=", f.BinaryComponentComparator("a", 1)), "BinaryComponentComparator"),
-    ],
-    ids=repr,
-)
-def test_to_string_names_what_the_language_lacks(filter, name):
-    with pytest.raises(UnsupportedError, match=name):
-        to_string(filter)
