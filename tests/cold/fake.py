@@ -12,6 +12,7 @@ class FakeStore:
         self.objects = {}
         self.requests = []  # (method, path)
         self.observer = None  # called with each request before it runs; it may block, or raise
+        self.on_read = None  # likewise, with the offset of each GET
         self.awake = threading.Event()  # requests hang while it is clear
         self.awake.set()
         self.mend()
@@ -55,6 +56,8 @@ class FakeStore:
 
             def cat_file(self, url, start, end):
                 with store.request("GET", url) as path:
+                    if store.on_read:
+                        store.on_read(start)
                     if path not in store.objects:
                         raise FileNotFoundError(path)
                     return store.objects[path][start:end]

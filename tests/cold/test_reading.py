@@ -58,11 +58,63 @@ def test_a_scan_fetches_only_what_it_returns(cold, store):
     ],
 )
 def test_reads_overlap(cold, store, read):
-    """Four of the requests are answered only once all four have arrived."""
-    together, numbers = threading.Barrier(4), iter(range(40))
-    store.observer = lambda *_: 16 <= next(numbers) < 20 and together.wait(8)
+    """The requests for four neighbouring rows are answered only once all four have arrived."""
+    together = threading.Barrier(4)
+    store.on_read = lambda offset: 16 <= offset // 1008 < 20 and together.wait(8)
     assert len(read(cold[0])) >= 40
     assert len(store.requests) == 40
+
+
+@pytest.fixture
+def faces(open_db, store):
+    """One wide row, written in another order than it is read, and too large for the cache."""
+    table = create(open_db(block_cache_size=4096), flushsize=8 << 20, versions=2)
+    row = {b"o:%d" % n: noise(n, 3000) for n in range(1000)}
+    for column, value in row.items():
+        table.put("ann", {column: value})
+    table.move_cold()
+    store.requests.clear()
+    return table, dict(sorted(row.items()))
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda t: t.get("ann"),
+        lambda t: next(t.scan(reverse=True))[1],
+        lambda t: {cell.column: cell.value for cell in t.cells("ann")},
+    ],
+)
+def test_values_that_lie_side_by_side_share_requests(faces, store, read):
+    table, row = faces
+    assert list(read(table).items()) == list(row.items())
+    assert len(store.requests) == 2  # 3 MB, at up to 2 MiB each
+
+
+def test_a_shared_request_spans_no_value_that_is_not_wanted(faces, store):
+    table, row = faces
+    wanted = [b"o:10", b"o:8", b"o:9", b"o:12"]
+    before = table._database.stats()["cold_bytes_read"]
+    assert table.get("ann", wanted) == {column: row[column] for column in wanted}
+    assert len(store.requests) == 2
+    assert table._database.stats()["cold_bytes_read"] - before == 4 * 3000 + 2 * 8
+
+
+@pytest.mark.parametrize(
+    ("harm", "message"),
+    [
+        (lambda data: data[:7000] + b"oops" + data[7004:], "fails its checksum"),
+        (lambda data: data[:7000], "the file ends"),
+    ],
+)
+def test_each_value_of_a_shared_request_is_checked(faces, store, harm, message):
+    table, row = faces
+    (path,) = store.files()
+    whole, store.objects[path] = store.objects[path], harm(store.objects[path])
+    with pytest.raises(lsmkv.CorruptionError, match=message) as kept:
+        table.get("ann", ["o:0", "o:1", "o:2", "o:3"])
+    store.objects[path] = whole
+    assert table.get("ann") == row, kept  # the error's traceback holds on to no bad bytes
 
 
 def test_the_cache_is_bounded(open_db, store):

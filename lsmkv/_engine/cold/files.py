@@ -7,6 +7,7 @@ from typing import Final
 from weakref import WeakValueDictionary
 
 from lsmkv._engine.cache import BlockCache, StoredFile
+from lsmkv._engine.cells import MobRef
 from lsmkv._engine.cold.stores import locate
 from lsmkv._engine.folder import Folder
 from lsmkv._engine.manifest import MobMeta
@@ -46,6 +47,15 @@ class ColdObject(Folder):
 
     def refuse_newer(self, name: str) -> None:
         """Not worth a request: whoever named it in the manifest had read its header."""
+
+    def hold(self, refs: list[MobRef]) -> list[Held]:
+        """Fetch values that follow each other, in one request. Reading them checks them."""
+        start = refs[0][1]
+        data = self._store.read(self._name, start, refs[-1][1] + refs[-1][2] - start)
+        return [
+            self.held.setdefault(offset, Held(data[offset - start : offset - start + size]))
+            for _, offset, size, _ in refs
+        ]
 
     def _fetch(self, offset: int, size: int) -> bytes:
         held = self.held.get(offset)

@@ -2,18 +2,20 @@
 
 The rows arrive filtered, limited and with their MOB values unread, so only values that the caller
 will be given are fetched. The look-ahead starts at nothing and grows with each row taken, so a
-scan that is dropped after its first row has paid for that row alone.
+scan that is dropped after its first row has paid for that row alone. Values of one row
+that lie side by side share a request.
 """
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from functools import partial
-from typing import Any, Final, NamedTuple, TypeVar
+from typing import Any, Final, NamedTuple, TypeVar, cast
 
 from lsmkv._arguments import family_of
 from lsmkv._engine.cells import MobRef
 from lsmkv._engine.cold.calls import Call
 from lsmkv._engine.cold.files import ColdObject
+from lsmkv._engine.mob import RECORD_OVERHEAD
 from lsmkv._engine.store import Family
 from lsmkv._engine.view import TableView
 from lsmkv._model import Cell
@@ -23,11 +25,34 @@ T = TypeVar("T")
 _REQUESTS: Final = 8  # at once; the S3 client keeps ten connections
 _ROWS: Final = 64
 _BYTES: Final = 32 << 20
+_SHARED: Final = 2 << 20  # bytes in a request for several values; beyond that, overlapping pays
+
+
+class _Fetch:
+    """One request, for values that follow each other in one object."""
+
+    __slots__ = ("call", "family", "refs", "size")
+
+    def __init__(self, family: Family, ref: MobRef) -> None:
+        self.family, self.refs, self.size = family, [ref], ref[2]
+        self.call: Call[dict[MobRef, bytes]]
+
+    def extend(self, ref: MobRef) -> bool:
+        """False, with nothing done, if the value needs a request of its own."""
+        file, start, _, _ = self.refs[0]
+        size = self.size + RECORD_OVERHEAD + ref[2]
+        if ref[0] != file or ref[1] + ref[2] != start + size or size > _SHARED:
+            return False
+        self.refs.append(ref)
+        self.size = size
+        return True
 
 
 class _Waiting(NamedTuple):
     item: Any
-    values: list[Any]  # each is bytes, or is yet to be read
+    values: list[bytes | MobRef]
+    families: dict[MobRef, Family]
+    fetches: list[_Fetch]
 
 
 class ReadAhead:
@@ -65,7 +90,7 @@ class ReadAhead:
         waiting: deque[_Waiting] = deque()
         ahead = _ROWS if eager else 1
         for item in items:
-            waiting.append(_Waiting(item, [self._ask(*column) for column in columns(item)]))
+            waiting.append(self._ask(item, columns(item)))
             self._start()
             while waiting and (len(waiting) >= ahead or self._queued or not self._running):
                 yield self._finish(waiting.popleft())
@@ -73,41 +98,48 @@ class ReadAhead:
         while waiting:
             yield self._finish(waiting.popleft())
 
-    def _ask(self, column: bytes, value: Any) -> Any:
-        if isinstance(value, bytes):
-            return value
-        ref: MobRef = value if isinstance(value, tuple) else value.ref
-        fetch = _Fetch(partial(self._load, self._view.families[family_of(column)], ref), ref[2])
+    def _ask(self, item: Any, columns: Iterable[tuple[bytes, Any]]) -> _Waiting:
+        values, families, fetches = [], {}, list[_Fetch]()
+        for column, value in columns:
+            if not isinstance(value, bytes):
+                value = value if isinstance(value, tuple) else value.ref
+                families[value] = self._view.families[family_of(column)]
+            values.append(value)
+        for ref in sorted(filter(self._is_remote, families)):
+            if not (fetches and fetches[-1].extend(ref)):
+                fetches.append(_Fetch(families[ref], ref))
+        self._queued += fetches
+        return _Waiting(item, values, families, fetches)
+
+    def _is_remote(self, ref: MobRef) -> bool:
         stored = self._view.mobs[ref[0]]
-        if isinstance(stored.folder, ColdObject) and ref[1] not in stored.cached:
-            self._queued.append(fetch)
-        return fetch
+        return isinstance(stored.folder, ColdObject) and ref[1] not in stored.cached
 
     def _start(self) -> None:
-        """In the order in which they are handed over, so the next one has always been started."""
+        """In the order in which they are taken, so the next one has always been started."""
         while self._queued and self._running < _REQUESTS and self._running_bytes < _BYTES:
             fetch = self._queued.popleft()
-            fetch.call = Call(fetch.load)
+            fetch.call = Call(partial(self._fetch, fetch.family, fetch.refs))
             self._running += 1
             self._running_bytes += fetch.size
 
+    def _fetch(self, family: Family, refs: list[MobRef]) -> dict[MobRef, bytes]:
+        source = cast(ColdObject, self._view.mobs[refs[0][0]].folder)
+        held = source.hold(refs) if len(refs) > 1 else []
+        try:
+            return {ref: self._load(family, ref) for ref in refs}
+        finally:
+            held.clear()  # or an error's traceback would go on serving the bytes that caused it
+
     def _finish(self, waiting: _Waiting) -> tuple[Any, list[bytes]]:
         self._check()
-        return waiting.item, [v if isinstance(v, bytes) else self._take(v) for v in waiting.values]
-
-    def _take(self, fetch: "_Fetch") -> bytes:
-        if fetch.call is None:
-            return fetch.load()
-        value = fetch.call.result()
-        self._running -= 1
-        self._running_bytes -= fetch.size
-        self._start()
-        return value
-
-
-class _Fetch:
-    __slots__ = ("call", "load", "size")
-
-    def __init__(self, load: Callable[[], bytes], size: int) -> None:
-        self.load, self.size = load, size
-        self.call: Call[bytes] | None = None
+        loaded: dict[MobRef, bytes] = {}
+        for fetch in waiting.fetches:
+            loaded |= fetch.call.result()
+            self._running -= 1
+            self._running_bytes -= fetch.size
+            self._start()
+        for ref, family in waiting.families.items():
+            if ref not in loaded:
+                loaded[ref] = self._load(family, ref)
+        return waiting.item, [v if isinstance(v, bytes) else loaded[v] for v in waiting.values]
