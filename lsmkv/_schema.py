@@ -131,7 +131,7 @@ def _cold_url(url: str) -> str:
             "put them in the environment, as in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
         )
     if (
-        not re.fullmatch(r"[a-z][a-z0-9+.-]*://[^*?\[\x00-\x1f]+", url)
+        not re.fullmatch(r"[a-z][a-z0-9+.-]*://[^*?\[\x00-\x1f\ud800-\udfff]+", url)
         or "::" in url
         or not rest.strip("/")
         or (scheme == "file") == bool(host)
@@ -142,6 +142,11 @@ def _cold_url(url: str) -> str:
         )
     if scheme == "memory":
         raise ValueError("cold_storage cannot be memory://, which ends with the process")
+    if scheme == "local":
+        raise ValueError("cold_storage cannot be local://, which syncs nothing; use file://")
+    # Clients and servers tidy such a path, and then do not list an object where it was put.
+    if scheme != "file" and ("\\" in rest or {"", ".", ".."} & {*rest.rstrip("/").split("/")}):
+        raise ValueError("cold_storage cannot have '//', '/./', '/../' or a backslash in its path")
     return url
 
 
@@ -221,7 +226,7 @@ def _text(what: str, name: object) -> str:
     if isinstance(name, bytes):
         return name.decode()
     if not isinstance(name, str):
-        raise TypeError(f"a {what} name must be a str, not {type(name).__name__}")
+        raise TypeError(f"the {what} name must be a str, not {type(name).__name__}")
     return str(name)
 
 

@@ -373,6 +373,10 @@ class Table(ABC):
     def _scan(self, query: Query) -> Scan:
         """Like `_scan_cells`, it raises for a bad query at the call, not at the first row."""
 
+    def _scan_keys(self, query: Query) -> Scan:
+        """`_scan` for a caller that looks only at the keys."""
+        return self._scan(query)
+
     @abstractmethod
     def _scan_cells(self, query: Query) -> Generator[list[Cell], None, None]:
         """One list for each row that has any cells."""

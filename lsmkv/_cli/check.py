@@ -4,7 +4,7 @@ import click
 from rich.filesize import decimal
 
 from lsmkv._cli.common import progress
-from lsmkv._engine.check import check_folder, existing_folder
+from lsmkv._engine.check import UNCHECKED, check_folder, existing_folder
 
 
 @click.command()
@@ -15,6 +15,10 @@ def command(target: str) -> None:
         report = check_folder(existing_folder(target))
     for problem in report.problems:
         click.echo(problem)
+    if report.problems and all(UNCHECKED in problem for problem in report.problems):
+        raise click.ClickException(
+            f"{target} was checked only in part. Try again when its cold storage answers."
+        )
     if not report.ok:
         raise click.ClickException(
             f"{target} is damaged. `lsmkv repair DB DEST` copies what is still readable."

@@ -32,6 +32,7 @@ from lsmkv._engine.wal import Edit, Record, read_records
 from lsmkv._errors import NotADatabaseError, StorageError, UnsupportedError
 from lsmkv._model import CheckReport
 
+UNCHECKED: Final = "could not be checked"  # in a problem that is an outage, and not damage
 _CACHE_SIZE: Final = 16 << 20  # for comparing an index with its table
 _MAX_PER_FILE: Final = 20  # problems; a file of zeros should not fill the report
 
@@ -128,7 +129,7 @@ class Checker:
             stored = uncached(whole(self._folder, meta), meta.name)
         except StorageError as error:
             self._unreachable.add(place)
-            return self._note(meta.name, f"{meta.cold} could not be checked: {error}")
+            return self._note(meta.name, f"{meta.cold} {UNCHECKED}: {error}")
         self.sizes[meta.name] = meta.size
         self._values(stored, range(HEADER_SIZE, meta.size))
         if meta.cold:  # kept, or each reference would cost a request

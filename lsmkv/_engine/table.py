@@ -246,8 +246,11 @@ class FolderTable(Table):
     def _scan_cells(self, query: Query) -> Generator[list[Cell], None, None]:
         return (cells for _, cells in self._range_scanner(query).scan_cells())
 
+    def _scan_keys(self, query: Query) -> Scan:
+        return self._range_scanner(query).scan(load=False)
+
     def _count(self, query: Query) -> int:
-        return sum(1 for _ in self._range_scanner(query).scan(load=False))
+        return sum(1 for _ in self._scan_keys(query))
 
     # Schema and upkeep
 

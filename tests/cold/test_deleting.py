@@ -2,6 +2,7 @@
 
 import shutil
 
+import fsspec
 import pytest
 
 from tests.cold.helpers import HOUR, create, fill, local_files, settle
@@ -122,6 +123,16 @@ def test_a_copied_folder_shares_objects_until_both_let_go(
     assert dict(table.scan()) == expected[name]
     table.truncate()
     assert store.objects == {}
+
+
+def test_a_listing_that_shows_nothing_deletes_nothing(
+    db, open_db, store, rows, tmp_path, monkeypatch
+):
+    db.close()
+    shutil.copytree(tmp_path / "db", tmp_path / "copy")
+    monkeypatch.setattr(fsspec.get_filesystem_class("fake"), "glob", lambda *_: [])
+    open_db("copy").drop_table("t")
+    assert dict(open_db().table("t").scan()) == rows
 
 
 def test_a_copy_taken_during_an_upload_leaves_that_object_alone(

@@ -226,6 +226,12 @@ def test_credentials_are_refused_and_not_echoed(db, url, tmp_path):
         ({"cold_storage": "s3://"}, "must be a URL"),
         ({"cold_storage": "s3://bucket/*"}, "must be a URL"),
         ({"cold_storage": "memory://cold"}, "ends with the process"),
+        ({"cold_storage": "local://cold"}, "use file://"),
+        ({"cold_storage": "file:///not/utf8/\udc80"}, "must be a URL"),
+        ({"cold_storage": "s3://bucket/a//b"}, "in its path"),
+        ({"cold_storage": "s3://bucket/./b"}, "in its path"),
+        ({"cold_storage": "s3://bucket/a/../"}, "in its path"),
+        ({"cold_storage": "s3://bucket/a\\b"}, "in its path"),
         ({"is_mob": False}, "needs is_mob"),
         ({"cold_threshold": 99}, "less than mob_threshold"),
     ],
@@ -240,6 +246,15 @@ def test_a_path_may_hold_what_a_url_may_not(db, tmp_path):
     fill(table)
     table.move_cold()
     assert len(list((tmp_path / "me@work #2").glob("*.mob"))) == 1
+
+
+@pytest.mark.parametrize("name", ["my disk", "Archiv für 2020", "100%20 [old]"])
+def test_a_paths_uri_leads_to_that_path(db, tmp_path, name):
+    table = create(db, (tmp_path / name).as_uri())
+    rows = fill(table)
+    table.move_cold()
+    assert {path.name for path in tmp_path.iterdir()} == {"db", name}
+    assert dict(table.scan()) == rows
 
 
 def test_an_unknown_scheme_is_named(db):

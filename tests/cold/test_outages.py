@@ -156,6 +156,23 @@ def test_an_absent_disk_is_an_outage(db, tmp_path, clock):
     assert list((tmp_path / "cold").iterdir()) == []
 
 
+def test_an_empty_mount_point_is_an_outage(db, tmp_path):
+    mount = tmp_path / "cold"
+    table = create(db, f"file://{mount}")
+    rows = fill(table)
+    table.move_cold()
+    mount.rename(tmp_path / "away")
+    mount.mkdir()
+    rows |= fill(table, 1, seed=1)
+    for needs_it in (lambda: table.get("005"), table.move_cold):
+        with pytest.raises(lsmkv.StorageError, match="mounted"):
+            needs_it()
+    mount.rmdir()  # so nothing was written there
+    (tmp_path / "away").rename(mount)
+    table.move_cold()
+    assert dict(table.scan()) == rows
+
+
 def test_a_clients_error_shows_no_secret(db, store, monkeypatch):
     secret = "wJalr" + "XUtnFEMI"
     monkeypatch.setenv("FAKE_SECRET_KEY", secret)

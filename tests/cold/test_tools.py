@@ -22,8 +22,8 @@ def rows(db, store):
     return rows
 
 
-def run(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)))
+def run(*arguments, input=None):
+    return CliRunner().invoke(main, list(map(str, arguments)), input)
 
 
 def spoil(store, value):
@@ -50,6 +50,30 @@ def test_check_asks_a_store_that_is_down_once(db, store, rows):
     problems = db.check().problems
     assert problems and all("could not be checked" in problem for problem in problems)
     assert len(store.requests) == 1
+
+
+def test_the_command_does_not_call_an_outage_damage(db, store, rows, tmp_path):
+    store.fail()
+    result = run("check", tmp_path / "db")
+    assert result.exit_code == 1 and "Try again" in result.output
+    assert "repair" not in result.output
+
+
+@pytest.mark.parametrize("options", [{}, {"is_mob": False, "cold_storage": None}])
+def test_the_shell_counts_and_deletes_with_no_request(db, store, rows, tmp_path, options):
+    db.table("t").alter({"o": options})
+    db.close()
+    store.requests.clear()
+    script = """
+        count 't'
+        count 't', {FILTER => "PrefixFilter('00')"}
+        deleteall 't', {ROWPREFIXFILTER => '019'}
+        count 't'
+    """
+    output = run("shell", tmp_path / "db", input=script).output
+    counts = [line for line in output.splitlines() if line.endswith("row(s)")]
+    assert counts == ["20 row(s)", "10 row(s)", "19 row(s)"]
+    assert not any(method == "GET" for method, _ in store.requests)
 
 
 def test_a_backup_needs_no_store(db, open_db, store, rows, tmp_path):

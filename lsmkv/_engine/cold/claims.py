@@ -101,7 +101,8 @@ class Claimant:
                 engine.health.check()
                 store, name = locate(engine.folder, url)
                 store.delete(self._marker(name))
-                if not store.names(f"{name}."):
+                # A listing that does not show even the object says nothing about others' claims.
+                if store.names(name) == [name]:
                     store.delete(name)
                 done.append(url)
         finally:

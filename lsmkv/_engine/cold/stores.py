@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Final, Protocol, TypeVar
+from urllib.parse import unquote
 from weakref import WeakKeyDictionary
 
 from lsmkv._engine.cold.calls import Call
@@ -28,7 +29,8 @@ def _patience(size: int = 0) -> float:
 
 
 class _Driver(Protocol):
-    def prepare(self) -> None: ...
+    def prepare(self, in_use: bool) -> None:
+        """Before an upload. A store is `in_use` if it should hold objects already."""
 
     def write(self, name: str, data: bytes) -> None: ...
 
@@ -47,9 +49,17 @@ class _Disk:
         self._fs = fs
         self._folder = Folder(fs, path)
 
-    def prepare(self) -> None:
-        self._folder.make()
-        self._folder.sync_ancestors()
+    def prepare(self, in_use: bool) -> None:
+        if in_use:  # a file written below an absent disk is hidden when the disk comes back
+            self._require_mounted()
+        else:
+            self._folder.make()
+            self._folder.sync_ancestors()
+
+    def _require_mounted(self) -> None:
+        """An absent disk leaves no folder or, if this is its mount point, an empty one."""
+        if not self._fs.list(self._folder.path):
+            raise OSError("the folder is empty, so its disk is taken not to be mounted")
 
     def write(self, name: str, data: bytes) -> None:
         # A name always gets the same bytes, so a try that was given up on can do no harm.
@@ -62,7 +72,7 @@ class _Disk:
         try:
             return read_up_to(self._fs.open(self._folder.path_of(name)), size, offset)
         except FileNotFoundError:
-            self._fs.list(self._folder.path)  # with the folder gone too, the disk is not mounted
+            self._require_mounted()
             return None
 
     def names(self, start: str) -> list[str]:
@@ -100,7 +110,7 @@ class _Fsspec:
         )
         return self._clients.setdefault(os.getpid(), client)
 
-    def prepare(self) -> None:
+    def prepare(self, in_use: bool) -> None:
         """An object store has no folders, and a bucket is its owner's to create."""
 
     def write(self, name: str, data: bytes) -> None:
@@ -133,11 +143,12 @@ class ColdStore:
     def __init__(self, fs: FileSystem, url: str) -> None:
         self.url = url
         self.reads = self.bytes_read = 0
-        path = url.removeprefix("file://")
-        self._driver: _Driver = _Fsspec(url) if path == url else _Disk(fs, path)
+        scheme, _, path = url.partition("://")
+        path = unquote(path, errors="surrogateescape")  # the reverse of `Path.as_uri`
+        self._driver: _Driver = _Disk(fs, path) if scheme == "file" else _Fsspec(url)
 
-    def prepare(self) -> None:
-        self._ask(self._driver.prepare)
+    def prepare(self, in_use: bool) -> None:
+        self._ask(lambda: self._driver.prepare(in_use))
 
     def write(self, name: str, data: bytes) -> None:
         self._ask(lambda: self._driver.write(name, data), len(data))

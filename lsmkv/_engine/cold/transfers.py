@@ -46,9 +46,7 @@ class Transfers:
         if url.rpartition("/")[0] != prefix:
             url = self._unfinished[number] = f"{prefix}/{number:06d}-{token()}.mob"
         store, name = locate(engine.folder, url)
-        # A folder that has objects and is not there is an absent disk: do not make another.
-        if not any(cold.startswith(f"{prefix}/") for cold in engine.manifest.cold_objects()):
-            store.prepare()
+        store.prepare(any(cold.startswith(f"{prefix}/") for cold in engine.manifest.cold_objects()))
         self._claimant.intend(url)
         self._claimant.claim(url)
         store.write(name, data)

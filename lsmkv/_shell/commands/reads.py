@@ -8,6 +8,7 @@ from operator import attrgetter
 from typing import Any, Final
 
 from lsmkv import Cell, CellType, Table, filters
+from lsmkv._arguments import scan_query
 from lsmkv._shell.commands.registry import command
 from lsmkv._shell.output import FORMATTERS, Formatter
 from lsmkv._shell.session import Session
@@ -117,11 +118,9 @@ def _row_range(shell: Session, options: Hash) -> dict[str, Any]:
 
 def row_keys(shell: Session, table: Table, **arguments: Any) -> Iterator[bytes]:
     """The keys that a scan finds."""
-    # A filter is slower than a plain scan, unless it keeps values off the network or in MOB files.
-    costly = shell.is_remote or any(family.is_mob for family in table.families().values())
-    if costly and arguments.get("filter") is None:
+    if shell.is_remote and arguments.get("filter") is None:  # it keeps values off the network
         arguments["filter"] = filters.FirstKeyOnlyFilter() & filters.KeyOnlyFilter()
-    with closing(table.scan(**arguments)) as rows:
+    with closing(table._scan_keys(scan_query(**arguments))) as rows:
         for row, _ in rows:
             yield row
 
