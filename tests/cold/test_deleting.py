@@ -131,7 +131,8 @@ def test_a_listing_that_shows_nothing_deletes_nothing(
     db.close()
     shutil.copytree(tmp_path / "db", tmp_path / "copy")
     monkeypatch.setattr(fsspec.get_filesystem_class("fake"), "glob", lambda *_: [])
-    open_db("copy").drop_table("t")
+    open_db("copy").table("t").truncate()
+    assert store.requests[-1][0] == "DELETE"  # the copy's claim
     assert dict(open_db().table("t").scan()) == rows
 
 

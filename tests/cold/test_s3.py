@@ -63,6 +63,21 @@ def test_an_object_from_upload_to_deletion(server, url, db, tmp_path):
         assert dict(backup.table("t").scan()) == rows
 
 
+@pytest.mark.parametrize("path", ["a b/ü+%20/", "{a}]$(x"])
+def test_an_odd_prefix_keeps_what_a_copy_lets_go(server, url, open_db, tmp_path, path):
+    url = f"{url}/{path}"
+    with open_db() as db:
+        rows = fill(create(db, url), 3)
+        db.table("t").move_cold()
+    shutil.copytree(tmp_path / "db", tmp_path / "copy")
+    open_db("copy").table("t").truncate()
+    assert listing(server, url) == ["mob", "claim"]
+    db = open_db()
+    assert dict(db.table("t").scan()) == rows
+    db.table("t").truncate()
+    assert listing(server, url) == []
+
+
 def test_requests(tap, url, db):
     table = create(db, url)
     rows = fill(table, 40, size=5000)

@@ -148,8 +148,8 @@ def test_an_index_on_attributes_sends_nothing(db, store, rows):
     assert dict(table.scan(filter=col("a:parity") == "1", index="parity")) == odd
 
 
-def test_an_index_on_cold_values(db, open_db, store, rows):
-    """Building it reads them. Writes, flushes and closing never do."""
+def test_an_index_on_cold_values(db, open_db, store, rows, caplog):
+    """Building it reads them. Writes, flushes and closing never do, and that is no error."""
     db.table("t").create_index("data", ["o:data"])
     db.close()
     store.requests.clear()
@@ -158,5 +158,6 @@ def test_an_index_on_cold_values(db, open_db, store, rows):
         db.table("t").flush()
         settle(db)
     assert store.requests == []
+    assert "ERROR" not in caplog.text
     wanted = col("o:data") == rows[b"012"][b"o:data"]
     assert [row for row, _ in open_db().table("t").scan(filter=wanted, index="data")] == [b"012"]

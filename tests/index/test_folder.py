@@ -300,6 +300,15 @@ def test_a_build_starts_over_after_a_truncate(table, monkeypatch):
     assert entries(table, "n") == [b"1\0\2\0\0new"]
 
 
+def test_a_build_does_not_take_a_restored_index_for_its_own(db, table, monkeypatch):
+    db.snapshot("t", "s")
+    table.drop_index("color")
+    during_a_build(monkeypatch, lambda: db.restore_snapshot("s"))
+    with pytest.raises(ValueError, match="dropped while"):
+        table.create_index("color", "b:n")
+    assert table.indexes() == {"color": [b"a:color"]}
+
+
 def test_closing_abandons_a_build(db, table, monkeypatch, tmp_path):
     closer = threading.Thread(target=db.close)
     runs = build.Build._runs

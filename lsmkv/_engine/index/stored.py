@@ -9,7 +9,6 @@ from lsmkv._engine import mob
 from lsmkv._engine.cells import PUT, Fragment, Value, decode_values
 from lsmkv._engine.merge import Run, merge
 from lsmkv._engine.view import Index, TableView
-from lsmkv._errors import StorageError
 from lsmkv._index.entries import ROW, covers, entries, part, rows_of
 from lsmkv._model import LATEST, Row
 
@@ -51,6 +50,10 @@ def values_of(
             if column in values:
                 found[column].append(values[column])
     return list(found.values())
+
+
+class NotLocalError(Exception):
+    """An indexed value is in cold storage, and the work may send no request."""
 
 
 class Deriver:
@@ -106,7 +109,7 @@ class Deriver:
         if isinstance(value, bytes):
             return value
         if self._local_only and self._view.meta.mobs[value[0]].cold:
-            raise StorageError("it covers values in cold storage, which compact(major=True) reads")
+            raise NotLocalError
         return mob.load(
             self._view.mobs[value[0]], value, self._view.families[family_of(column)].counters
         )

@@ -16,7 +16,7 @@ from lsmkv._engine.flush import flush
 from lsmkv._engine.index.build import Build
 from lsmkv._engine.index.estimate import rows_in, sample
 from lsmkv._engine.index.planner import Route
-from lsmkv._engine.index.stored import Deriver
+from lsmkv._engine.index.stored import Deriver, NotLocalError
 from lsmkv._engine.manifest import TableMeta
 from lsmkv._engine.view import Index, TableView
 from lsmkv._errors import ClosedError, CorruptionError, StorageError
@@ -47,8 +47,12 @@ class Indexer:
             self._checkpoint()
             try:
                 self._catalog.add_index(slot, name, columns)
-                while not self._build(slot, name, "the index is new"):
-                    if name not in self._engine.table_meta(slot).indexes:
+                built = False
+                while not built:
+                    built = self._build(slot, name, "the index is new")
+                    # A restored snapshot may bring another index of that name.
+                    index = self._engine.table_meta(slot).indexes.get(name)
+                    if index is None or index.columns != columns:
                         raise ValueError(f"index {name!r} was dropped while it was being built")
             except BaseException:
                 if not self._engine.health.refusal:
@@ -101,6 +105,8 @@ class Indexer:
         except ClosedError:
             self._sampled.clear()  # it is still due
             raise
+        except NotLocalError:  # nothing is wrong: such an index waits for a major compaction
+            return False
         except (CorruptionError, StorageError) as error:
             self._engine.health.check()  # otherwise only a read failed, and writes can go on
             logger.error("index %r of table %r is not being cleaned: %s", name, slot.name, error)
