@@ -5,7 +5,8 @@ and a reader only marks the block as used. Eviction is the CLOCK algorithm, whic
 block a second round.
 
 For as long as the cache has room to spare, it also spends some on a hash table of each file's
-cached rows, which answers a get in one step. Those tables are the first thing to go.
+cached rows, which answers a get in one step, and on rows joined from several files. Those tables
+are the first thing to go.
 """
 
 from collections import deque
@@ -54,6 +55,8 @@ class BlockCache:
         self._ring: deque[tuple[dict[int, Any], int, int]] = deque()
         self._hashed: WeakSet[StoredFile] = WeakSet()
         self._hashed_size = 0
+        self._joined: list[dict[bytes, bytes]] = []
+        self._joined_size = 0
         self._missed: set[int] = set()
 
     def admits(self, owner: dict[int, Any], offset: int) -> bool:
@@ -97,6 +100,25 @@ class BlockCache:
                 self._hashed_size += size
                 file.hashed.update(zip(rows, entries))
 
+    def keep_joined(self, table: dict[bytes, bytes], row: bytes, encoded: bytes) -> None:
+        """Set `table[row]` if there is room. All such tables start afresh when they grow large."""
+        size = len(row) + len(encoded) + _ENTRY_OVERHEAD
+        with _lock:
+            if self._joined_size > self.capacity // 16:
+                self._drop_joined()
+            if self.roomy and self.size + size <= self.capacity:
+                if not table:
+                    self._joined.append(table)
+                self.size += size
+                self._joined_size += size
+                table[row] = encoded
+
+    def _drop_joined(self) -> None:
+        while self._joined:
+            self._joined.pop().clear()
+        self.size -= self._joined_size
+        self._joined_size = 0
+
     def _evict(self) -> None:
         if self.roomy:
             self._drop_hashed()
@@ -114,6 +136,7 @@ class BlockCache:
 
     def _drop_hashed(self) -> None:
         self.roomy = False
+        self._drop_joined()
         for file in self._hashed:
             file.hashed = {}  # not `clear()`: a reader relies on the one it holds only growing
         self.size -= self._hashed_size
@@ -123,7 +146,7 @@ class BlockCache:
         self.has_dead = False
         self._ring = deque([entry for entry in self._ring if entry[0]])
         self._hashed_size = sum(len(file.hashed) for file in self._hashed) * _HASHED_ROW_SIZE
-        self.size = self._hashed_size + sum([entry[2] for entry in self._ring])
+        self.size = self._hashed_size + self._joined_size + sum([entry[2] for entry in self._ring])
         self.roomy = self.roomy or self.size < self.capacity // 2
 
     def clear(self) -> None:

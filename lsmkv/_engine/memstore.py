@@ -6,8 +6,8 @@ is newer than its read point.
 """
 
 from bisect import bisect_left, insort
-from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice, repeat
 from typing import Final
 
 from sortedcontainers import SortedList
@@ -150,6 +150,25 @@ class MemStore:
                     self.first_seq = seq
             size += entry.add(encoded, kind, stamp, ttl, seq)
             rows[row] = entry
+        self.size += size
+        return size
+
+    def add_new(
+        self, rows: Sequence[bytes], cells: Sequence[bytes], stamp: int, seqs: Sequence[int]
+    ) -> int:
+        """`add` for many puts with no TTL, in C. Declines with 0 unless all are small and new."""
+        fresh = dict(zip(rows, zip(cells, repeat(stamp), seqs)))
+        keys, values = list(map(len, rows)), list(map(len, cells))
+        small = max(keys) + max(values) <= MAX_PLAIN
+        if not (small and len(fresh) == len(rows) and self.rows.keys().isdisjoint(fresh)):
+            return 0
+        payload = sum(keys) + sum(values)
+        size = payload + ROW_OVERHEAD * len(rows)
+        self.oldest_stamp = min(self.oldest_stamp, stamp)
+        if not self.rows:
+            self.first_seq = seqs[0]
+        self.rows.update(fresh)
+        self.payload += payload
         self.size += size
         return size
 

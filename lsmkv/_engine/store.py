@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from msgspec import Struct
 
 from lsmkv._engine.cache import Counters
-from lsmkv._engine.cells import Fragment, Values, decode_values
+from lsmkv._engine.cells import Fragment, Values, decode_values, encode
 from lsmkv._engine.hfile import HFile
 from lsmkv._engine.hfile.bloom import hash_key
 from lsmkv._engine.hfile.layout import Wide
@@ -60,6 +60,7 @@ class Store:
         metas = meta.files
         in_order = len(memstores) == 1 and all(a.newest <= b.oldest for a, b in pairwise(metas))
         self._files_end = metas[-1].newest if metas and in_order else LATEST + 1
+        self._joined: dict[bytes, bytes] = {}  # row -> the overlay of its entries in the files
         self.waste = waste or Waste()
         self.settled = 0  # until this time, maintenance need not look here again
 
@@ -107,17 +108,25 @@ class Store:
                 if item is None:
                     return None
                 found = item if found is None else _stack(found, item)
-        h = hash_key(row)
-        for file in self.files:
-            hashed = file.stored.hashed
-            complete = len(hashed) == file.meta.rows
-            entry = hashed.get(row)
-            if entry is None:
-                if not complete and file.part_for(row, h) is not None:
+        stored: Item = self._joined.get(row)
+        if stored is None:
+            for file in self.files:
+                hashed = file.stored.hashed
+                complete = len(hashed) == file.meta.rows
+                entry = hashed.get(row)
+                if entry is None:
+                    if not complete and file.part_for(row, hash_key(row)) is not None:
+                        return None
+                elif file.low <= row < file.high:
+                    stored = entry if stored is None else _stack(stored, entry)
+            if type(stored) is list:  # a busy row is in every file, and is asked for again
+                if (values := self.overlaid(stored, point)) is None:
                     return None
-            elif file.low <= row < file.high:
-                found = entry if found is None else _stack(found, entry)
-        return found
+                stored = encode(values)
+                self.files[0].stored.cache.keep_joined(self._joined, row, stored)
+        if found is None or stored is None:
+            return stored if found is None else found
+        return _stack(found, stored)
 
     def overlaid(self, item: Item, point: int) -> Values | None:
         """`visibility.overlay` for an item. None if the row has to be looked up.

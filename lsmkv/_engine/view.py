@@ -6,7 +6,7 @@ and every file that it might open stays on disk until it lets go.
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, Final
 from weakref import WeakValueDictionary
 
 from msgspec import Struct
@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from lsmkv._arguments import family_of
 from lsmkv._engine.cache import BlockCache, Counters, StoredFile
-from lsmkv._engine.cells import decode_values
+from lsmkv._engine.cells import PUT, decode_values
 from lsmkv._engine.cold.files import stored_mob
 from lsmkv._engine.folder import Folder
 from lsmkv._engine.hfile import HFile
@@ -23,6 +23,8 @@ from lsmkv._engine.memstore import MemStore
 from lsmkv._engine.store import Family, Store, StoreKey
 from lsmkv._engine.wal import Edit
 from lsmkv._schema import FOREVER
+
+_BULK: Final = 16  # rows
 
 
 class Load(Struct, gc=False):
@@ -226,6 +228,10 @@ class Views:
                 continue
             view, position = self.routes[family_id]
             regions, splits = view.regions, view.splits
+            bulk = len(rows) >= _BULK and kind == PUT and not (ttl or has_refs or splits)
+            if bulk and self._add_new(view, position, rows, cells, stamp, seq):
+                seq += len(rows)
+                continue
             for row, encoded in zip(rows, cells):
                 region = regions[bisect_right(splits, row)]
                 store = region.stores[position]
@@ -240,6 +246,26 @@ class Views:
                         region.load.writes += 1
                         counted = row
                 seq += 1
+
+    def _add_new(
+        self,
+        view: TableView,
+        position: int,
+        rows: Sequence[bytes],
+        cells: Sequence[bytes],
+        stamp: int,
+        seq: int,
+    ) -> bool:
+        """The shortcut for a bulk load into a table of one region."""
+        (region,) = view.regions
+        store = region.stores[position]
+        seqs = range(seq, seq + len(rows))
+        size = store.memstore.add_new(rows, cells, stamp, seqs) if seq > store.meta.flushed else 0
+        if size:
+            self.memory += size
+            self.overfull |= store.memstore.size + store.memstore.mob_bytes > view.flushsize
+            region.load.writes += len(rows)
+        return size > 0
 
 
 def _with_indexes(tables: dict[int, TableView]) -> Iterator[tuple[int, TableView]]:
