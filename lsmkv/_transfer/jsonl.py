@@ -103,7 +103,9 @@ def _rows(
     except msgspec.DecodeError as error:
         cause = f"it is not one whole JSON object ({error}){_advice(content)}"
         raise BadLineError(line, cause) from error
-    except (ValueError, LimitError, RecursionError) as error:
+    except RecursionError as error:
+        raise BadLineError(line, "its arrays or objects are nested too deeply") from error
+    except (ValueError, LimitError) as error:
         raise BadLineError(line or 1, error) from error
 
 

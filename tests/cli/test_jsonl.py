@@ -60,7 +60,7 @@ def test_the_key_is_found_by_name_and_families_arrive_at_any_line(run):
         (b'{"id":"2","v":{"$base64":"!"}}', "is not Base64"),
         (b'{"id":"2","$base64:eA==":"1"}', "has no colon"),
         (b'{"id":"2","v":"\xff"}', "--encoding"),
-        (b'{"id":"2","v":' + b"[" * 100_000, "recursion"),
+        (b'{"id":"2","v":' + b"[" * 1_000_000, "nested too deeply"),
     ],
     ids=lambda value: repr(value[:30]),
 )

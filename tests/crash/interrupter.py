@@ -21,7 +21,7 @@ class Interrupter:
         self.places = []
         self.where = None
 
-    def _trace(self, frame, event, _):
+    def _trace(self, frame, event, called):
         path, number = frame.f_code.co_filename, frame.f_lineno
         if self._place and path != self._place[0][0]:
             return None
@@ -30,6 +30,8 @@ class Interrupter:
         ours = ours or (path == threading.__file__ and _called_by_us(frame))
         if not ours or _in_finalizer(frame):
             return None
+        if event == "c_return" and called.__name__ == "__enter__":
+            return None  # newer Pythons report this call, but look for no signal after it
         line = linecache.getline(path, number or 0).strip()
         # These lines are traced at instructions that no handler covers and no signal interrupts.
         if event == "c_return" or (event == "line" and not line.startswith(("with ", "try:"))):
