@@ -7,7 +7,7 @@ demo: .venv/.core
 	$(BIN)/lsmkv demo
 
 test: .venv/.test
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 3 --dist worksteal
 
 lint: .venv/.test .venv/.lint
 	$(BIN)/ruff check .
