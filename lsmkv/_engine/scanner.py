@@ -8,7 +8,7 @@ There are three gears, each equal in its answers to the one below it:
 """
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator
 from functools import partial
 from itertools import islice, repeat
 from operator import length_hint
@@ -129,7 +129,14 @@ class Scanner:
                         keys, entries = keys[::-1], entries[::-1]
                     rows[:] = keys
                     self._engine.require_open()
-                    done = (yield from _plain_rows(rows, entries)) if len(rows) < left else 0
+                    done = 0
+                    if len(rows) < left:  # decode in C, up to the first entry that is not plain
+                        remaining = iter(rows)
+                        try:
+                            yield from zip(remaining, map(decode_row, entries))
+                            done = len(rows)
+                        except TypeError:  # cheaper than looking at each entry's type first
+                            done = len(rows) - length_hint(remaining) - bool(rows)
                     left -= done
                     for row, entry in zip(islice(rows, done, None), entries[done:]):
                         if data := self._values(store, row, None, entry):
@@ -390,18 +397,6 @@ class Scanner:
                 return {column.partition(b":")[0]: None}
         run = run or self._filter_run()
         return {name: None for name in run.columns or self._view.families if run.is_essential(name)}
-
-
-def _plain_rows(
-    rows: list[bytes], entries: Sequence[Any]
-) -> Generator[tuple[bytes, Row], None, int]:
-    """Decodes in C up to the first entry that is not plain, and returns how many that was."""
-    remaining = iter(rows)
-    try:
-        yield from zip(remaining, map(decode_row, entries))
-    except TypeError:  # cheaper than looking at each entry's type first
-        return len(rows) - length_hint(remaining) - bool(rows)
-    return len(rows)
 
 
 def _as_row(cells: list[Candidate], load: bool) -> Row:
