@@ -1,4 +1,8 @@
+from lsmkv import col
 from lsmkv._engine.index import uncovered_rows
+
+RED = col("a:color") == "red"
+CITY = col("a:city") == "c3"
 
 
 def entries(table, name):
@@ -15,3 +19,20 @@ def assert_covered(table):
 
 def rows(scan):
     return [row for row, _ in scan]
+
+
+def key(number):
+    return b"%05d" % number
+
+
+def person(number):
+    return key(number), {"a:city": f"c{number % 20}", "a:age": f"{number % 97:02}", "a:n": "x"}
+
+
+def colored(db):
+    table = db.create_table("t", ["a", "b"])
+    table.put_many(
+        (key(n), {"a:color": "blue" if n % 10 else "red", "b:n": "1"}) for n in range(50)
+    )
+    table.create_index("color", "a:color")
+    return table
