@@ -97,7 +97,10 @@ class Terminal:
     def __init__(self, folder):
         self.master, slave = pty.openpty()
         termios.tcsetwinsize(slave, (24, 60))
-        start = "import os; os.login_tty(0); from lsmkv._cli import main; main()"
+        start = (  # a test run in the background hands on an ignored SIGINT
+            "import os, signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
+            "os.login_tty(0); from lsmkv._cli import main; main()"
+        )
         self.process = subprocess.Popen(
             [sys.executable, "-c", start, "shell", folder],
             stdin=slave,
