@@ -137,6 +137,8 @@ class Scanner:
                             done = len(rows)
                         except TypeError:  # cheaper than looking at each entry's type first
                             done = len(rows) - length_hint(remaining) - bool(rows)
+                            if rows and type(entries[done]) is bytes:
+                                raise  # it was thrown in at the yield
                     left -= done
                     for row, entry in zip(islice(rows, done, None), entries[done:]):
                         if data := self._values(store, row, None, entry):

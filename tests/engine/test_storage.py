@@ -152,3 +152,16 @@ def test_a_rejected_row_costs_no_mob_value_and_no_block_of_another_family(db, fi
     assert db.stats()["mob_reads"] == 2
     other = table.stats()["families"]["b"]
     assert 0 < other["block_bytes_read"] - before < other["store_file_size"] / 20
+
+
+@pytest.mark.parametrize("taken", [1, 2, 5])
+def test_a_type_error_thrown_into_a_scan_comes_back_out(tmp_path, taken):
+    with lsmkv.open(tmp_path) as db:
+        table = db.create_table("t", ["a"])
+        table.put_many((b"%d" % n, {b"a:x": b"v"}) for n in range(5))
+        scan = table.scan()
+        for _ in range(taken):
+            next(scan)
+        with pytest.raises(TypeError, match="the caller's"):
+            scan.throw(TypeError("the caller's"))
+        assert list(scan) == []
