@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from math import isfinite
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -22,15 +23,27 @@ from bench.runner import run_suite
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
-@click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
-@click.pass_context
-def main(context: click.Context) -> None:
+class Commands(click.Group):
+    def parse_args(self, context: click.Context, args: list[str]) -> list[str]:
+        if not args or (args[0].startswith("-") and args[0] not in context.help_option_names):
+            args = ["floors", *args]
+        return super().parse_args(context, args)
+
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except OSError as error:
+            if error.filename is None:
+                raise
+            raise click.ClickException(f"{error.filename}: {error.strerror}") from error
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+def main() -> None:
     """Measure lsmkv beside other stores. With no command, run `floors`.
 
     The exit status is 1 if a floor is missed or an answer is wrong.
     """
-    if context.invoked_subcommand is None:
-        context.invoke(main.commands["floors"])
 
 
 def suite_command(name: str) -> click.Command:
@@ -85,6 +98,8 @@ def suite_command(name: str) -> click.Command:
         def announce(step: str) -> None:
             click.echo(f"{perf_counter() - start:4.0f} s  {step}", err=True)
 
+        if not isfinite(choices["size"]):
+            raise click.UsageError("--size must be a finite number")
         if output:
             output.parent.mkdir(parents=True, exist_ok=True)
         chosen = list(dict.fromkeys([OURS, *peers])) if peers else suite.peers

@@ -82,3 +82,17 @@ def test_a_bad_mark_leaves_the_page_alone(tmp_path, text, message):
     outcome, page = report(tmp_path, text)
     assert (outcome.exit_code, page) == (1, text)
     assert message in outcome.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["-s", "nan"], "--size must be a finite number"),
+        (["floors", "-s", "inf"], "--size must be a finite number"),
+        (["-w", "feed", "--json", f"{__file__}/result.json"], f"Error: {__file__}: "),
+    ],
+)
+def test_a_bad_option_is_named_with_or_without_a_suite(arguments, message):
+    outcome = CliRunner().invoke(main, arguments, catch_exceptions=False)
+    assert outcome.exit_code != 0
+    assert message in outcome.output
