@@ -71,7 +71,9 @@ def recover(engine: Engine) -> None:
     The old logs leave the manifest before the first new write, so nothing ever follows a torn one.
     """
     folder = engine.folder
-    if not holds_database(folder):
+    if holds_database(folder):
+        folder.sync()  # a writer may have been killed between renaming CURRENT and syncing it
+    else:
         folder.sync_ancestors()
         manifests.store(folder, 1, Manifest(next_number=2))
     generation = manifests.pin(folder)

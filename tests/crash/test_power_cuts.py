@@ -76,6 +76,13 @@ def test_a_creation_that_was_killed_is_still_made_durable(judge):
         judge.crash(end, cuts=8)
 
 
+def test_a_power_cut_in_the_open_after_a_killed_creation(judge):
+    """CURRENT may be there and unsynced. A later file that outlasts it would look like damage."""
+    for killed in record(lambda db: None, settings())[:24]:
+        for moment in record(lambda db: None, settings(), killed.kill())[:12]:
+            judge.crash(moment, cuts=4)
+
+
 @pytest.mark.parametrize("level", LEVELS)
 def test_with_background_threads(level, judge, stride):
     def workload(db):
