@@ -103,7 +103,9 @@ class Pair:
 
     def rewrite(self, row, event):
         def was_kept(marker):
-            return public(row, [marker])[0] in self.table.cells(row, raw=True)
+            # With no output, an equal marker can only be one that the rewrite did not cover.
+            stored = self.table.cells(row, raw=True)
+            return bool(event.outputs) and public(row, [marker])[0] in stored
 
         self.model.rewrite(row, event, was_kept)
 
