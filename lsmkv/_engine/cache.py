@@ -176,6 +176,7 @@ class StoredFile:
         self.vetted = False  # a MOB file's format version has been looked at
 
     def __del__(self) -> None:
-        if self.cached:  # this may run anywhere, so it takes no lock
+        # This may run anywhere, so it takes no lock; and Ctrl-C may have cut `__init__` short.
+        if getattr(self, "cached", None):
             self.cached.clear()
             self.cache.has_dead = True

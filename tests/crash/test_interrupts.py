@@ -8,6 +8,7 @@ import pytest
 
 import lsmkv
 from lsmkv._engine import manifest
+from lsmkv._engine.cache import StoredFile
 from tests.crash.harness import LEVELS, Run, blank, open_database, record, settings, telling
 from tests.crash.interrupter import Interrupter
 from tests.crash.workloads import rows, values
@@ -210,3 +211,7 @@ def test_a_reader_keeps_the_files_of_a_manifest_whose_writing_was_interrupted():
         run.table("t").truncate()
         run.sync()
         assert list(readers[0].table("t").scan()) == expected
+
+
+def test_a_file_object_that_ctrl_c_left_half_made_goes_quietly():
+    assert StoredFile.__new__(StoredFile).__del__() is None
