@@ -15,7 +15,7 @@ from msgspec import DecodeError, to_builtins
 from lsmkv._engine import manifest as manifests
 from lsmkv._engine import mob
 from lsmkv._engine.cells import TYPE_OF, Version, decode_values
-from lsmkv._engine.check_blocks import UNREADABLE, Block, cells_of, finding, uncached
+from lsmkv._engine.check.blocks import UNREADABLE, Block, cells_of, finding, uncached
 from lsmkv._engine.folder import (
     CURRENT,
     HEADER_SIZE,
@@ -29,7 +29,7 @@ from lsmkv._engine.fs import FileSystem, read_up_to
 from lsmkv._engine.hfile.codec import CODEC_IDS
 from lsmkv._engine.hfile.layout import Wide
 from lsmkv._engine.manifest import TableMeta
-from lsmkv._engine.repair_scan import ForgivingFolder, block_at, salvage
+from lsmkv._engine.repair.scan import ForgivingFolder, block_at, salvage
 from lsmkv._engine.wal import Record, read_records
 
 Piece: TypeAlias = dict[str, Any]

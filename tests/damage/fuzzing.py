@@ -11,7 +11,7 @@ from google_crc32c import value as crc32c
 
 import lsmkv
 from lsmkv._engine import manifest, mob
-from lsmkv._engine.check_blocks import uncached
+from lsmkv._engine.check.blocks import uncached
 from lsmkv._engine.dump import FileDump
 from lsmkv._engine.folder import Folder, header, with_crc
 from lsmkv._engine.hfile.layout import DataBlock, IndexPart, Segment, Summary

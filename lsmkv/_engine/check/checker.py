@@ -18,8 +18,8 @@ from lsmkv._engine import manifest as manifests
 from lsmkv._engine import mob
 from lsmkv._engine.cache import BlockCache, StoredFile
 from lsmkv._engine.cells import MobRef, decode_values
-from lsmkv._engine.check_blocks import UNREADABLE, finding, references, survey, uncached
-from lsmkv._engine.check_rules import malformed, manifest_faults
+from lsmkv._engine.check.blocks import UNREADABLE, finding, references, survey, uncached
+from lsmkv._engine.check.rules import malformed, manifest_faults
 from lsmkv._engine.cold.files import whole
 from lsmkv._engine.engine import Engine
 from lsmkv._engine.folder import CURRENT, HEADER_SIZE, Folder, file_name, parse_name

@@ -7,13 +7,13 @@ from lsmkv._arguments import show
 from lsmkv._engine import mob
 from lsmkv._engine.cache import BlockCache, StoredFile
 from lsmkv._engine.cells import MobRef, Value, Versions
-from lsmkv._engine.check_blocks import Block, cells_of, finding, segments_of, uncached, versions_of
+from lsmkv._engine.check.blocks import Block, cells_of, finding, segments_of, uncached, versions_of
 from lsmkv._engine.cold.files import stored_mob
 from lsmkv._engine.folder import Appender, Folder, file_name
 from lsmkv._engine.hfile import HFileWriter
 from lsmkv._engine.hfile.layout import Wide
 from lsmkv._engine.manifest import FileMeta, MobMeta
-from lsmkv._engine.repair_scan import salvage
+from lsmkv._engine.repair.scan import salvage
 from lsmkv._errors import CorruptionError, StorageError
 from lsmkv._schema import FamilySchema
 

@@ -10,7 +10,7 @@ from google_crc32c import extend
 from google_crc32c import value as crc32c
 
 from lsmkv._engine.cache import StoredFile
-from lsmkv._engine.check_blocks import UNREADABLE, Block, finding, load, segments, survey
+from lsmkv._engine.check.blocks import UNREADABLE, Block, finding, load, segments, survey
 from lsmkv._engine.folder import HEADER_SIZE, Folder, with_crc
 from lsmkv._errors import CorruptionError, StorageError
 

@@ -8,12 +8,12 @@ from msgspec import DecodeError
 
 from lsmkv._engine import manifest as manifests
 from lsmkv._engine.cells import decode_values
-from lsmkv._engine.check_blocks import UNREADABLE, cells_of, finding, uncached
-from lsmkv._engine.check_rules import in_range, require_sound
+from lsmkv._engine.check.blocks import UNREADABLE, cells_of, finding, uncached
+from lsmkv._engine.check.rules import in_range, require_sound
 from lsmkv._engine.folder import Folder, file_name, parse_name
 from lsmkv._engine.hfile.layout import Wide
 from lsmkv._engine.manifest import FamilyMeta, FileMeta, Manifest, RegionMeta, StoreMeta, TableMeta
-from lsmkv._engine.repair_scan import ForgivingFolder, salvage
+from lsmkv._engine.repair.scan import ForgivingFolder, salvage
 from lsmkv._engine.wal import read_records
 from lsmkv._model import MAX_ROW
 from lsmkv._schema import (

@@ -21,8 +21,8 @@ from lsmkv._engine.backup import UNFINISHED, copy_file, destination
 from lsmkv._engine.cache import BlockCache
 from lsmkv._engine.cells import decode_values, encode
 from lsmkv._engine.check import Checker
-from lsmkv._engine.check_blocks import UNREADABLE, finding
-from lsmkv._engine.check_rules import malformed
+from lsmkv._engine.check.blocks import UNREADABLE, finding
+from lsmkv._engine.check.rules import malformed
 from lsmkv._engine.cold.files import whole
 from lsmkv._engine.database import open_folder
 from lsmkv._engine.folder import HEADER_SIZE, Folder, file_name, parse_name
@@ -37,9 +37,9 @@ from lsmkv._engine.manifest import (
     TableMeta,
     is_hidden,
 )
-from lsmkv._engine.repair_files import Gap, MobMover, Salvager
-from lsmkv._engine.repair_manifest import TOP, Basis, find_manifest
-from lsmkv._engine.repair_scan import ForgivingFolder
+from lsmkv._engine.repair.basis import TOP, Basis, find_manifest
+from lsmkv._engine.repair.files import Gap, MobMover, Salvager
+from lsmkv._engine.repair.scan import ForgivingFolder
 from lsmkv._engine.settings import Settings
 from lsmkv._engine.view import Views
 from lsmkv._engine.wal import Edit, Record, WriteAheadLog, read_records

@@ -12,7 +12,7 @@ from msgspec import DecodeError
 
 from lsmkv._engine.cache import BlockCache, StoredFile
 from lsmkv._engine.cells import PUT, TYPE_OF, MobRef, Value, Versions, decode_values
-from lsmkv._engine.check_rules import in_range
+from lsmkv._engine.check.rules import in_range
 from lsmkv._engine.folder import HEADER_SIZE, Folder, crc_matches
 from lsmkv._engine.hfile import bloom
 from lsmkv._engine.hfile.layout import (
