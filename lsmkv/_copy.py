@@ -16,9 +16,11 @@ from lsmkv._api.batch import size_of
 from lsmkv._api.table import CHUNK_BYTES, CHUNK_ROWS
 from lsmkv._arguments import show
 from lsmkv._errors import LimitError, NoSuchTableError, StorageError, TableExistsError
-from lsmkv._hbase.address import COLD_OPTIONS, MIN_TABLE_OPTIONS, Address, cell_size, longest_row
+from lsmkv._hbase.address import INDEX_MARK, MIN_TABLE_OPTIONS, Address, longest_row
+from lsmkv._hbase.index_table import IndexTable
 from lsmkv._model import ALL_VERSIONS, Cell, CellType, Mutation, Query
 from lsmkv._schema import FamilySchema
+from lsmkv._thrift.limits import COLD_OPTIONS, cell_size
 from lsmkv.filters import KeyOnlyFilter
 
 Progress: TypeAlias = Callable[[str, float | None], AbstractContextManager[Callable[[float], None]]]
@@ -40,7 +42,10 @@ class TableCopy:
     `cluster` is the destination, if that is HBase. `notices` says what will change on the way.
     """
 
-    def __init__(self, source: Table, cluster: Address | None, progress: Progress) -> None:
+    def __init__(
+        self, origin: Database, name: str, cluster: Address | None, progress: Progress
+    ) -> None:
+        source = origin.table(name)
         self.name = source.name
         self.notices: list[str] = []
         self._source = source
@@ -50,6 +55,7 @@ class TableCopy:
             for name, family in source.families().items()
         }
         self._options = self._fit_options(cluster)
+        self._indexes = source.indexes() | (_served_indexes(origin, self.name) if cluster else {})
         with progress(f"Reading {self.name}", None) as advance:
             self._rows = self._survey(cluster, advance) if cluster else source.count()
 
@@ -118,9 +124,8 @@ class TableCopy:
                     f"the destination has a table {self.name!r} whose family {name!r} is missing "
                     f"or has other options; {advice}"
                 )
-        wanted = self._source.indexes()
         for name, columns in target.indexes().items():
-            if wanted.get(name, columns) != columns:
+            if self._indexes.get(name, columns) != columns:
                 raise TableExistsError(
                     f"the destination has a table {self.name!r} whose index {name!r} is on other "
                     f"columns; {advice}"
@@ -176,7 +181,7 @@ class TableCopy:
                         chunk, size = [], 0
                 advance(1)
             target._write(chunk)
-        for name, columns in self._source.indexes().items():
+        for name, columns in self._indexes.items():
             with self._progress(f"Indexing {self.name}", None):
                 target.create_index(name, columns, exist_ok=True)
         return target
@@ -218,6 +223,18 @@ class TableCopy:
                     ours = _comparable(self._source.cells(row))
                     theirs = _comparable(target.cells(row))
                 yield row, ours, theirs
+
+
+def every_table(origin: Database, cluster: Address | None) -> list[str]:
+    """Less those that hold an index, which a cluster builds for itself."""
+    return [name for name in origin.tables() if not (cluster and INDEX_MARK in name)]
+
+
+def _served_indexes(origin: Database, table: str) -> dict[str, list[bytes]]:
+    """Those made through `lsmkv serve`. To the folder itself they are tables like any other."""
+    names = [name for name in origin.tables() if name.startswith(table + INDEX_MARK)]
+    found = map(IndexTable.load, map(origin.table, names))
+    return {index.name: list(index.columns) for index in found if index and index.ready}
 
 
 def _splits(table: Table) -> list[bytes]:

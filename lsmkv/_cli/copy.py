@@ -6,7 +6,7 @@ import click
 
 import lsmkv
 from lsmkv._cli.common import open_existing, progress
-from lsmkv._copy import TableCopy
+from lsmkv._copy import TableCopy, every_table
 from lsmkv._hbase.address import SCHEME, Address
 
 
@@ -22,12 +22,13 @@ def command(source: str, destination: str, tables: tuple[str, ...]) -> None:
     """
     if _place(source) == _place(destination):
         raise ValueError("SRC and DEST are the same database")
+    cluster = _cluster(destination)
     with open_existing(source) as origin:
-        chosen = {table.name: table for table in map(origin.table, tables or origin.tables())}
+        chosen = {origin.table(name).name: None for name in tables} or every_table(origin, cluster)
         if not chosen:
             raise ValueError(f"{source} has no tables")
         # Everything that can refuse a table comes before the first write to any.
-        copies = [TableCopy(table, _cluster(destination), progress) for table in chosen.values()]
+        copies = [TableCopy(origin, name, cluster, progress) for name in chosen]
         with lsmkv.open(destination) as target:
             starts = [copy.resume_point(target) for copy in copies]
             if _cluster(source):

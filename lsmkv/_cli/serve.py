@@ -12,7 +12,8 @@ import click
 
 import lsmkv
 from lsmkv._errors import import_extra
-from lsmkv._thrift import MAX_CELL_SIZE
+from lsmkv._hbase.address import server_url
+from lsmkv._thrift.limits import MAX_CELL_SIZE, MAX_INT
 
 _PORT: Final = click.IntRange(0, 65_535)
 _STOP_SIGNALS: Final = {signal.SIGINT, signal.SIGTERM}
@@ -26,7 +27,7 @@ _STOP_SIGNALS: Final = {signal.SIGINT, signal.SIGTERM}
 @click.option(
     "--max-cell-size",
     default=MAX_CELL_SIZE,
-    type=click.IntRange(1),
+    type=click.IntRange(1, MAX_INT),
     metavar="BYTES",
     help="Refuse a put of a larger cell, as HBase does.",
 )
@@ -50,7 +51,7 @@ def command(
         ThriftServer(database, listeners, max_cell_size, fsync) as server,
     ):
         (address, port), (_, thrift2_port) = server.addresses
-        announce(db, address, port, thrift2_port)
+        announce(db, address, port, thrift2_port, max_cell_size)
         signal.sigwait(_STOP_SIGNALS)
 
 
@@ -76,16 +77,15 @@ def _explaining_ports() -> Iterator[None]:
         ) from error
 
 
-def announce(db: str, address: str, port: int, thrift2_port: int) -> None:
+def announce(db: str, address: str, port: int, thrift2_port: int, max_cell_size: int) -> None:
     if not ipaddress.ip_address(address).is_loopback:
         click.echo(
             f"Warning: there is no authentication. Anyone who can reach {address} "
             "can read, change and drop every table.",
             err=True,
         )
-    in_url = f"[{address}]" if ":" in address else address
     click.echo(
         f"Serving {db}. Press Ctrl-C to stop.\n"
         f'Thrift 1: happybase.Connection("{address}", {port})\n'
-        f'Thrift 2: lsmkv.open("hbase://{in_url}:{thrift2_port}")'
+        f'Thrift 2: lsmkv.open("{server_url(address, thrift2_port, max_cell_size)}")'
     )

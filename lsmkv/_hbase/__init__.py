@@ -2,7 +2,7 @@
 
 Lowest first: `address`, `connection`, `pool`, `cluster` (calls and their errors), then `writes`,
 `schema`, `filter_encoding`, `pushdown` and `scanner`, then `table` and `database`.
-Only `address` loads without thriftpy2.
+Only `address` and `index_table` load without thriftpy2.
 """
 
 from collections.abc import Callable

@@ -9,19 +9,20 @@ from msgspec import Struct
 from lsmkv._errors import LimitError
 from lsmkv._model import MAX_ROW
 from lsmkv._schema import suggest
+from lsmkv._thrift.limits import MAX_CELL_SIZE, MAX_INT
 
 SCHEME: Final = "hbase://"
+INDEX_MARK: Final = ".lsmkv-index."  # in the name of a table that holds an index
 
 # The least that HBase accepts for a table's sizes.
 MIN_TABLE_OPTIONS: Final = {"max_filesize": 2 << 20, "memstore_flushsize": 1 << 20}
-COLD_OPTIONS: Final = ("cold_storage", "cold_after", "cold_threshold")
 
 _CHOICES: Final = {"transport": ("buffered", "framed"), "protocol": ("binary", "compact")}
 _RANGES: Final = {
     "timeout": (0.001, 86_400),
     "pool_size": (1, 1024),
     "retries": (0, 100),
-    "max_cell_size": (0, 2**31 - 1),
+    "max_cell_size": (0, MAX_INT),
 }
 
 
@@ -36,7 +37,7 @@ class Address(Struct, frozen=True):
     pool_size: int = 8
     retries: int = 3
     # HBase's Thrift server refuses a larger cell without saying why, so the client checks first.
-    max_cell_size: int = 10 << 20
+    max_cell_size: int = MAX_CELL_SIZE
 
     @classmethod
     def parse(cls, url: str) -> Self:
@@ -64,6 +65,12 @@ class Address(Struct, frozen=True):
         return not 0 < self.max_cell_size < size
 
 
+def server_url(host: str, port: int, max_cell_size: int) -> str:
+    """What a client opens to reach a server, and to refuse the same cells as it does."""
+    option = "" if max_cell_size == MAX_CELL_SIZE else f"?max_cell_size={max_cell_size}"
+    return f"{Address(host, port)}{option}"
+
+
 def longest_row(table: str) -> int:
     """HBase finds a row's region under the key `table,row,99999999999999`, which must fit too."""
     return MAX_ROW - len(table.encode()) - 16
@@ -76,11 +83,6 @@ def require_locatable(table: str, row: bytes) -> None:
             f"a row key of {len(row):,} bytes is over HBase's limit of {longest_row(table):,} "
             f"for table {table!r}"
         )
-
-
-def cell_size(row: bytes, column: bytes, value_size: int) -> int:
-    """As a region server counts it: 24 bytes of overhead, and no colon in the column."""
-    return 23 + len(row) + len(column) + value_size
 
 
 def _option(name: str, text: str) -> Any:

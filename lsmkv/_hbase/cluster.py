@@ -12,12 +12,11 @@ from lsmkv._errors import (
     StorageError,
     UnsupportedError,
 )
-from lsmkv._hbase.address import Address
+from lsmkv._hbase.address import INDEX_MARK, Address
 from lsmkv._hbase.pool import Pool
 from lsmkv._schema import FamilySchema, suggest
 from lsmkv._thrift import descriptors, wire2
 
-INDEX_MARK: Final = ".lsmkv-index."  # in the name of a table that holds an index
 _TICK: Final = 0.001  # of HBase's timestamps, in seconds
 
 # Words in a TIOError's message, and what they mean. The message is all that Thrift carries.
@@ -27,6 +26,7 @@ _ERRORS: Final[dict[str, type[Exception]]] = {
     "exceeds limit of": LimitError,
     "length must be less than or equal to": LimitError,
     "RowTooBigException": LimitError,
+    "ask for fewer rows": LimitError,  # from `lsmkv serve`
     "Compression algorithm": UnsupportedError,
 }
 

@@ -6,8 +6,8 @@ from typing import Any, NoReturn
 from lsmkv import _schema as schema
 from lsmkv._api import Database, Table
 from lsmkv._errors import StorageError, TableExistsError
-from lsmkv._hbase.address import Address
-from lsmkv._hbase.cluster import INDEX_MARK, Cluster
+from lsmkv._hbase.address import INDEX_MARK, Address
+from lsmkv._hbase.cluster import Cluster
 from lsmkv._hbase.schema import new_table, require_intact
 from lsmkv._hbase.table import HBaseTable
 from lsmkv._model import CheckReport, SnapshotInfo

@@ -11,7 +11,7 @@ from typing import Final
 from msgspec import msgpack
 
 from lsmkv._api import Table
-from lsmkv._hbase.cluster import INDEX_MARK
+from lsmkv._hbase.address import INDEX_MARK
 from lsmkv._index.entries import ROW, WILDCARD
 from lsmkv._index.spans import Span
 from lsmkv._model import CellType, Mutation, Query

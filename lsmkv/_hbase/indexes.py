@@ -10,7 +10,8 @@ from typing import Final, TypeVar
 from lsmkv._api import Table
 from lsmkv._arguments import family_of
 from lsmkv._errors import NoSuchFamilyError, NoSuchTableError, StorageError, UnsupportedError
-from lsmkv._hbase.cluster import INDEX_MARK, Cluster
+from lsmkv._hbase.address import INDEX_MARK
+from lsmkv._hbase.cluster import Cluster
 from lsmkv._hbase.index_table import FAMILY, IndexTable
 from lsmkv._hbase.index_writes import IndexWriter
 from lsmkv._hbase.schema import new_table
@@ -102,7 +103,6 @@ class Indexes:
             writer.cover(some)
 
     def drop(self, name: str) -> None:
-        self._cluster.require_writable()
         if (hidden := self._table + INDEX_MARK + name) not in self._hidden_tables():
             raise no_such_index(self._table, name, self.fetch())
         self._cluster.drop(hidden)

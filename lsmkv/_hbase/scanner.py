@@ -9,6 +9,7 @@ from itertools import chain, islice
 from typing import Final
 
 from lsmkv._arguments import lowest_end, prefix_end
+from lsmkv._errors import LimitError
 from lsmkv._hbase.address import longest_row
 from lsmkv._hbase.cluster import Cluster
 from lsmkv._hbase.connection import ReadRow
@@ -20,6 +21,7 @@ from lsmkv.filters._plan import row_ranges
 # Thrift bounds a page by rows, not bytes. So pages start short, and grow while rows stay small.
 _PAGE_BYTES: Final = 4 << 20
 _GROWTH: Final = 4
+_SHRINKAGE: Final = 64
 _FIRST_ROWS, _MOST_ROWS = 128, 4096
 _FIRST_MOB_ROWS, _MOST_MOB_ROWS = 8, 64
 _CELL_BYTES: Final = 100  # of memory, beside its value
@@ -75,7 +77,13 @@ def _pages(
     left = 2**63 if query.limit is None else query.limit
     size = min(size, left)
     while left and not pushdown.done:
-        found, more = _page(cluster, table, pushdown, low, high, query.reverse, size)
+        try:
+            found, more = _page(cluster, table, pushdown, low, high, query.reverse, size)
+        except LimitError:  # these rows are far larger than the ones before them
+            if size == 1:
+                raise
+            size = max(1, size // _SHRINKAGE)
+            continue
         kept = found if pushdown.is_final else [r for r in map(pushdown.finish, found) if r.cells]
         yield kept[:left]
         left -= min(left, len(kept))

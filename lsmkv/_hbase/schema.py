@@ -5,10 +5,11 @@ from typing import Any, Final
 
 from lsmkv import _schema as schema
 from lsmkv._errors import LimitError, UnsupportedError
-from lsmkv._hbase.address import COLD_OPTIONS, MIN_TABLE_OPTIONS, Address
+from lsmkv._hbase.address import MIN_TABLE_OPTIONS, Address
 from lsmkv._model import MAX_ROW
 from lsmkv._schema import FamilySchema, Options, TableOptions
 from lsmkv._thrift import descriptors
+from lsmkv._thrift.limits import COLD_OPTIONS
 
 # The family options that have no typed field, and HBase's defaults for them.
 _ATTRIBUTES_ONLY: Final = {

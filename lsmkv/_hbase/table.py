@@ -7,6 +7,7 @@ from typing import Any, Final
 from lsmkv import _arguments as arguments
 from lsmkv import filters
 from lsmkv._api import Scan, Table
+from lsmkv._api.table import _pair
 from lsmkv._arguments import family_of
 from lsmkv._errors import NoSuchFamilyError, UnsupportedError
 from lsmkv._hbase import scanner, writes
@@ -57,7 +58,7 @@ class HBaseTable(Table):
 
     def _fitting(self, item: Any) -> tuple[bytes, Row]:
         """A cell that is too large is a bad item, and must not take its chunk with it."""
-        row, data = item
+        row, data = _pair(item)
         put = arguments.put_mutation(row, data, None, None)
         writes.require_fit(self._cluster.address, self.name, put.row, put.cells)
         return put.row, put.cells
@@ -253,6 +254,8 @@ class HBaseTable(Table):
         self._indexes.create(name, columns)
 
     def _drop_index(self, name: str) -> None:
+        self._cluster.require_writable()
+        self._schema()
         self._indexes.drop(name)
 
     def flush(self) -> None:

@@ -12,11 +12,12 @@ from msgspec import Struct
 from lsmkv._api.batch import size_of
 from lsmkv._arguments import family_of, show
 from lsmkv._errors import LimitError, UnsupportedError
-from lsmkv._hbase.address import Address, cell_size, require_locatable
+from lsmkv._hbase.address import Address, require_locatable
 from lsmkv._hbase.connection import ReadCell
 from lsmkv._model import CellType, Mutation
 from lsmkv._schema import FamilySchema
 from lsmkv._thrift import wire2
+from lsmkv._thrift.limits import cell_size
 
 # A framed server takes 2 MiB at a time. Each cell is counted with its share of Thrift's framing.
 _CALL_BYTES: Final = 1 << 20

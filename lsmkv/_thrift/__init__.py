@@ -4,7 +4,6 @@
     service      a call's method and reply    service1, service2, admin2     the methods
     catalog, reads, writes, scanners          HBase's rules, shared by both interfaces
 
-Nothing is imported here, so that a client can load `wire2` and `descriptors` without the server.
+Nothing is imported here, so that a client can load `wire2` and `descriptors` without the server,
+and `limits` without thriftpy2.
 """
-
-MAX_CELL_SIZE = 10 << 20  # HBase's default for hbase.client.keyvalue.maxsize

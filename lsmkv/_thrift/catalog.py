@@ -5,7 +5,6 @@ does neither, and code that is tested here must not fail there.
 """
 
 import hashlib
-import re
 import threading
 import uuid
 from collections.abc import Mapping
@@ -20,11 +19,10 @@ from lsmkv._errors import NoSuchTableError
 from lsmkv._model import RegionInfo
 from lsmkv._schema import FamilySchema, Options, TableOptions
 from lsmkv._thrift.failures import HBaseIOError, illegal_as
+from lsmkv._thrift.limits import COLD_OPTIONS
+from lsmkv.filters._regex import compile_java
 
 REGION_ID: Final = 1  # HBase's is the time of the region's creation, which lsmkv does not keep
-
-# A descriptor replaces a family's options, except these, which no descriptor can hold.
-_KEPT_OPTIONS: Final = ("cold_storage", "cold_after", "cold_threshold")
 
 
 class Catalog:
@@ -71,10 +69,7 @@ class Catalog:
         names = sorted(self.db.tables(), key=lambda name: (schema.namespace_of(name), name))
         if pattern is None:
             return names
-        try:
-            matches = re.compile(pattern).fullmatch
-        except re.error as error:
-            raise ValueError(f"{pattern!r} is not a regular expression: {error}") from None
+        matches = compile_java(pattern, ignore_case=False).fullmatch
         return [n for n in names if matches(n) or (":" not in n and matches(f"default:{n}"))]
 
     def create(
@@ -201,5 +196,5 @@ def _bad_family(problem: str) -> HBaseIOError:
 
 def _in_full(families: Mapping[str, Options]) -> dict[str, Options]:
     """With the default for each option that is left out, since `alter` would keep its value."""
-    defaults = {k: v for k, v in structs.asdict(FamilySchema()).items() if k not in _KEPT_OPTIONS}
+    defaults = {k: v for k, v in structs.asdict(FamilySchema()).items() if k not in COLD_OPTIONS}
     return {name: {**defaults, **options} for name, options in families.items()}

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable
 from contextlib import closing
 from typing import Any, Final, TypeAlias
 
+from msgspec.structs import replace
+
 from lsmkv import _arguments as arguments
 from lsmkv import _schema as schema
 from lsmkv._model import LATEST, Cell, Query, Selection
@@ -53,6 +55,16 @@ def get(catalog: Catalog, table: bytes, row: bytes, query: Query) -> list[Cell]:
     key, source = arguments.row_key(row), catalog.enabled_table(table)
     with illegal_as(HBaseIOError):  # a filter may fail on the data
         return source._get_cells([key], query)[0]
+
+
+def exists(catalog: Catalog, table: bytes, row: bytes, query: Query) -> bool:
+    """Whether `get` would find a cell."""
+    key, source = arguments.row_key(row), catalog.enabled_table(table)
+    with illegal_as(HBaseIOError):
+        # A get uses the Bloom filters, but loads the MOB values that a count leaves unread.
+        if any(family.is_mob for family in source.families().values()):
+            return source._count(replace(query, low=key, high=key + b"\0", index=False)) > 0
+        return bool(source._get_cells([key], query)[0])
 
 
 def scan(

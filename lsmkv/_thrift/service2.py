@@ -38,7 +38,9 @@ class Service2(Admin2):
     # Gets
 
     def exists(self, table: bytes, get: Any) -> bool:
-        return bool(self._cells(table, get))
+        if get.storeOffset:
+            return bool(self._cells(table, get))
+        return reads.exists(self.catalog, table, get.row, _get_query(get))
 
     def existsAll(self, table: bytes, gets: list[Any]) -> list[bool]:
         return [self.exists(table, get) for get in gets]
@@ -57,10 +59,7 @@ class Service2(Admin2):
         return take(results(), len(gets))
 
     def _cells(self, table: bytes, get: Any) -> list[Cell]:
-        query = _narrowed(Query(), get)
-        if get.timestamp is not None:
-            query.time_range = reads.time_range(get.timestamp, get.timestamp + 1)
-        cells = reads.get(self.catalog, table, get.row, query)
+        cells = reads.get(self.catalog, table, get.row, _get_query(get))
         return _window(cells, get.storeOffset, get.storeLimit)
 
     # Writes
@@ -178,6 +177,13 @@ def _narrowed(query: Query, read: Any) -> Query:
             query.filter = filter_bytes.decode(read.filterBytes)
     elif read.filterString is not None:
         query.filter = arguments.filter_of(read.filterString)
+    return query
+
+
+def _get_query(get: Any) -> Query:
+    query = _narrowed(Query(), get)
+    if get.timestamp is not None:
+        query.time_range = reads.time_range(get.timestamp, get.timestamp + 1)
     return query
 
 

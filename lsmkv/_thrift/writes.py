@@ -2,17 +2,16 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
-from typing import Final, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from lsmkv import _arguments as arguments
 from lsmkv._errors import NoSuchFamilyError
 from lsmkv._model import Cell, CellType, Mutation, ValueCheck
 from lsmkv._thrift.catalog import Catalog
 from lsmkv._thrift.failures import HBaseIOError, illegal_as
+from lsmkv._thrift.limits import cell_size
 
 Attributes: TypeAlias = Mapping[bytes, bytes] | None
-
-_CELL_HEADER: Final = 23  # HBase's 24 bytes of lengths, timestamp and type, less the column's colon
 
 
 class Change(NamedTuple):
@@ -115,7 +114,7 @@ def _check_sizes(catalog: Catalog, mutations: list[Mutation]) -> None:
     limit = catalog.max_cell_size
     for mutation in mutations:
         for name, value in mutation.cells.items():
-            size = _CELL_HEADER + len(mutation.row) + len(name) + len(value)
+            size = cell_size(mutation.row, name, len(value))
             if size > limit:
                 message = (
                     f"KeyValue size too large: cell {arguments.show(name)} with size {size} "

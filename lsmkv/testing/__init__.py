@@ -10,7 +10,9 @@ from dataclasses import dataclass
 
 import lsmkv
 from lsmkv._errors import import_extra
-from lsmkv._thrift import MAX_CELL_SIZE
+from lsmkv._hbase.address import server_url
+from lsmkv._schema import whole_number
+from lsmkv._thrift.limits import MAX_CELL_SIZE, MAX_INT
 
 __all__ = ["Server", "serve"]
 
@@ -22,12 +24,8 @@ class Server:
     host: str
     port: int
     thrift2_port: int
+    url: str  # for `lsmkv.open`
     db: lsmkv.Database
-
-    @property
-    def url(self) -> str:
-        """For `lsmkv.open`."""
-        return f"hbase://{self.host}:{self.thrift2_port}"
 
 
 @contextmanager
@@ -38,6 +36,7 @@ def serve(
 
     `clock` returns milliseconds, so a test can expire a TTL without waiting.
     """
+    whole_number("max_cell_size", max_cell_size, 1, MAX_INT)
     import_extra("thriftpy2", "hbase")
     from lsmkv._thrift.server import ThriftServer, listening
 
@@ -48,4 +47,4 @@ def serve(
         ThriftServer(db, listeners, max_cell_size, fsync=False) as server,
     ):
         (host, port), (_, thrift2_port) = server.addresses
-        yield Server(host, port, thrift2_port, db)
+        yield Server(host, port, thrift2_port, server_url(host, thrift2_port, max_cell_size), db)

@@ -7,6 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 import lsmkv
+import lsmkv.testing
 from lsmkv import _copy
 from lsmkv._cli import main
 from lsmkv._cli.common import progress
@@ -188,6 +189,16 @@ def test_an_index_on_other_columns_is_found_first(folders):
         assert (db.tables(), db.table("t").count()) == (["t"], 0)
 
 
+def test_an_index_made_through_the_server_goes_on_to_a_cluster(tmp_path, url, name, remote):
+    with lsmkv.testing.serve() as served, lsmkv.open(served.url) as db:
+        table = db.create_table(name, ["a"])
+        table.create_index("i", "a:x")
+        table.put("r", {"a:x": "1"})
+        served.db.backup(tmp_path / "db")
+    assert copy(tmp_path / "db", url).output == f"{name}: 1 rows, 1 cells, 1 bytes, verified\n"
+    assert remote.table(name).count(filter=lsmkv.col("a:x") == "1", index="i") == 1
+
+
 def test_what_a_table_made_beforehand_keeps_is_reported(folders):
     with lsmkv.open(folders[1]) as db:
         db.create_table("t", FAMILIES, compaction_enabled=False)
@@ -217,7 +228,7 @@ def test_a_cell_that_expires_between_the_two_readings_is_no_difference(tmp_path,
     ):
         source = a.create_table("t", ["a"])
         source.put("r", {"a:x": "1"}, ttl=10)
-        job = _copy.TableCopy(source, None, progress)
+        job = _copy.TableCopy(a, "t", None, progress)
         target = job.write(job.create(b), b"")
         scan = target._scan_cells
 
@@ -236,7 +247,7 @@ def test_memory_does_not_grow_with_the_table(tmp_path):
         source.put_many((b"%03d" % n, {"o:x": bytes(200_000)}) for n in range(400))
         tracemalloc.start()
         try:
-            job = _copy.TableCopy(source, None, progress)
+            job = _copy.TableCopy(a, "t", None, progress)
             size = job.verify(job.write(job.create(b), job.resume_point(b))).size
             peak = tracemalloc.get_traced_memory()[1]
         finally:

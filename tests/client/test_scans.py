@@ -229,6 +229,20 @@ def test_pages_shrink_for_large_rows(remote, name, sent, monkeypatch):
     assert [len(page) for _, _, page in sent] == [8, 2, 2, 2, 1]
 
 
+def test_a_page_that_is_too_large_for_the_server_is_asked_for_in_parts(server, monkeypatch):
+    monkeypatch.setattr("lsmkv._thrift.scanners.MAX_REPLY", 100_000)
+    rows = [(b"%03d" % n, {b"a:x": bytes(30_000 * (n >= 200))}) for n in range(220)]
+    with lsmkv.open(server.url) as db:
+        table = db.create_table(unique(), ["a"])
+        table.put_many(rows)
+        assert list(table.scan()) == rows
+        assert list(table.scan("210", reverse=True)) == rows[210::-1]
+        table.put("big", {"a:x": bytes(100_000)})
+        with pytest.raises(lsmkv.LimitError, match="over 100,000 bytes"):
+            list(table.scan("219"))
+        db.drop_table(table.name)
+
+
 def test_numeric_comparators_reach_the_server(remote, name):
     table = remote.create_table(name, ["a"])
     table.put_many((b"r%d" % (n + 2), {"a:n": n.to_bytes(8, signed=True)}) for n in range(-2, 3))

@@ -376,3 +376,15 @@ def test_alter_keeps_the_settings_that_lsmkv_lacks(remote, name):
     expected.columns[0].maxVersions = 2
     expected.columns[0].attributes[b"VERSIONS"] = b"2"
     assert remote._cluster.describe(name) == expected
+
+
+def test_an_item_that_is_no_pair_is_explained_as_in_a_folder(table):
+    with pytest.raises(ValueError, match=r"pass its items\(\)"):
+        table.put_many({"row": {"a:x": "1"}})
+
+
+def test_dropping_an_index_of_a_dropped_table_blames_the_table(remote, name):
+    table = remote.create_table(name, ["a"])
+    remote.drop_table(name)
+    with pytest.raises(lsmkv.NoSuchTableError):
+        table.drop_index("i")

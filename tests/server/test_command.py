@@ -61,6 +61,14 @@ def test_several_processes_write_to_one_folder(tmp_path):
             assert db.table("t").get("r") == {b"a:n": (60).to_bytes(8)}
 
 
+def test_the_printed_url_takes_the_cells_that_the_server_does(tmp_path):
+    with (
+        serving(tmp_path, "--max-cell-size", "11000000") as (_, _, thrift2),
+        eval(thrift2, {"lsmkv": lsmkv}) as db,
+    ):
+        db.create_table("t", ["a"]).put("r", {"a:x": bytes(10 << 20)})
+
+
 def test_a_taken_port_is_one_line_and_creates_nothing(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = str(taken.getsockname()[1])
@@ -75,5 +83,5 @@ def test_a_taken_port_is_one_line_and_creates_nothing(tmp_path):
     [("127.0.0.1", False), ("::1", False), ("0.0.0.0", True), ("10.1.2.3", True)],
 )
 def test_only_loopback_goes_without_a_warning(address, warns, capsys):
-    announce("db", address, 9090, 9091)
+    announce("db", address, 9090, 9091, 10 << 20)
     assert ("no authentication" in capsys.readouterr().err) == warns

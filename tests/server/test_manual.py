@@ -15,7 +15,7 @@ def block(language):
 def test_the_command_prints_what_the_page_shows(capsys):
     typed, shown = block("console").split("\n", 1)
     options = command.make_context("serve", typed.split()[3:]).params
-    announce(options["db"], options["host"], options["port"], options["thrift2_port"])
+    announce(*map(options.get, ("db", "host", "port", "thrift2_port", "max_cell_size")))
     assert capsys.readouterr().out == shown
 
 

@@ -119,3 +119,30 @@ def test_a_failing_disk_is_an_io_error(table, client, monkeypatch):
     monkeypatch.setattr(type(table), "_write", fail)
     with pytest.raises(wire2.TIOError, match="no space left"):
         client.put(b"t", wire2.TPut(b"r", [CELL]))
+
+
+def test_exists_answers_as_get_does_and_loads_no_mob_value(lsmkv_server, client, monkeypatch):
+    table = lsmkv_server.db.create_table("t", {"a": {}, "o": {"is_mob": True, "mob_threshold": 1}})
+    table.put("r", {"a:x": "1", "o:x": "large"}, timestamp=5)
+    table.put("r\0", {"a:y": "1"})
+    table.flush()
+    gets = [
+        wire2.TGet(b"r"),
+        wire2.TGet(b"q"),
+        wire2.TGet(b"r", [wire2.TColumn(b"o")], timestamp=5),
+        wire2.TGet(b"r", timestamp=6),
+        wire2.TGet(b"r", [wire2.TColumn(b"a", b"y")]),
+        wire2.TGet(b"r", filterString=b"SingleColumnValueFilter('a', 'x', =, 'binary:1')"),
+        wire2.TGet(b"r", filterString=b"SingleColumnValueFilter('a', 'x', =, 'binary:2')"),
+        wire2.TGet(b"r", [wire2.TColumn(b"a")], storeOffset=1),
+    ]
+    found = [bool(result.columnValues) for result in client.getMultiple(b"t", gets)]
+    assert found == [True, False, True, False, False, True, False, False]
+    monkeypatch.delattr("lsmkv._engine.mob.load")
+    assert client.existsAll(b"t", gets) == found
+
+
+def test_a_pattern_of_table_names_is_javas(lsmkv_server, client):
+    for name in ("a.b", "a_b"):
+        lsmkv_server.db.create_table(name, ["a"])
+    assert [name.qualifier for name in client.getTableNamesByPattern(r"\Qa.b\E", False)] == [b"a.b"]

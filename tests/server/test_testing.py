@@ -66,3 +66,20 @@ def test_two_servers_share_nothing(lsmkv_server):
     lsmkv_server.db.create_table("t", ["a"])
     with serve() as other, lsmkv.open(other.url) as db:
         assert db.tables() == []
+
+
+def test_the_url_carries_the_cell_size_limit():
+    with serve(max_cell_size=100) as server, lsmkv.open(server.url) as db:
+        table = db.create_table("t", ["a"])
+        table.put("r", {"a:x": bytes(73)})
+        with pytest.raises(lsmkv.LimitError, match="limit of 100"):
+            table.put("r", {"a:x": bytes(74)})
+
+
+@pytest.mark.parametrize("size", [0, -1, 2**31, "5"])
+def test_a_bad_cell_size_limit_is_refused_at_once(size):
+    with (
+        pytest.raises((TypeError, ValueError), match="max_cell_size must"),
+        serve(max_cell_size=size),
+    ):
+        pass
