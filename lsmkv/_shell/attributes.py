@@ -116,6 +116,8 @@ def _take(attributes: Hash, readers: Readers) -> dict[str, Any]:
 def read_family(shell: Session, attributes: Hash) -> tuple[str, dict[str, Any]]:
     """A family's name and options, from a hash with NAME."""
     name = text("NAME", attributes.pop("NAME"))
+    if name in (*FAMILY_KEYS, *TABLE_KEYS, *IDLE_FAMILY_KEYS, *IDLE_TABLE_KEYS) and name.isupper():
+        shell.out.notice(f"{name} names a family here, as in HBase; an option is {name} => value")
     if "ENCRYPTION" in attributes:  # not tuning: to ignore it would store secrets in the clear
         raise ShellError("lsmkv does not encrypt, so it refuses ENCRYPTION.")
     configuration = options_of(attributes.pop("CONFIGURATION", None), "CONFIGURATION")

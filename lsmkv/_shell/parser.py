@@ -50,11 +50,9 @@ class Parser:
         self._token = Token("newline", Place(0, 0, ""))
         self._open: list[Token] = []
 
-    def read_line(self) -> str | None:
-        """The next line as it is: the answer to a question."""
-        line = self._tokens.read_line()
-        self.skip_line()
-        return line
+    def answer(self) -> str | None:
+        """The next line as it is, for a command that asks a question."""
+        return self._tokens.answer()
 
     def skip_line(self) -> None:
         """Forget the rest of this line, to go on after an error."""
@@ -178,6 +176,10 @@ class Parser:
                 return name.text.encode()
         if self._token.kind in (".", "("):
             hint = NOT_RUBY
+            if "Filter" in name.place.source:
+                hint += """. A filter is a string, as in FILTER => "PrefixFilter('r')\""""
+        elif name.text.lower() in _KEYWORDS:
+            hint = f"write {name.text.lower()}"
         elif self._token.kind == "=>":
             hint = "write a key in upper case"
         else:

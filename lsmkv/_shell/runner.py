@@ -26,7 +26,7 @@ class CommandError(ShellError):
 def run_script(shell: Session, lines: Iterable[str]) -> None:
     """Raises ShellError, naming the line, at the first statement that fails."""
     parser = Parser(lines, shell.variables)
-    shell.read_answer = parser.read_line
+    shell.read_answer = parser.answer
     while statement := parser.statement():
         try:
             _run(shell, statement)
@@ -39,7 +39,7 @@ def run_script(shell: Session, lines: Iterable[str]) -> None:
 def run_typed(shell: Session, source: str, ask: Callable[[], str | None]) -> None:
     """Prints each error and goes on with the next line, as HBase's shell does with a paste."""
     parser = Parser(source.split("\n"), shell.variables)
-    shell.read_answer = lambda: parser.read_line() or ask()
+    shell.read_answer = lambda: parser.answer() or ask()
     while True:
         started = time.perf_counter()
         try:

@@ -24,7 +24,8 @@ _TOKEN = re.compile(
 )
 _STRING_BODY = {q: re.compile(rf"(?:[^{q}\\]++|\\.?)*+") for q in "'\""}
 _ESCAPE = re.compile(
-    rb"\\(?:x(?P<hex>[0-9a-fA-F]{1,2})|(?P<octal>[0-7]{1,3})|u(?P<unicode>[0-9a-fA-F]{4})"
+    rb"\\(?:x(?P<hex>[0-9a-fA-F]{1,2})|(?P<octal>[0-7]{1,3})"
+    rb"|u(?![dD][89a-fA-F])(?P<unicode>[0-9a-fA-F]{4})"  # a surrogate is no character
     rb"|(?P<other>.))|#\{",
     re.DOTALL,
 )
@@ -72,25 +73,28 @@ class Token(NamedTuple):
 
 class Tokens:
     def __init__(self, lines: Iterable[str]) -> None:
-        self._lines = iter(lines)
+        self._lines = enumerate(lines, 1)
         self._source = ""
         self._line = self._offset = 0
 
-    def read_line(self) -> str | None:
-        """Move to the next line and return it, or None at the end of the input."""
-        line = next(self._lines, None)
-        if line is None:
-            return None
+    def answer(self) -> str | None:
+        """Take the next line out of the input. The rest of this line is still to be read."""
+        return next((line for _, line in self._lines), None)
+
+    def _read_line(self) -> bool:
+        """Move to the next line, if there is one."""
+        if (numbered := next(self._lines, None)) is None:
+            return False
+        self._line, line = numbered
         self._source, self._offset = line.removesuffix("\n"), 0
-        self._line += 1
         if bad := _NOT_UTF8.search(line):
             problem = "a NUL byte, as in UTF-16" if bad[0] == "\0" else "not UTF-8"
             raise ParseError(f"this is {problem}; save the script as UTF-8", self._at(bad.start()))
-        return self._source
+        return True
 
     def next_line(self) -> bool:
-        """`read_line` for a line of commands, which may have been pasted with its prompt."""
-        if self.read_line() is None:
+        """Move to a line of commands, which may have been pasted with its prompt."""
+        if not self._read_line():
             return False
         if prompt := _PROMPT.match(self._source):
             self._offset = prompt.end()
@@ -132,7 +136,7 @@ class Tokens:
         self._offset += 1
         lines = [self._take(_STRING_BODY[quote])]
         while self._offset + len(lines[-1]) == len(self._source):
-            if self.read_line() is None:
+            if not self._read_line():
                 raise UnfinishedError(f"this string has no closing {quote}", start)
             lines.append(self._take(_STRING_BODY[quote]))
         self._offset += len(lines[-1]) + 1

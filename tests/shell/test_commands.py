@@ -37,6 +37,28 @@ def test_the_examples_in_help_run(name, shell, db, screen):
             db.drop_table("t2")
 
 
+def test_a_question_does_not_cost_the_rest_of_its_line(shell, db):
+    db.create_table("old", ["f"])
+    with pytest.raises(ShellError, match=r"Unknown table u! \(line 4\)"):
+        run(shell, "disable_all 'o.*'; drop_all 'o.*'; create 'a', 'f'", "y", "y", "scan 'u'")
+    run_typed(shell, "disable_all 'a'; create 'b', 'f'", ask=lambda: "n")
+    assert db.tables() == ["a", "b"]
+
+
+@pytest.mark.parametrize("name", ["delete", "deleteall"])
+def test_a_delete_ignores_nothing_that_could_narrow_it(name, shell, db):
+    table = db.create_table("t", ["f"])
+    table.put("r", {"f:x": "v"}, timestamp=9)
+    with pytest.raises(ShellError, match="a timestamp as a plain number"):
+        run(shell, f"{name} 't', 'r', 'f:x', {{TIMESTAMP => 5}}")
+    assert table.get("r") == {b"f:x": b"v"}
+
+
+def test_an_option_without_a_value_is_pointed_out(shell, screen):
+    run(shell, "create 't', 'f'", "alter 't', READONLY")
+    assert screen.getvalue().count("NOTICE: READONLY names a family here, as in HBase") == 1
+
+
 def test_help_lists_every_command(shell, screen):
     run(shell, "help")
     assert set(COMMANDS) <= set(re.findall(r"\w+", screen.getvalue()))

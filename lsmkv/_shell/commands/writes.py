@@ -34,6 +34,15 @@ def _number_and_options(what: str, number: Value, options: Value) -> tuple[int |
     return None if number is None else integer(what, number), options_of(options)
 
 
+def _delete_time(shell: Session, timestamp: Value, options: Value) -> int | None:
+    at, given = _number_and_options("The timestamp", timestamp, options)
+    # To ignore {TIMESTAMP => 5} would delete more than was meant, or another version.
+    if given.keys() - _IDLE_KEYS:
+        raise wrong("What follows the column", "a timestamp as a plain number", given)
+    shell.ignore(given, _IDLE_KEYS)
+    return at
+
+
 @command("dml")
 def put(
     shell: Session,
@@ -75,8 +84,7 @@ def delete(
     delete 't1', 'r1', 'f1:c1', 1700000000000
     """
     found = shell.enabled_table(table)
-    at, given = _number_and_options("The timestamp", timestamp, options)
-    shell.ignore(given, _IDLE_KEYS)
+    at = _delete_time(shell, timestamp, options)
     key, name = binary("The row", row), binary("The column", column)
     if at is None and name.decode(errors="replace") in found.families():
         shell.out.notice("Nothing was deleted, as in HBase; deleteall deletes a whole family")
@@ -103,8 +111,7 @@ def deleteall(
     deleteall 't1', {ROWPREFIXFILTER => 'r'}
     """
     found = shell.enabled_table(table)
-    at, given = _number_and_options("The timestamp", timestamp, options)
-    shell.ignore(given, _IDLE_KEYS)
+    at = _delete_time(shell, timestamp, options)
     columns = None if column is None else binary("The column", column) or None
     if not isinstance(row, dict):
         found.delete(binary("The row", row), columns, timestamp=at)
