@@ -44,9 +44,9 @@ class _Commands(click.Group):
         except BrokenPipeError:  # `lsmkv ... | head`; keep the flush at exit quiet too
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             ctx.exit(1)
-        except click.UsageError as error:
-            error.ctx = None  # one line, without the usage text above it
-            raise
+        except click.UsageError as error:  # one line, without the usage text above it
+            cause, where = error.format_message().removesuffix("."), error.ctx or ctx
+            raise click.UsageError(f"{cause} (see `{where.command_path} --help`)") from error
         except (lsmkv.Error, ValueError, OSError) as error:
             raise click.ClickException(" ".join(str(error).splitlines())) from error
 

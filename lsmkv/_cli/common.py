@@ -1,6 +1,5 @@
 """What several subcommands need."""
 
-import os
 import signal
 import sys
 from collections.abc import Callable, Iterator
@@ -9,11 +8,9 @@ from contextlib import contextmanager
 import lsmkv
 
 
-def open_existing(target: str, read_only: bool = True) -> lsmkv.Database:
-    """Open a database without ever creating one."""
-    if not read_only and "://" not in target and not (os.path.isdir(target) and os.listdir(target)):
-        raise ValueError(f"there is no lsmkv database at {target}")
-    return lsmkv.open(target, read_only=read_only)
+def open_existing(target: str) -> lsmkv.Database:
+    """Open a database for reading, which never creates one and works beside a writer."""
+    return lsmkv.open(target, read_only=True)
 
 
 @contextmanager

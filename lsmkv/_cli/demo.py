@@ -20,7 +20,7 @@ from lsmkv._demo.workloads import WORKLOADS
 @click.argument("folder", metavar="[DIR]", required=False)
 @sigterm_as_ctrl_c()
 def command(folder: str | None) -> None:
-    """Run four workloads, check the answers and show what the engine did.
+    """Run four workloads and show what the engine did.
 
     The database is temporary, or kept in DIR, which must be new or empty.
     """

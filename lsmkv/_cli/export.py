@@ -9,7 +9,7 @@ from typing import TextIO, cast
 import click
 
 from lsmkv._cli import transfer
-from lsmkv._cli.common import open_existing, sigterm_as_ctrl_c
+from lsmkv._cli.common import open_existing, progress, sigterm_as_ctrl_c
 from lsmkv._transfer import csv_out, jsonl
 from lsmkv._transfer.folder_in import reason
 from lsmkv._transfer.folder_out import export_folder, replacing
@@ -44,7 +44,12 @@ def command(
     if format is None and (path == "-" or (named_as_a_file and not os.path.isdir(path))):
         format = format_of(path)
 
-    with open_existing(target) as db, _naming(path), transfer.reporting("Exporting") as report:
+    with (
+        open_existing(target) as db,
+        _naming(path),
+        transfer.reporting() as report,
+        progress("Exporting") as report.advance,
+    ):
         table = db.table(name)
         families = table.families()
         chosen = None if filter is None else os.fsencode(filter)

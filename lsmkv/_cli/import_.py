@@ -15,7 +15,7 @@ from lsmkv._schema import family_name, table_name
 from lsmkv._transfer.folder_in import import_folder
 from lsmkv._transfer.loading import open_records, store_records
 from lsmkv._transfer.records import Layout, format_of
-from lsmkv._transfer.report import Report, counted, quoted
+from lsmkv._transfer.report import counted, quoted
 
 _CSV_OPTIONS = ("delimiter", "header_line", "columns", "quotes")
 
@@ -47,7 +47,7 @@ def _encoding(_context: click.Context, _option: click.Parameter, name: str) -> s
 @click.option("--encoding", default="utf-8", show_default=True, callback=_encoding)
 @click.option("--delimiter", callback=_delimiter, help="[default: comma, semicolon, tab or |]")
 @click.option("--header-line", type=click.IntRange(1), metavar="N", help="The header's line.")
-@click.option("--columns", metavar="A,B,...", help="The names, in place of a header.")
+@click.option("--columns", metavar="A,B,...", help="The names, for a file with no header.")
 @click.option("--no-quotes", "quotes", flag_value=False, default=True, help='Read " as plain text.')
 @sigterm_as_ctrl_c()
 def command(
@@ -55,13 +55,18 @@ def command(
 ) -> None:
     """Store a folder of files, or a CSV, TSV or JSON Lines file.
 
-    Creates DB and TABLE if they are missing. A PATH of - is standard input.
+    Creates DB and TABLE if they are missing. A PATH of - is standard input. The first line of a
+    CSV or TSV table names the columns, unless --columns does.
     """
     table_name(table), family_name(layout["family"])
     transfer.refuse_inside(path, target)
     if path != "-" and os.path.isdir(path):
         _refuse_options("a folder", "format", "merge_duplicates", *layout)
-        with lsmkv.open(target) as db, transfer.reporting("Importing files") as report:
+        with (
+            transfer.reporting() as report,
+            lsmkv.open(target) as db,
+            progress("Importing files") as report.advance,
+        ):
             import_folder(db, table, path, transfer.own_folder(target), report)
         transfer.conclude_files(report, "Imported", f"into {table}")
         return
@@ -69,9 +74,9 @@ def command(
     format = format or format_of(path)
     if format == "jsonl":
         _refuse_options("JSON Lines", *_CSV_OPTIONS)
-    report = Report(transfer.say)
     size = os.path.getsize(path) if path != "-" and os.path.isfile(path) else None
     with (
+        transfer.reporting() as report,
         cast(BinaryIO, click.open_file(path, "rb")) as file,
         open_records(file, format, Layout(**layout), report) as records,
         lsmkv.open(target) as db,
@@ -79,8 +84,6 @@ def command(
     ):
         report.advance = _by_position(file, advance) if size else advance
         store_records(db, table, records, report, merge_duplicates)
-    for message in report.tallies():
-        transfer.say(message)
     click.echo(f"Imported {counted(report.rows, 'row')} into {table}.")
 
 

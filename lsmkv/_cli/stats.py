@@ -58,7 +58,7 @@ _REGIONS: Final[_Columns] = {
 @click.option("--regions", is_flag=True, help="List each region's size and load too.")
 @click.option("--json", "as_json", is_flag=True, help="Print everything, as JSON.")
 def command(target: str, regions: bool, as_json: bool) -> None:
-    """Show sizes, amplification, compression, MOB garbage, hit rates and stalls."""
+    """Show sizes, amplification, compression, hit rates and stalls."""
     with open_existing(target) as db:
         stats = db.stats()
     if as_json:

@@ -10,7 +10,6 @@ from typing import Final
 import click
 from rich.filesize import decimal
 
-from lsmkv._cli.common import progress
 from lsmkv._transfer.records import FORMATS
 from lsmkv._transfer.report import Report, counted, quoted
 
@@ -37,15 +36,14 @@ def say(message: str) -> None:
 
 
 @contextmanager
-def reporting(description: str) -> Iterator[Report]:
-    """A report that prints its messages and counts its rows on a terminal."""
-    with progress(description) as advance:
-        report = Report(say, advance)
-        try:
-            yield report
-        finally:
-            for message in report.tallies():
-                say(message)
+def reporting() -> Iterator[Report]:
+    """A report that prints its messages, and at the end its tallies, which may explain an error."""
+    report = Report(say)
+    try:
+        yield report
+    finally:
+        for message in report.tallies():
+            say(message)
 
 
 def conclude_files(report: Report, verb: str, place: str) -> None:

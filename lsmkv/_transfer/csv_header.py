@@ -59,6 +59,12 @@ def find_header(sample: list[str], layout: Layout) -> Header:
             raise ValueError(f"the file ends before line {layout.header_line}; see --header-line")
         if is_blank(sample):
             raise ValueError("the file is empty: it needs a header that names its columns")
+        if layout.header_line is not None or layout.columns is not None:  # no line is passed over
+            blank = next(at for at, line in enumerate(sample) if line.strip())
+            raise BadLineError(
+                blank + (layout.header_line or 1),
+                "it has only one field; unless it is a title, say what divides it with --delimiter",
+            )
         raise ValueError(
             "found no header of two or more columns (a key and a value); "
             "name what divides them with --delimiter"

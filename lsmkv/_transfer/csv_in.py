@@ -25,7 +25,9 @@ _ROWS_AHEAD: Final = 20
 _SWALLOWED: Final = (
     "quoted fields that hold tabs and line ends (if those are rows, use --no-quotes)"
 )
+_BARE_FAMILIES: Final = "names that end in a colon, each read as a family with an empty qualifier"
 _RENAME: Final = "--columns with --header-line gives every column a new name"
+_TOTALS: Final = ("Total", "Totals", "Total:", "Subtotal", "Grand total", "Sum")
 
 
 def read(text: TextIO, layout: Layout, report: Report) -> Records:
@@ -63,9 +65,12 @@ class _File:
             names, self._source = own, f"the header on line {self._above + 1}"
         else:
             names, self._source = layout.columns.split(","), "--columns"
-        self._header = _tidied(own or names)
         ahead = reader(sample[header.skip :], header.delimiter, layout, header.padded)
         below = list(islice(ahead, not headless, _ROWS_AHEAD))
+        self._header = _folded(own or names)
+        if headless and _folded(below[0]) == self._header:  # it has one after all
+            own = below[0]
+        self._suspects = _spellings([*own, *_tidied(own or names), *_TOTALS])
         try:
             self._name_columns(_tidied(names), below, layout)
         except (ValueError, LimitError) as error:
@@ -74,6 +79,12 @@ class _File:
     def _name_columns(self, names: list[str], below: list[list[str]], layout: Layout) -> None:
         if "\0" in "".join(names):  # UTF-16, read a byte at a time
             raise UnicodeError
+        if self._guessed and layout.key not in names:  # a --key that it holds confirms it
+            self._report.say(
+                f"line {self._above + 1} is taken as the header: {quoted(', '.join(names))}\n"
+                "  if the file has no header, import into a new table with --columns A,B,...\n"
+                "  if the header is on another line, with --header-line N"
+            )
         self._width = len(names)
         self._key = key_position(names, layout.key)
         if layout.key is None:  # a sheet may start at column B
@@ -89,7 +100,8 @@ class _File:
                 if positions.setdefault(column, at) != at or name == names[self._key]:
                     raise ValueError(f"two columns are named {quoted(name)}; {_RENAME}")
         if not positions:
-            raise ValueError("a row needs a named column besides its key")
+            hint = "" if layout.columns is None else "; --columns takes names with commas between"
+            raise ValueError(f"a row needs a named column besides its key{hint}")
         self._columns = sorted(positions)  # the order in which the engine stores them
         self._pick = itemgetter(*map(positions.get, self._columns), self._key)
         self._unnamed = [at for at, name in enumerate(names) if not name and at != self._key]
@@ -100,20 +112,20 @@ class _File:
                 f"line {self._above + 1} is the header, so {quoted(odd)} names a column; "
                 "if that line is data, import with --columns"
             )
+        for column in self._columns:
+            if not column.partition(b":")[2]:  # typed as a label, or exported from a bare family
+                self._report.tally(_BARE_FAMILIES, quoted(column))
         self.families = {family_name(column.partition(b":")[0]) for column in self._columns}
 
     def rows(self) -> Iterator[tuple[int, bytes, Row]]:
-        parsed, width, key = self._reader, self._width, self._key
-        # What stands in the key's place where another file, with its own header, is joined on.
-        forms = ("{}", " {}", "{} ", BOM + "{}", BOM + '"{}"')
-        headings = {form.format(name) for name in self._header for form in forms}
+        parsed, width, key, suspects = self._reader, self._width, self._key, self._suspects
         tabbed = parsed.dialect.delimiter == "\t"
         columns, pick, unnamed, encode = self._columns, self._pick, self._unnamed, str.encode
         first = self._above + 1
         line = first + parsed.line_num  # where the row starts, since a field may span lines
         try:
             for fields in parsed:
-                plain = len(fields) == width and fields[key].strip() and fields[key] not in headings
+                plain = len(fields) == width and fields[key].strip() and fields[key] not in suspects
                 if (plain and not unnamed) or self._is_data(line, fields):
                     # zip() stops short of the key, which `pick` puts last.
                     yield line, encode(fields[key]), dict(zip(columns, map(encode, pick(fields))))
@@ -129,12 +141,17 @@ class _File:
         """Judge a row that is out of the ordinary: store it, pass over it or refuse it."""
         if is_blank(fields):
             return False
-        names = _tidied([fields[0].removeprefix(BOM).strip('"'), *fields[1:]])
-        if names == self._header:
-            self._report.tally("repeats of the header, skipped", f"line {line}")
-            return False
-        if sorted(names) == sorted(self._header):
-            raise BadLineError(line, "it is the header in another order; import each part alone")
+        if len(fields) > self._key and fields[self._key] in self._suspects:
+            names = _folded([fields[0].removeprefix(BOM).strip('"'), *fields[1:]])
+            if names == self._header:
+                self._report.tally("repeats of the header, skipped", f"line {line}")
+                return False
+            if sorted(names) == sorted(self._header):
+                raise BadLineError(
+                    line, "it is the header in another order; import each part alone"
+                )
+            if fields[self._key].strip().capitalize() in _TOTALS:
+                self._report.tally("rows that look like totals, kept", f"line {line}")
         if len(fields) < self._width or not is_blank(fields[self._width :]):
             has = counted(len(fields), "field")
             cause = f"it has {has}, but {self._source} names {self._width}"
@@ -145,6 +162,20 @@ class _File:
             cause = f"field {stray[0] + 1} has a value but no name in {self._source}; {_RENAME}"
             raise BadLineError(line, cause)
         return True
+
+
+def _spellings(words: list[str]) -> set[str]:
+    """Keys that mark a row as out of the ordinary, so that others cost one look-up and no more.
+
+    A byte-order mark comes with the header of another file that was joined on.
+    """
+    cases = {case(word) for word in words for case in (str, str.lower, str.upper, str.title)}
+    forms = ("{}", " {}", "{} ", BOM + "{}", BOM + '"{}"')
+    return {form.format(word) for word in cases for form in forms}
+
+
+def _folded(fields: list[str]) -> list[str]:
+    return [name.casefold() for name in _tidied(fields)]
 
 
 def _tidied(fields: list[str]) -> list[str]:

@@ -70,8 +70,8 @@ def accounting(report: Report, noun: str) -> Iterator[None]:
     try:
         yield
     except (BadLineError, Error, OSError) as error:
-        stored = counted(report.rows, noun)
-        raise ValueError(f"{error}. Stored {stored} before that; {again}") from error
+        cause, stored = str(error).removesuffix("."), counted(report.rows, noun)
+        raise ValueError(f"{cause}. Stored {stored} before that; {again}") from error
     except KeyboardInterrupt:  # the write that it cut short may have gone through
         report.say(f"interrupted after storing at least {counted(report.rows, noun)}; {again}")
         raise

@@ -52,6 +52,8 @@ SAVED = {
     "two files joined": "id,name,price\n007,Zoë,1.10\nid,name,price\n8,Bo,\n",
     "two with byte-order marks": "\ufeffid,name,price\n007,Zoë,1.10\n\ufeffid,name,price\n8,Bo,\n",
     "two, quoted": 'id,name,price\n007,Zoë,1.10\n\ufeff"id","name","price"\n8,Bo,\n',
+    "two, aligned": "  id  ,name,price\n007,Zoë,1.10\n  id  ,name,price\n8,Bo,\n",
+    "two, in other letter cases": "id,name,price\n007,Zoë,1.10\nID,Name,PRICE\n8,Bo,\n",
     "key elsewhere, in capitals": "price,ID,name\n1.10,007,Zoë\n,8,Bo\n",
     "qualified names": CLEAN.replace("name", "a:name"),
 }
@@ -75,7 +77,7 @@ def test_a_file_as_people_save_it_gives_the_same_table(run, form):
     ],
 )
 def test_a_refusal_names_the_option_that_mends_it(run, content, cause, options):
-    error = load(run, content, code=1).stderr
+    error = load(run, content, code=1).stderr.splitlines()[-1]
     assert cause in error and options[0] in error
     load(run, content, *options)
     assert rows_of() == TABLE
@@ -96,6 +98,9 @@ def test_a_refusal_names_the_option_that_mends_it(run, content, cause, options):
         (CLEAN, ["--header-line", "9"], "the file ends before line 9"),
         (CLEAN, ["--family", "a:b"], "illegal family name"),
         (CLEAN, ["--columns", ""], "a named column besides its key"),
+        (CLEAN, ["--columns", "id;name;price"], "--columns takes names with commas between"),
+        ("\nPrices\n1,2\n", ["--columns", "id,v"], "line 2: it has only one field; unless it is"),
+        ("\nPrices\n" + CLEAN, ["--header-line", "2"], "line 2: it has only one field"),
     ],
     ids=lambda value: str(value)[:30],
 )
@@ -147,6 +152,31 @@ def test_a_file_without_a_header_does_not_lose_its_first_row(run, keys):
     assert rows_of() == {key.encode(): {b"a:v": b"x"} for key in keys}
 
 
+@pytest.mark.parametrize(
+    ("first", "options", "code"),
+    [("ann,Oslo,red", [], 0), ("ann,Oslo,Oslo", [], 1), ("ann,Oslo,red", ["--key", "name"], 1)],
+)
+def test_plain_words_taken_for_a_header_are_shown_with_the_way_out(run, first, options, code):
+    notes = load(run, f"\n{first}\nbo,Rome,blue\n", *options, code=code).stderr
+    assert f"line 2 is taken as the header: '{first.replace(',', ', ')}'" in notes
+    assert "if the file has no header, import into a new table with --columns" in notes
+    result = run("import", "db", "new", "in.csv", "--columns", "name,city,colour")
+    assert "header" not in result.stderr
+    assert list(rows_of("new")) == [b"ann", b"bo"]
+
+
+@pytest.mark.parametrize("key", ["Total", "TOTAL", "Grand Total", "sum"])
+def test_a_row_of_totals_is_stored_and_pointed_out(run, key):
+    notes = load(run, f"id,n\nTotally,1\n{key},1\n").stderr
+    assert "look like totals, kept: 1, first at line 3" in notes
+    assert len(rows_of()) == 2
+
+
+def test_a_label_that_becomes_a_family_is_pointed_out(run):
+    assert "empty qualifier: 1, first at 'Notes:'" in load(run, "id,Notes:,b:x\n1,a,b\n").stderr
+    assert rows_of() == {b"1": {b"Notes:": b"a", b"b:x": b"b"}}
+
+
 def test_a_name_that_could_be_data_is_pointed_out(run):
     assert "'2020' names a column" in load(run, "country,2020\nNorway,5\n").stderr
     assert rows_of() == {b"Norway": {b"a:2020": b"5"}}
@@ -178,6 +208,7 @@ def test_a_table_drawn_for_reading_is_named_as_that(run, content):
     [
         (SAVED["empty first column"], []),
         (CLEAN, ["--columns", "id,name,price"]),
+        (CLEAN.replace("id,name", "iD,Name"), ["--columns", "id,name,price"]),
         (CLEAN.replace("price", "name"), ["--columns", "id,name,price", "--header-line", 1]),
         (("\ufeff" + CLEAN).encode("utf-16-le"), ["--encoding", "utf-16-le", "--key", "id"]),
         ("\ufeff" + CLEAN, ["--encoding", "utf_8", "--key", "id"]),
@@ -199,8 +230,9 @@ def test_a_key_may_be_a_columns_name(run):
     assert rows_of() == {b"id": {b"a:language": b"Indonesian"}}
 
 
-def test_stray_quotes_that_swallow_rows_are_pointed_out(run):
-    notes = load(run, 'id\tv\n1\t"x\n2\ty\n3\tz"\n', name="in.tsv").stderr
+@pytest.mark.parametrize(("rest", "code"), [("", 0), ("a bad line\n", 1)])
+def test_stray_quotes_that_swallow_rows_are_pointed_out(run, rest, code):
+    notes = load(run, 'id\tv\n1\t"x\n2\ty\n3\tz"\n' + rest, name="in.tsv", code=code).stderr
     assert "use --no-quotes): 1, first at line 2" in notes
 
 
@@ -273,6 +305,11 @@ def test_one_ctrl_d_ends_what_is_typed():
         keys.write(b"id,v\n1,x\n\x04after,y\n\x04\x04")
         with open_records(file, "csv", Layout(), Report()) as records:
             assert [key for _, key, _ in records.rows] == [b"1"]
+
+
+def test_wrong_usage_is_one_line_that_leads_to_help(run):
+    (line,) = run("import", "db", "in.csv", code=2).stderr.splitlines()
+    assert line.startswith("Error: Missing argument 'PATH'") and line.endswith(" import --help`)")
 
 
 def test_standard_input(run):
