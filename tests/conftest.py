@@ -1,6 +1,12 @@
+import uuid
+
 import pytest
 
 import lsmkv
+import lsmkv.testing
+from tests.hbase import cluster
+
+REMOTE = ["served", pytest.param("hbase", marks=pytest.mark.hbase)]
 
 
 class Clock:
@@ -22,3 +28,53 @@ def clock():
 def db(tmp_path):
     with lsmkv.open(tmp_path / "db", background=False) as database:
         yield database
+
+
+# For tests that run on each backend: a folder, lsmkv's Thrift 2 server and, marked, HBase.
+
+
+def unique():
+    return f"t{uuid.uuid4().hex[:12]}"
+
+
+def url_of(backend, request):
+    if backend == "served":
+        return request.getfixturevalue("server").url
+    cluster.require()
+    return cluster.URL
+
+
+@pytest.fixture(scope="session")
+def server():
+    with lsmkv.testing.serve() as serving:
+        yield serving
+
+
+@pytest.fixture(scope="session", params=["folder", *REMOTE])
+def backend(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def new_target(backend, request, tmp_path_factory):
+    """Returns something for `lsmkv.open` that is not locked."""
+    if backend == "folder":
+        return lambda: tmp_path_factory.mktemp("backend") / "db"
+    url = url_of(backend, request)
+    return lambda: url
+
+
+@pytest.fixture(scope="session")
+def any_db(new_target):
+    with lsmkv.open(new_target()) as database:
+        yield database
+
+
+@pytest.fixture
+def name(any_db):
+    """A table name that no other test uses. Tables whose names hold it are dropped afterwards."""
+    chosen = unique()
+    yield chosen
+    for made in any_db.tables():
+        if chosen in made:
+            any_db.drop_table(made)

@@ -3,13 +3,9 @@
 Creating a table takes HBase about a second, so most tests share `table` and keep to their own rows.
 """
 
-import uuid
-
 import pytest
 
-import lsmkv
-import lsmkv.testing
-from tests.hbase import cluster
+from tests.conftest import unique
 
 FAMILIES = {
     "a": {},
@@ -23,34 +19,9 @@ FAMILIES = {
 in_a_folder = pytest.mark.parametrize("backend", ["folder"], indirect=True, scope="session")
 
 
-def unique():
-    return f"t{uuid.uuid4().hex[:12]}"
-
-
-@pytest.fixture(
-    scope="session", params=["folder", "served", pytest.param("hbase", marks=pytest.mark.hbase)]
-)
-def backend(request):
-    return request.param
-
-
 @pytest.fixture(scope="session")
-def new_target(backend, tmp_path_factory):
-    """Returns something for `lsmkv.open` that is not locked."""
-    if backend == "folder":
-        yield lambda: tmp_path_factory.mktemp("api") / "db"
-    elif backend == "served":
-        with lsmkv.testing.serve() as server:
-            yield lambda: server.url
-    else:
-        cluster.require()
-        yield lambda: cluster.URL
-
-
-@pytest.fixture(scope="session")
-def db(new_target):
-    with lsmkv.open(new_target()) as database:
-        yield database
+def db(any_db):
+    return any_db
 
 
 @pytest.fixture(scope="session")
@@ -75,13 +46,3 @@ def flush(backend, db):
 def row():
     """A row key, and a prefix, that no other test uses."""
     return unique().encode()
-
-
-@pytest.fixture
-def name(db):
-    """A table name that no other test uses. Tables whose names hold it are dropped afterwards."""
-    chosen = unique()
-    yield chosen
-    for made in db.tables():
-        if chosen in made:
-            db.drop_table(made)

@@ -1,31 +1,15 @@
 """Most tests here run twice: on lsmkv's own Thrift 2 server and, marked `hbase`, on HBase."""
 
-import uuid
-
 import pytest
 
 import lsmkv
-import lsmkv.testing
 from lsmkv._hbase.connection import Connection
-from tests.hbase import cluster
+from tests.conftest import REMOTE, url_of
 
 
-def unique():
-    return f"client_{uuid.uuid4().hex[:12]}"
-
-
-@pytest.fixture(scope="session")
-def server():
-    with lsmkv.testing.serve() as serving:
-        yield serving
-
-
-@pytest.fixture(scope="session", params=["served", pytest.param("hbase", marks=pytest.mark.hbase)])
+@pytest.fixture(scope="session", params=REMOTE)
 def url(request):
-    if request.param == "served":
-        return request.getfixturevalue("server").url
-    cluster.require()
-    return cluster.URL
+    return url_of(request.param, request)
 
 
 @pytest.fixture(scope="session")
@@ -35,13 +19,9 @@ def remote(url):
 
 
 @pytest.fixture
-def name(remote):
-    """A table name that no other test uses. Tables whose names hold it are dropped afterwards."""
-    chosen = unique()
-    yield chosen
-    for made in remote.tables():
-        if chosen in made:
-            remote.drop_table(made)
+def any_db(remote):
+    """Where `name` drops its tables."""
+    return remote
 
 
 @pytest.fixture

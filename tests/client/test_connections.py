@@ -12,8 +12,8 @@ import pytest
 import lsmkv
 from lsmkv import col
 from lsmkv._hbase.address import Address
-from tests.client.conftest import unique
 from tests.client.proxy import Proxy
+from tests.conftest import unique
 from tests.hbase import cluster
 
 ROWS = [(b"%03d" % n, {b"a:x": b"%d" % n}) for n in range(300)]

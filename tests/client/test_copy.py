@@ -12,7 +12,7 @@ from lsmkv import _copy
 from lsmkv._cli import main
 from lsmkv._cli.common import progress
 from lsmkv._hbase.table import HBaseTable
-from tests.client.conftest import unique
+from tests.conftest import unique
 
 FAMILIES = {
     "a": {"versions": 3, "compression": "gz"},

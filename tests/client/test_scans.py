@@ -9,7 +9,7 @@ from lsmkv import col, filters
 from lsmkv._hbase import scanner
 from lsmkv._hbase.filter_encoding import encode
 from lsmkv._thrift.filter_bytes import decode
-from tests.client.conftest import unique
+from tests.conftest import unique
 
 FAMILIES = {"a": {"versions": 3}, "b": {}, "o": {"is_mob": True, "mob_threshold": 20}}
 LETTERS = [b"\0", b"'", b"a", b"b", b"\xff"]

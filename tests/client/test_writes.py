@@ -8,14 +8,14 @@ import lsmkv
 from lsmkv import col
 from lsmkv._hbase import cluster
 from lsmkv._thrift import wire2
-from tests.client.conftest import unique
+from tests.conftest import unique
 
 FAMILIES = {"a": {"versions": 3}, "b": {}, "n": {"new_version_behavior": True}}
 
 
 @pytest.fixture(scope="module")
 def table(remote):
-    made = remote.create_table(unique(), FAMILIES, splits=["client_8"])
+    made = remote.create_table(unique(), FAMILIES, splits=["t8"])
     yield made
     remote.drop_table(made.name)
 
