@@ -29,7 +29,7 @@ def life_of_an_object(run):
 
 def objects(disk):
     with suppress(FileNotFoundError):
-        return {f"file://{COLD}/{name}" for name in disk.list(COLD)}
+        return {f"file://{COLD}/{name}" for name in disk.list(COLD) if name != "MOUNTED"}
     return set()
 
 

@@ -1,7 +1,10 @@
 """A store that is down costs the reads that need it, and nothing else."""
 
 import itertools
+import os
+import shutil
 import traceback
+from contextlib import contextmanager
 
 import pytest
 
@@ -153,24 +156,55 @@ def test_an_absent_disk_is_an_outage(db, tmp_path, clock):
     assert not (tmp_path / "cold").exists()
     (tmp_path / "away").rename(tmp_path / "cold")
     catch_up(db, clock)
-    assert list((tmp_path / "cold").iterdir()) == []
+    assert os.listdir(tmp_path / "cold") == ["MOUNTED"]
 
 
-def test_an_empty_mount_point_is_an_outage(db, tmp_path):
-    mount = tmp_path / "cold"
-    table = create(db, f"file://{mount}")
+@contextmanager
+def unmounted(mount):
+    away = mount.rename(mount.with_name("away"))
+    mount.mkdir()
+    yield
+    mount.rmdir()  # so nothing was written there
+    away.rename(mount)
+
+
+@pytest.fixture
+def rows(db, tmp_path):
+    """Those of table "t", whose values are in the folder `cold`."""
+    table = create(db, f"file://{tmp_path}/cold")
     rows = fill(table)
     table.move_cold()
-    mount.rename(tmp_path / "away")
-    mount.mkdir()
-    rows |= fill(table, 1, seed=1)
-    for needs_it in (lambda: table.get("005"), table.move_cold):
-        with pytest.raises(lsmkv.StorageError, match="mounted"):
-            needs_it()
-    mount.rmdir()  # so nothing was written there
-    (tmp_path / "away").rename(mount)
+    return rows
+
+
+def test_an_empty_mount_point_is_an_outage(db, rows, tmp_path):
+    table = db.table("t")
+    with unmounted(tmp_path / "cold"):
+        rows |= fill(table, 1, seed=1)
+        for needs_it in (lambda: table.get("005"), table.move_cold):
+            with pytest.raises(lsmkv.StorageError, match="mounted"):
+                needs_it()
     table.move_cold()
     assert dict(table.scan()) == rows
+
+
+def test_a_copy_claims_nothing_in_an_empty_mount_point(db, open_db, rows, tmp_path):
+    shutil.copytree(tmp_path / "db", tmp_path / "copy")
+    with unmounted(tmp_path / "cold"):
+        open_db("copy").close()
+    copy = open_db("copy")
+    db.drop_table("t")
+    settle(db)
+    assert dict(copy.table("t").scan()) == rows
+
+
+def test_no_deletion_counts_as_done_in_an_empty_mount_point(db, rows, tmp_path, clock):
+    with unmounted(tmp_path / "cold"):
+        db.drop_table("t")
+        catch_up(db, clock)
+        assert db.stats()["cold_deletes_due"] == 1
+    catch_up(db, clock)
+    assert os.listdir(tmp_path / "cold") == ["MOUNTED"]
 
 
 def test_a_clients_error_shows_no_secret(db, store, monkeypatch):

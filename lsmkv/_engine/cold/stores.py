@@ -21,6 +21,7 @@ T = TypeVar("T")
 
 TIMEOUT = 10.0  # seconds for a request, and one more for each `_SLOWEST` bytes that it carries
 _SLOWEST: Final = 256 << 10
+MOUNTED: Final = "MOUNTED"  # an empty file in a `file://` store, which is never deleted
 _SECRET_NAME: Final = re.compile("KEY|SECRET|TOKEN|PASSWORD")
 
 
@@ -50,18 +51,27 @@ class _Disk:
         self._folder = Folder(fs, path)
 
     def prepare(self, in_use: bool) -> None:
-        if in_use:  # a file written below an absent disk is hidden when the disk comes back
+        if in_use:
             self._require_mounted()
         else:
             self._folder.make()
             self._folder.sync_ancestors()
+            self._put(MOUNTED, b"")
 
     def _require_mounted(self) -> None:
-        """An absent disk leaves no folder or, if this is its mount point, an empty one."""
-        if not self._fs.list(self._folder.path):
-            raise OSError("the folder is empty, so its disk is taken not to be mounted")
+        """An absent disk may leave its mount point, where any request would seem to succeed."""
+        try:
+            self._fs.open(self._folder.path_of(MOUNTED))
+        except FileNotFoundError:
+            raise OSError(
+                f"there is no file named {MOUNTED}, so its disk is taken not to be mounted"
+            ) from None
 
     def write(self, name: str, data: bytes) -> None:
+        self._require_mounted()
+        self._put(name, data)
+
+    def _put(self, name: str, data: bytes) -> None:
         # A name always gets the same bytes, so a try that was given up on can do no harm.
         file = self._fs.create(self._folder.path_of(name), truncate=False)
         write_all(file, data, 0)
@@ -79,6 +89,7 @@ class _Disk:
         return [name for name in self._fs.list(self._folder.path) if name.startswith(start)]
 
     def delete(self, name: str) -> None:
+        self._require_mounted()
         self._folder.delete(name)
         self._folder.sync()
 
