@@ -174,3 +174,14 @@ def test_destinations_that_are_refused(db, tmp_path):
         with pytest.raises(ValueError, match=why):
             db.backup(path)
     assert [(f.name, f.read_text()) for f in (tmp_path / "full").iterdir()] == [("notes", "mine")]
+
+
+def test_another_database_at_the_path_is_neither_checked_nor_backed_up(tmp_path):
+    with lsmkv.open(tmp_path / "db", background=False) as db:
+        (tmp_path / "db").rename(tmp_path / "moved")
+        lsmkv.open(tmp_path / "db").close()
+        for call in (db.check, lambda: db.backup(tmp_path / "copy")):
+            with pytest.raises(lsmkv.StorageError, match="moved or replaced"):
+                call()
+        (tmp_path / "db").rename(tmp_path / "other")
+        (tmp_path / "moved").rename(tmp_path / "db")

@@ -1,6 +1,7 @@
 """Check, backup and repair, for what is derived from the data and what is stored elsewhere."""
 
 import shutil
+import threading
 
 import pytest
 from msgspec.structs import replace
@@ -8,7 +9,8 @@ from msgspec.structs import replace
 import lsmkv
 from lsmkv import col
 from lsmkv._engine import manifest
-from lsmkv._engine.folder import Folder
+from lsmkv._engine.check import Checker, existing_folder
+from lsmkv._engine.folder import Folder, file_name
 from lsmkv._engine.memfs import MemoryFileSystem
 from lsmkv._engine.repair import repair
 from tests.damage.sample import disk, files_in, flipped, opened, problems
@@ -51,6 +53,15 @@ def test_repair_builds_a_damaged_index_again(indexed):
     assert red_rows(fs, "/new") == RED
 
 
+def test_a_repair_that_builds_indexes_is_over_when_it_returns(indexed, monkeypatch):
+    fs = disk(indexed[0])
+    monkeypatch.setattr(threading.Thread, "start", lambda _: pytest.fail("work went to a thread"))
+    repair(Folder(fs, "/db"), "/new")
+    pinned = manifest.pin(Folder(fs, "/new"))
+    others = {"CURRENT", "LOCK", file_name(pinned.number, "manifest")}
+    assert set(fs.list("/new")) == pinned.manifest.file_names() | others
+
+
 def test_check_finds_rows_that_an_index_lacks(indexed):
     fs = disk(indexed[0])
     folder = Folder(fs, "/db")
@@ -88,6 +99,40 @@ def test_a_copy_needs_nothing_of_the_original_in_cold_storage(run, cold, command
     with lsmkv.open("copy", read_only=True) as copy:
         assert dict(copy.table("t").scan()) == ROWS
         assert copy.engine.manifest.claims == manifest.Claims()
+
+
+def test_building_indexes_moves_nothing_out_of_a_repaired_copy(run, cold):
+    with lsmkv.open("db", background=False) as db:
+        db.table("t").alter({"o": {"cold_after": 0}})
+        db.table("t").create_index("i", ["o:x"])
+    before = sorted(cold.parent.iterdir())
+    run("repair", "db", "copy")
+    assert sorted(cold.parent.iterdir()) == before
+    with lsmkv.open("copy", read_only=True) as copy:
+        assert (copy.stats()["cold_files"], list(copy.table("t").indexes())) == (0, ["i"])
+
+
+def test_without_a_manifest_an_object_can_be_put_back_by_hand(run, cold, tmp_path):
+    for file in tmp_path.glob("db/*.manifest"):
+        file.unlink()
+    shutil.copy(cold, f"db/{cold.name.partition('-')[0]}.mob")
+    assert "Lost" not in run("repair", "db", "copy").stdout
+    with lsmkv.open("copy", read_only=True) as copy:
+        assert dict(copy.table("t").scan()) == ROWS
+
+
+def test_what_a_writer_moves_during_a_repair_is_not_taken_for_lost(cold, tmp_path, monkeypatch):
+    with lsmkv.open(tmp_path / "db", background=False) as db:
+
+        def write_meanwhile(*_):
+            db.table("t").put("later", {"a:x": "small", "o:x": bytes(100)})
+            db.table("t").move_cold()
+
+        db.table("t").alter({"a": {}})
+        monkeypatch.setattr(Checker, "verify_files", write_meanwhile)
+        assert repair(existing_folder(str(tmp_path / "db")), str(tmp_path / "copy")) == ([], [])
+    with lsmkv.open(tmp_path / "copy", read_only=True) as copy:
+        assert dict(copy.table("t").scan()) == ROWS
 
 
 def test_a_damaged_object(run, cold):

@@ -8,7 +8,7 @@ import pytest
 
 import lsmkv
 from lsmkv._engine.dump import FileDump
-from lsmkv._engine.folder import Folder, with_crc
+from lsmkv._engine.folder import Folder, header, with_crc
 from lsmkv._engine.memfs import CHANGES, MemoryFileSystem
 from lsmkv._engine.repair import repair
 from tests.damage.sample import (
@@ -107,8 +107,8 @@ def test_the_blocks_before_a_cut_are_kept():
 
 def test_a_damaged_mob_value_loses_one_cell():
     for name in sample().names(".mob"):
-        header, *values = sample().layout(name)
-        assert require_honest(with_flip(name, header["offset"]))[0].losses == []
+        head, *values = sample().layout(name)
+        assert require_honest(with_flip(name, head["offset"]))[0].losses == []
         for piece in values:
             assert require_honest(with_flip(name, piece["offset"]))[0].losses == []  # its size
             report, _ = require_honest(with_flip(name, piece["offset"] + 8))
@@ -160,6 +160,12 @@ def test_current_can_be_done_without():
         assert "The newest manifest was used" in report.warnings[0]
 
 
+def test_a_current_that_names_a_manifest_long_gone_loses_nothing():
+    report, found = require_honest(disk(sample().files | {"CURRENT": header("CURRENT", 1)}))
+    assert found == {"t": sample().rows, "snapshot": sample().snapshot}
+    assert report.losses == [] and "A newer manifest was used" in report.warnings[0]
+
+
 def test_tables_are_rebuilt_without_a_manifest():
     (name,) = sample().names(".manifest")
     for fs in (with_flip(name, 99), without(name), without(name, "CURRENT")):
@@ -209,10 +215,18 @@ def test_a_file_that_cannot_be_read_is_lost():
     require_told(sample().rows, contents(fs)["t"], losses)
 
 
+def test_without_a_manifest_a_file_that_does_not_open_is_left_out(run, folder):
+    (folder / sample().names(".manifest")[0]).unlink()
+    (folder / "000999.hfile").symlink_to("nowhere")
+    assert "000999.hfile is damaged" in run("repair", "db", "new").stdout
+    with lsmkv.open("new", read_only=True) as db:
+        assert db.table("t").get("r00") == sample().rows[b"r00"]
+
+
 def test_a_newer_format_is_not_taken_for_damage():
     files, name = sample().files, sample().names(".hfile")[0]
-    header = with_crc(files[name][:8] + struct.pack("<I", 2) + files[name][12:24])
-    fs = disk(files | {name: header + files[name][28:]})
+    newer = with_crc(files[name][:8] + struct.pack("<I", 2) + files[name][12:24])
+    fs = disk(files | {name: newer + files[name][28:]})
     with pytest.raises(lsmkv.UnsupportedError, match="format version 2"):
         repair(Folder(fs, "/db"), "/new")
     assert fs.list("/new") == ["UNFINISHED"]

@@ -39,6 +39,7 @@ _MAX_PER_FILE: Final = 20  # problems; a file of zeros should not fill the repor
 
 def check(engine: Engine) -> CheckReport:
     engine.require_open()
+    engine.folder.require_anchor()
     return check_folder(Folder(engine.folder.fs, engine.folder.path), engine.wal.written)
 
 

@@ -38,29 +38,28 @@ class Basis(NamedTuple):
     manifest: Manifest
     warnings: list[str]
     guessed: bool = False
-    lock: object = None  # keeps a writer, if there is one, from deleting the files
+    pinned: manifests.Generation | None = None  # so a writer, if there is one, deletes no file
 
 
 def find_manifest(folder: Folder) -> Basis:
     with suppress(*UNREADABLE):
         pinned = manifests.pin(folder)
         require_sound(folder, pinned.number, pinned.manifest)
-        return Basis(pinned.manifest, [], lock=pinned)
-    warnings = []
+        return Basis(pinned.manifest, [], pinned=pinned)
+    warnings, present = [], _numbers_of(folder, "manifest")
     try:
         number = manifests.current_number(folder)
     except UNREADABLE as error:
-        number = max(numbers_of(folder, "manifest"), default=0)
+        number = max(present, default=0)
         warnings.append(finding(error) + (". The newest manifest was used." if number else ""))
-    name = file_name(number, "manifest")
     try:
-        manifest = manifests.read(folder, name, folder.fs.open(folder.path_of(name)))
-        require_sound(folder, number, manifest)
-        return Basis(manifest, warnings)
-    except OSError as error:
-        problem = finding(folder.unreadable(name, error)) if number else "There is no manifest"
+        return Basis(_read(folder, number), warnings)
     except UNREADABLE as error:
-        problem = finding(error)
+        problem = finding(error) if number else "There is no manifest"
+    # A copy of a running database may have an old CURRENT. An older manifest would hide files.
+    for newer in reversed([each for each in present if each > number]):
+        with suppress(*UNREADABLE):
+            return Basis(_read(folder, newer), [f"{problem}. A newer manifest was used."])
     warnings += [
         f"{problem}. Tables were rebuilt from the store files in the folder, so nothing can tell "
         "which files are missing.",
@@ -72,7 +71,17 @@ def find_manifest(folder: Folder) -> Basis:
     return Basis(_guess(folder, warnings), warnings, guessed=True)
 
 
-def numbers_of(folder: Folder, kind: str) -> list[int]:
+def _read(folder: Folder, number: int) -> Manifest:
+    name = file_name(number, "manifest")
+    try:
+        manifest = manifests.read(folder, name, folder.fs.open(folder.path_of(name)))
+    except OSError as error:
+        raise folder.unreadable(name, error) from error
+    require_sound(folder, number, manifest)
+    return manifest
+
+
+def _numbers_of(folder: Folder, kind: str) -> list[int]:
     names = filter(None, map(parse_name, folder.fs.list(folder.path)))
     return sorted(number for number, found in names if found == kind)
 
@@ -80,9 +89,13 @@ def numbers_of(folder: Folder, kind: str) -> list[int]:
 def _guess(folder: Folder, warnings: list[str]) -> Manifest:
     """Store files name their table and family. Logs give only a family's id."""
     stores: dict[str, dict[str, list[FileMeta]]] = {}
-    for number in numbers_of(folder, "hfile"):
+    for number in _numbers_of(folder, "hfile"):
         name = file_name(number, "hfile")
-        size = folder.size(name)
+        try:
+            size = folder.size(name)
+        except UNREADABLE as error:
+            warnings.append(f"{finding(error)}. Its rows, of whatever table, are lost.")
+            continue
         table, family, seq = _owner(folder, name, size)
         if manifests.is_hidden(table):
             continue
@@ -92,7 +105,7 @@ def _guess(folder: Folder, warnings: list[str]) -> Manifest:
         claim = FileMeta(number, size, b"", TOP, seq, 0, 0, 0, 0, 0, 0, 0, FOREVER, 0, {})
         stores.setdefault(table, {}).setdefault(family, []).append(claim)
 
-    logs = tuple(numbers_of(folder, "log"))
+    logs = tuple(_numbers_of(folder, "log"))
     logged = _logged_families(folder, logs)
     ids = iter(range(max(logged, default=0) + 1, 1 << 63))
     tables = [

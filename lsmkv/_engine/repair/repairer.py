@@ -17,16 +17,19 @@ from msgspec.structs import replace
 
 from lsmkv._arguments import show
 from lsmkv._engine import manifest as manifests
+from lsmkv._engine import recovery
 from lsmkv._engine.backup import UNFINISHED, copy_file, destination
 from lsmkv._engine.cache import BlockCache
+from lsmkv._engine.catalog import Catalog
 from lsmkv._engine.cells import decode_values, encode
 from lsmkv._engine.check import Checker
 from lsmkv._engine.check.blocks import UNREADABLE, finding
 from lsmkv._engine.check.rules import malformed
 from lsmkv._engine.cold.files import whole
-from lsmkv._engine.database import open_folder
+from lsmkv._engine.engine import Engine
 from lsmkv._engine.folder import HEADER_SIZE, Folder, file_name, parse_name
 from lsmkv._engine.health import Health
+from lsmkv._engine.index.upkeep import Indexer
 from lsmkv._engine.manifest import (
     FileMeta,
     Manifest,
@@ -79,15 +82,27 @@ def _rebuild_indexes(target: Folder, manifest: Manifest) -> None:
         for name, index in table.indexes.items()
         if index.ready
     ]
-    if wanted:
-        with open_folder(target.path, Settings(background=False), target.fs) as db:
-            for table, name, columns in wanted:
-                db.table(table).create_index(name, columns)
+    if not wanted:
+        return
+    # A bare engine has no upkeep, which would compact the copy and send its files to cold storage.
+    engine = Engine(target, Settings(durability="skip_wal", background=False))
+    lock = recovery.lock(target)
+    try:
+        recovery.recover(engine)
+        indexer = Indexer(engine, Catalog(engine))
+        for table, name, columns in wanted:
+            indexer.create(engine.slot(table), name, columns)
+        engine.sweep()
+    finally:
+        engine.shut("the repair has ended")
+        lock.unlock()
 
 
 class _Repair:
     def __init__(self, source: Folder, target: Folder, basis: Basis) -> None:
         self._source, self._target, self._guessed = source, target, basis.guessed
+        # A writer's later records may refer to files that this manifest does not keep.
+        self._log_sizes = basis.pinned.log_sizes if basis.pinned else {}
         old = basis.manifest
         self._old = replace(old, tables={n: t for n, t in old.tables.items() if not is_hidden(n)})
         self._report = RepairReport([], list(basis.warnings))
@@ -225,7 +240,7 @@ class _Repair:
         for number in self._old.logs:
             name, end = file_name(number, "log"), HEADER_SIZE
             try:
-                size = folder.size(name)
+                size = self._log_sizes.get(number) or folder.size(name)
                 for record in read_records(folder, number, size):
                     if malformed(record):
                         continue
