@@ -6,7 +6,10 @@ from typing import Final
 
 _QUOTED: Final = r"\\Q(?P<quoted>.*?)(?:\\E|\Z)"
 _POSIX: Final = r"\\(?P<sign>[pP])\{(?P<posix>\w+)\}"
-_PIECE: Final = rf"{_QUOTED}|{_POSIX}|\\k<(?P<group>\w+)>|\\.|\(\?<(?=[A-Za-z])|\[\^?\]?|&&|."
+# Python has these too, with another meaning: \v, three octal digits, and half a surrogate pair.
+_DIFFERENT: Final = r"(?P<different>\\v|\\0[0-3][0-7]{2}|\\u[dD][89a-fA-F]\w\w)"
+_ESCAPE: Final = rf"{_QUOTED}|{_POSIX}|{_DIFFERENT}|\\k<(?P<group>\w+)>|\\."
+_PIECE: Final = rf"{_ESCAPE}|\(\?<(?=[A-Za-z])|\[\^?\]?|&&|."
 
 _END: Final = r"(?=(?:\r\n|(?<!\r)\n|[\r\x85\u2028\u2029])?\Z)"  # before a last line break
 _OUTSIDE_SET: Final = {r"\z": r"\Z", r"\Z": _END, "(?<": "(?P<"}
@@ -51,6 +54,8 @@ def _translate(pattern: str) -> str:
             piece = _CLASSES[match["posix"]]
             if not in_set:
                 piece = f"[{'^' * negated}{piece}]"
+        elif match["different"]:
+            raise ValueError(f"the escape {piece} is not supported; give the characters themselves")
         elif match["group"]:
             piece = f"(?P={match['group']})"
         elif in_set:

@@ -25,6 +25,7 @@ JAVA = [
     (r"^\p{Alpha}+\P{Alpha}[\p{Digit}\p{Punct}]+$", "ab 1]", True),
     ("[]a]", "]", True),
     ("[a||~~]", "~", True),
+    (r"\\v\012\u00e9", "\\v\né", True),
     ("a*+a", "aaa", False),
 ]
 
@@ -74,7 +75,10 @@ def test_patterns_are_javas(pattern, text, found):
     assert passes("=", f.RegexStringComparator(pattern), text.encode()) == found
 
 
-@pytest.mark.parametrize("pattern", ["[a-z&&[^b]]", "[a[b]]", r"\p{L}", r"\h", "(?U)a", "a("])
+@pytest.mark.parametrize(
+    "pattern",
+    ["[a-z&&[^b]]", "[a[b]]", r"\p{L}", r"\h", "(?U)a", "a(", r"\v", r"[\0101]", r"\uD83D\uDE00"],
+)
 def test_a_pattern_that_would_mean_something_else_is_refused(pattern):
     with pytest.raises(ValueError, match="bad regular expression"):
         f.RegexStringComparator(pattern)
