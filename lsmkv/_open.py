@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Callable
 from typing import Literal, TypeAlias, get_args
 
@@ -36,6 +37,8 @@ def open(
     whole_number("block_cache_size", block_cache_size, 0)
     if clock is not None and not callable(clock):
         raise TypeError("clock must be a function that returns milliseconds")
+    if clock is time.time or clock is time.time_ns:  # every TTL would be wrong, and nothing fail
+        raise ValueError("clock must return milliseconds; leave it out for the system's time")
 
     if isinstance(target, str) and target.startswith("hbase://"):
         import_extra("thriftpy2", "hbase")

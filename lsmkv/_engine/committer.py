@@ -19,7 +19,7 @@ from lsmkv._engine.cold import held
 from lsmkv._engine.edits import EditBuilder
 from lsmkv._engine.engine import Engine, TableSlot
 from lsmkv._engine.index.writes import index_edits
-from lsmkv._engine.layout import Layout
+from lsmkv._engine.put_layout import Layout
 from lsmkv._engine.scheduler import Scheduler
 from lsmkv._engine.wal import Edit
 from lsmkv._model import Cell, Check, Mutation

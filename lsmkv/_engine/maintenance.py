@@ -235,9 +235,6 @@ class Maintenance:
             self._each_store(slot, partial(_evacuation, sparse))
         mob_space.drop_dead_files(engine, slot)
 
-    def move_cold(self, slot: TableSlot, older_than: float) -> None:
-        self.cold.move(slot, older_than)
-
     def _each_store(self, slot: TableSlot, choose: Callable[[Store, int], Choice | None]) -> None:
         """Also the stores that a split makes meanwhile."""
         done: set[tuple[StoreKey, bytes]] = set()

@@ -8,7 +8,7 @@ combined with `dict.update` and `sorted`.
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from heapq import heappop, heappush
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 T = TypeVar("T")
 
@@ -49,6 +49,11 @@ def merge(
     if len(sources) == 1:
         return sources[0]
     return (combine(list(pieces.values()), collide) for pieces in align(sources, reverse))
+
+
+def stack(newer: Any, older: Any) -> Any:
+    """The `collide` that keeps all of a row's items, in a list."""
+    return [*newer, older] if isinstance(newer, list) else [newer, older]
 
 
 def combine(pieces: list[Run[T]], collide: Callable[[T, T], T]) -> Run[T]:

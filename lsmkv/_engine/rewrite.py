@@ -11,7 +11,7 @@ from lsmkv._engine.folder import Appender, file_name
 from lsmkv._engine.hfile import HFileWriter
 from lsmkv._engine.hfile.layout import Layered
 from lsmkv._engine.manifest import FileMeta, MobMeta
-from lsmkv._engine.merge import Run, merge
+from lsmkv._engine.merge import Run, merge, stack
 from lsmkv._engine.store import Family
 from lsmkv._engine.view import TableView
 from lsmkv._engine.visibility import Rewrite
@@ -74,7 +74,7 @@ class Rewriter:
         """`sources` are newest first. `checkpoint` may raise to abandon the work."""
         writer = HFileWriter(self._create("hfile"), self._schema, seq)
         longest = min(writer.max_inline, self._threshold)
-        for rows, items in merge(cast(Any, sources), False, self._stack):
+        for rows, items in merge(cast(Any, sources), False, self._collide):
             checkpoint()
             writer.give_way()
             # The shortcut: rows that are one small, unexpired put each pass through as they are.
@@ -91,13 +91,11 @@ class Rewriter:
         name = self._family.name.decode()
         return Output(writer.finish(self._view.meta.name, name, self._rules.now), self._mobs)
 
-    def _stack(self, newer: Any, older: Fragment) -> Any:
+    def _collide(self, newer: Any, older: Fragment) -> Any:
         """A row's fragments in a list, or just the newer if it is a put that replaces the older."""
-        if isinstance(newer, list):
-            return [*newer, older]
         if isinstance(newer, tuple) and isinstance(older, tuple) and self._replaces(newer, older):
             return newer
-        return [newer, older]
+        return stack(newer, older)
 
     def _replaces(self, newer: Plain, older: Plain) -> bool:
         # Both assigned, or a marker in a third source might hide the newer and spare the older.

@@ -85,9 +85,9 @@ class Scanner:
 
     def get_cells(self, rows: Iterable[bytes]) -> list[list[Cell]]:
         if self._view.cold:
-            unread = ((row, _as_unread_cells(row, self._get_cells(row))) for row in rows)
+            unread = ((row, _as_cells(row, self._get_cells(row), load=False)) for row in rows)
             return [cells for _, cells in self._ahead().cells(unread, eager=True)]
-        return [_as_cells(row, self._get_cells(row)) for row in rows]
+        return [_as_cells(row, self._get_cells(row), load=True) for row in rows]
 
     def scan(self, load: bool = True) -> Scan:
         query, view = self._query, self._view
@@ -103,7 +103,7 @@ class Scanner:
         return self._scan_filtered(lambda row, cells: _as_row(cells, load))
 
     def scan_cells(self) -> Generator[tuple[bytes, list[Cell]], None, None]:
-        shape = _as_unread_cells if self._view.cold else _as_cells
+        shape = partial(_as_cells, load=not self._view.cold)
         if self._query.filter is not None:
             rows = self._scan_filtered(shape)
         else:
@@ -405,22 +405,15 @@ def _as_row(cells: list[Candidate], load: bool) -> Row:
     return {cell.column: cell.value if load else cast(bytes, cell.stored) for cell in cells}
 
 
-def _as_unread_cells(row: bytes, cells: list[Candidate]) -> list[Cell]:
+def _as_cells(row: bytes, cells: list[Candidate], load: bool) -> list[Cell]:
     return [
         Cell(
             row,
-            c.column,
-            c.timestamp,
-            cast(bytes, c.stored),
-            c.type,
-            (c.ttl_ms or 0) / 1000 or None,
+            cell.column,
+            cell.timestamp,
+            cell.value if load else cast(bytes, cell.stored),
+            cell.type,
+            cell.ttl_ms / 1000 if cell.ttl_ms else None,
         )
-        for c in cells
-    ]
-
-
-def _as_cells(row: bytes, cells: list[Candidate]) -> list[Cell]:
-    return [
-        Cell(row, c.column, c.timestamp, c.value, c.type, c.ttl_ms / 1000 if c.ttl_ms else None)
-        for c in cells
+        for cell in cells
     ]

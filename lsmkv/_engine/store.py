@@ -13,7 +13,7 @@ from lsmkv._engine.hfile.bloom import hash_key
 from lsmkv._engine.hfile.layout import Wide
 from lsmkv._engine.manifest import StoreMeta
 from lsmkv._engine.memstore import MemStore, item_of
-from lsmkv._engine.merge import Run, combine, merge
+from lsmkv._engine.merge import Run, combine, merge, stack
 from lsmkv._model import LATEST
 from lsmkv._schema import FamilySchema
 
@@ -107,7 +107,7 @@ class Store:
                 item = item_of(memstore.rows[row], point)
                 if item is None:
                     return None
-                found = item if found is None else _stack(found, item)
+                found = item if found is None else stack(found, item)
         stored: Item = self._joined.get(row)
         if stored is None:
             for file in self.files:
@@ -118,7 +118,7 @@ class Store:
                     if not complete and file.part_for(row, hash_key(row)) is not None:
                         return None
                 elif file.low <= row < file.high:
-                    stored = entry if stored is None else _stack(stored, entry)
+                    stored = entry if stored is None else stack(stored, entry)
             if type(stored) is list:  # a busy row is in every file, and is asked for again
                 if (values := self.overlaid(stored, point)) is None:
                     return None
@@ -126,7 +126,7 @@ class Store:
                 self.files[0].stored.cache.keep_joined(self._joined, row, stored)
         if found is None or stored is None:
             return stored if found is None else found
-        return _stack(found, stored)
+        return stack(found, stored)
 
     def overlaid(self, item: Item, point: int) -> Values | None:
         """`visibility.overlay` for an item. None if the row has to be looked up.
@@ -180,7 +180,7 @@ class Store:
             pieces.append(oldest)
         if len(pieces) == 1:
             return pieces[0]
-        rows, entries = combine(pieces, _stack)
+        rows, entries = combine(pieces, stack)
         return rows[:count], entries[:count]
 
     def runs(
@@ -194,7 +194,7 @@ class Store:
         ]
         for file in self.files:
             sources.append(file.runs(low, high, reverse))
-        return merge(sources, reverse, _stack)
+        return merge(sources, reverse, stack)
 
     def within(self, low: int, high: int) -> "Store":
         """This store without the files that cannot matter to a read of these timestamps."""
@@ -208,7 +208,3 @@ class Store:
         if len(files) == len(self.files):
             return self
         return Store(self.family, self.start, self.meta, self.memstores, files)
-
-
-def _stack(newer: Item, older: Item) -> Item:
-    return [*newer, older] if isinstance(newer, list) else [newer, older]

@@ -17,7 +17,7 @@ from lsmkv._engine.engine import TableSlot
 from lsmkv._engine.flush import flush
 from lsmkv._engine.index.planner import plan
 from lsmkv._engine.index.reads import IndexScanner
-from lsmkv._engine.layout import layout_of
+from lsmkv._engine.put_layout import layout_of
 from lsmkv._engine.scanner import Scanner
 from lsmkv._engine.view import TableView
 from lsmkv._engine.visibility import overlay
@@ -316,7 +316,7 @@ class FolderTable(Table):
 
     def move_cold(self, older_than: float = 0) -> None:
         with self._upkeep():
-            self._scheduler.maintenance.move_cold(self._slot, older_than)
+            self._scheduler.maintenance.cold.move(self._slot, older_than)
 
     @contextmanager
     def _upkeep(self) -> Iterator[None]:

@@ -58,7 +58,7 @@ class TableView(Struct):
     mobs: dict[int, StoredFile]
     flushsize: int
     simple: bool  # one family, with no TTL
-    layouts: dict[tuple[Any, ...], Any]  # see `layout`; shared for as long as `families` is
+    layouts: dict[tuple[Any, ...], Any]  # see `put_layout`; shared for as long as `families` is
     generation: object  # a read-only handle's lock on the files
     cold: bool = False  # some of its MOB files are in cold storage
     indexes: tuple[Index, ...] = ()

@@ -1,6 +1,7 @@
 """What `open` accepts, and what it leaves on disk."""
 
 import threading
+import time
 
 import pytest
 
@@ -51,6 +52,8 @@ def test_a_file_is_no_database(tmp_path):
         ({"memstore_size": 100}, ValueError, "memstore_size"),
         ({"block_cache_size": "1G"}, TypeError, "block_cache_size"),
         ({"clock": 5}, TypeError, "clock"),
+        ({"clock": time.time}, ValueError, "milliseconds"),
+        ({"clock": time.time_ns}, ValueError, "milliseconds"),
     ],
 )
 def test_a_bad_argument_creates_nothing(tmp_path, monkeypatch, arguments, error, message):

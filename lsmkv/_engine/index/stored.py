@@ -7,7 +7,7 @@ from typing import Any, Final, TypeAlias
 from lsmkv._arguments import family_of
 from lsmkv._engine import mob
 from lsmkv._engine.cells import PUT, Fragment, Value, decode_values
-from lsmkv._engine.merge import Run, merge
+from lsmkv._engine.merge import Run, merge, stack
 from lsmkv._engine.view import Index, TableView
 from lsmkv._index.entries import ROW, covers, entries, part, rows_of
 from lsmkv._model import LATEST, Row
@@ -15,9 +15,8 @@ from lsmkv._model import LATEST, Row
 _RUN: Final = 512
 _MAX_DOUBTFUL: Final = 100_000
 
-_Piece: TypeAlias = (
-    Fragment | Row | bytes | None
-)  # or one put's values, perhaps encoded, or nothing
+# A fragment, one put's values (perhaps encoded), or nothing.
+_Piece: TypeAlias = Fragment | Row | bytes | None
 
 
 def fragments_of(view: TableView, index: Index, row: bytes, point: int) -> list[Fragment]:
@@ -96,7 +95,7 @@ class Deriver:
             for store in map(region.stores.__getitem__, self._index.positions):
                 sources += [m.runs(b"", b"", False, self._point, _RUN) for m in store.memstores]
                 sources += [file.fragments() for file in store.files]
-            yield from merge(sources, False, _stack)
+            yield from merge(sources, False, stack)
 
     def _parts(self, pieces: Iterable[_Piece]) -> list[set[bytes]]:
         columns = self._index.columns
@@ -113,10 +112,6 @@ class Deriver:
         return mob.load(
             self._view.mobs[value[0]], value, self._view.families[family_of(column)].counters
         )
-
-
-def _stack(newer: Any, older: Any) -> list[Any]:
-    return [*newer, older] if isinstance(newer, list) else [newer, older]
 
 
 def uncovered_rows(view: TableView, index: Index, point: int) -> Iterator[bytes]:
