@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from heapq import merge
 from typing import Final, Protocol, TypeAlias
 
-from msgspec import msgpack
+from msgspec import Struct, msgpack
 
 from lsmkv._model import CellType, Row
 
@@ -42,7 +42,13 @@ Version: TypeAlias = tuple[int, int, int, int, int, Value]
 History: TypeAlias = dict[bytes, Iterable[Version]]  # column -> versions, descending
 Versions: TypeAlias = dict[bytes, list[Version]]  # the same, all in memory
 
-Plain: TypeAlias = tuple[bytes, int, int]  # encoded values, stamp, sequence number
+
+class Plain(Struct, gc=False):
+    """A fragment that is one small put. As tuples, a MemStore's rows would keep `gc` busy."""
+
+    encoded: bytes
+    stamp: int
+    seq: int
 
 
 class Detailed(Protocol):
@@ -75,10 +81,9 @@ def history_of(fragments: Sequence[Fragment], columns: Columns, point: int) -> H
     """All that the fragments hold of a row, in column order."""
     history: History = {}
     for fragment in fragments:
-        if isinstance(fragment, tuple):
-            encoded, stamp, seq = fragment
-            values = pick(decode_values(encoded), columns)
-            timestamp, assigned = divmod(stamp, 2)
+        if isinstance(fragment, Plain):
+            values, seq = pick(decode_values(fragment.encoded), columns), fragment.seq
+            timestamp, assigned = divmod(fragment.stamp, 2)
             more: History = {c: [(timestamp, PUT, seq, assigned, 0, v)] for c, v in values.items()}
         else:
             more = fragment.history(columns, point)

@@ -52,7 +52,8 @@ class Maintenance:
         """Writers are outrunning the flushes, and a compaction would share the GIL with both.
 
         So until that is over, files pile up to the blocking count. They are then merged ten at a
-        time and not three, which also rewrites each row less often.
+        time and not three, which also rewrites each row less often. A store that is being read does
+        not wait: there each further file costs more than the compaction would.
         """
         self._rush_ends = time.monotonic() + _RUSH
 
@@ -131,7 +132,7 @@ class Maintenance:
         if not store.files or not self._may_compact(store):
             return None
         whole = None if skip else policy.whole(store.meta, store.family.schema, now)
-        if whole is None and time.monotonic() < self._rush_ends:
+        if whole is None and time.monotonic() < self._rush_ends and not store.is_being_read:
             store.settled = 0
             return None
         return whole or policy.minor(store.meta, skip)

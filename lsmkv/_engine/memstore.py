@@ -110,8 +110,8 @@ def _newest_first(versions: list[Version], point: int) -> Iterator[Version]:
 
 
 def item_of(entry: Plain | MemRow, point: int) -> bytes | MemRow | None:
-    if isinstance(entry, tuple):
-        return entry[0] if entry[2] <= point else None
+    if isinstance(entry, Plain):
+        return entry.encoded if entry.seq <= point else None
     return entry
 
 
@@ -138,14 +138,17 @@ class MemStore:
         if kind == PUT and not ttl and size <= MAX_PLAIN and row not in rows:
             if not rows:
                 self.first_seq = seq
-            rows[row] = (encoded, stamp, seq)
+            rows[row] = Plain(encoded, stamp, seq)
             size += ROW_OVERHEAD
         else:
             entry = rows.get(row)
             if not isinstance(entry, MemRow):
                 first, entry = entry, MemRow()
                 size += _HISTORY_OVERHEAD
-                size += entry.add(first[0], PUT, first[1], 0, first[2]) if first else ROW_OVERHEAD
+                if first is None:
+                    size += ROW_OVERHEAD
+                else:
+                    size += entry.add(first.encoded, PUT, first.stamp, 0, first.seq)
                 if not rows:
                     self.first_seq = seq
             size += entry.add(encoded, kind, stamp, ttl, seq)
@@ -157,7 +160,7 @@ class MemStore:
         self, rows: Sequence[bytes], cells: Sequence[bytes], stamp: int, seqs: Sequence[int]
     ) -> int:
         """`add` for many puts with no TTL, in C. Declines with 0 unless all are small and new."""
-        fresh = dict(zip(rows, zip(cells, repeat(stamp), seqs)))
+        fresh = dict(zip(rows, map(Plain, cells, repeat(stamp), seqs)))
         keys, values = list(map(len, rows)), list(map(len, cells))
         small = max(keys) + max(values) <= MAX_PLAIN
         if not (small and len(fresh) == len(rows) and self.rows.keys().isdisjoint(fresh)):
@@ -174,13 +177,13 @@ class MemStore:
 
     def find(self, row: bytes, point: int) -> Fragment | None:
         entry = self.rows.get(row)
-        return None if isinstance(entry, tuple) and entry[2] > point else entry
+        return None if isinstance(entry, Plain) and entry.seq > point else entry
 
     def all_assigned(self) -> bool:
         """Whether the engine chose every timestamp here."""
         return all(
-            entry[1] & 1
-            if isinstance(entry, tuple)
+            entry.stamp & 1
+            if isinstance(entry, Plain)
             else all(v[3] for versions in list(entry.columns.values()) for v in versions)
             for entry in list(self.rows.values())
         )

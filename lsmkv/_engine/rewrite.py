@@ -1,7 +1,7 @@
 """Turns MemStores or store files into one new store file. Flushes and compactions share this."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from operator import itemgetter
+from operator import attrgetter
 from typing import Any, Final, NamedTuple, cast
 
 from lsmkv._engine import mob, visibility
@@ -17,8 +17,8 @@ from lsmkv._engine.view import TableView
 from lsmkv._engine.visibility import Rewrite
 from lsmkv._model import LATEST
 
-_ENCODED: Final = itemgetter(0)
-_STAMP: Final = itemgetter(1)
+_ENCODED: Final = attrgetter("encoded")
+_STAMP: Final = attrgetter("stamp")
 
 
 class Output(NamedTuple):
@@ -78,7 +78,7 @@ class Rewriter:
             checkpoint()
             writer.give_way()
             # The shortcut: rows that are one small, unexpired put each pass through as they are.
-            if set(map(type, items)) == {tuple} and not self._has_refs:
+            if set(map(type, items)) == {Plain} and not self._has_refs:
                 encoded, stamps = list(map(_ENCODED, items)), list(map(_STAMP, items))
                 unexpired = self._oldest_stamp <= 0 or min(stamps) >= self._oldest_stamp
                 if unexpired and max(map(len, encoded)) <= longest:
@@ -93,7 +93,7 @@ class Rewriter:
 
     def _collide(self, newer: Any, older: Fragment) -> Any:
         """A row's fragments in a list, or just the newer if it is a put that replaces the older."""
-        if isinstance(newer, tuple) and isinstance(older, tuple) and self._replaces(newer, older):
+        if isinstance(newer, Plain) and isinstance(older, Plain) and self._replaces(newer, older):
             return newer
         return stack(newer, older)
 
@@ -103,14 +103,14 @@ class Rewriter:
         return (
             self._schema.versions == 1
             and not (self._schema.new_version_behavior or self._schema.keep_deleted_cells)
-            and newer[1] >= older[1]
-            and bool(newer[1] & older[1] & 1)
-            and decode_values(newer[0]).keys() >= decode_values(older[0]).keys()
+            and newer.stamp >= older.stamp
+            and bool(newer.stamp & older.stamp & 1)
+            and decode_values(newer.encoded).keys() >= decode_values(older.encoded).keys()
         )
 
     def _write_row(self, writer: HFileWriter, row: bytes, item: Any, longest: int) -> None:
-        if isinstance(item, tuple):
-            encoded, stamp, _ = item
+        if isinstance(item, Plain):
+            encoded, stamp = item.encoded, item.stamp
             if len(encoded) <= longest and stamp >= self._oldest_stamp and self._inline(encoded):
                 return writer.add_row(row, encoded, stamp)
         elif isinstance(item, Layered) and item.simple and not item.others:

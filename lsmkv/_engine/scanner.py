@@ -22,6 +22,7 @@ from lsmkv._engine.cells import (
     Columns,
     Fragment,
     MobRef,
+    Plain,
     Value,
     Values,
     Versions,
@@ -343,7 +344,7 @@ class Scanner:
             schema,
             Window(self._now, low, high, count, witness),
             named=columns is not None,
-            simple=all(isinstance(f, tuple) or f.simple for f in fragments),
+            simple=all(isinstance(f, Plain) or f.simple for f in fragments),
         )
         if not (versions or columns or low or schema.keep_deleted_cells) and high == LATEST:
             store.waste.rows += 1

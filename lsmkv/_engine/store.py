@@ -81,6 +81,11 @@ class Store:
         return any(memstore.rows for memstore in self.memstores)
 
     @property
+    def is_being_read(self) -> bool:
+        """Only reads fill the cache, and these files are the latest flushes."""
+        return any(file.cached for file in self.files[:2])
+
+    @property
     def is_wasteful(self) -> bool:
         """Reads have spent on dead rows about what it costs to be rid of them."""
         if self.waste.rows < 1000:

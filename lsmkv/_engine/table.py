@@ -11,7 +11,7 @@ from lsmkv._api import Scan, Table
 from lsmkv._api.batch import size_of
 from lsmkv._arguments import Columns, Data, FilterLike
 from lsmkv._engine import split, stats
-from lsmkv._engine.cells import decode_row, decode_values
+from lsmkv._engine.cells import Plain, decode_row, decode_values
 from lsmkv._engine.chunks import chunks
 from lsmkv._engine.engine import TableSlot
 from lsmkv._engine.flush import flush
@@ -158,8 +158,8 @@ class FolderTable(Table):
                 store.family.counters.cache_hits += 1
             if data is None:
                 fragments = store.find(row, point)
-                if len(fragments) == 1 and type(only := fragments[0]) is tuple:
-                    data = decode_values(only[0])
+                if len(fragments) == 1 and type(only := fragments[0]) is Plain:
+                    data = decode_values(only.encoded)
                 elif fragments or 0 < len(row) <= MAX_ROW:
                     data = overlay(fragments, None, point, 0, LATEST)
             if data is not None and not (view.mobs and tuple in map(type, data.values())):

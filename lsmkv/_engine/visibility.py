@@ -29,6 +29,7 @@ from lsmkv._engine.cells import (
     Columns,
     Fragment,
     History,
+    Plain,
     Values,
     Version,
     Versions,
@@ -69,9 +70,9 @@ def overlay(
     width = 0
     for fragment in reversed(fragments):
         values: Values | None
-        if isinstance(fragment, tuple):
-            oldest = newest = fragment[1] >> 1
-            values = pick(decode_values(fragment[0]), columns)
+        if isinstance(fragment, Plain):
+            oldest = newest = fragment.stamp >> 1
+            values = pick(decode_values(fragment.encoded), columns)
         else:
             values = fragment.latest(columns, point) if fragment.simple else None
             oldest, newest = fragment.oldest, fragment.newest

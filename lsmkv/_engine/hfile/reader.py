@@ -9,7 +9,7 @@ from msgspec import DecodeError, msgpack
 
 from lsmkv._arguments import prefix_end
 from lsmkv._engine.cache import Counters, StoredFile
-from lsmkv._engine.cells import FAMILY, Columns, Fragment, History, Values, pick
+from lsmkv._engine.cells import FAMILY, Columns, Fragment, History, Plain, Values, pick
 from lsmkv._engine.folder import HEADER_SIZE, crc_matches
 from lsmkv._engine.hfile import bloom, codec
 from lsmkv._engine.hfile.bloom import PATTERNS, hash_key
@@ -64,7 +64,7 @@ class HFile:
             return None
         entry = block.entries[at]
         if type(entry) is bytes:
-            return entry, _from_bytes(block.stamps[at :: len(rows)], "little"), self.meta.seq
+            return Plain(entry, _from_bytes(block.stamps[at :: len(rows)], "little"), self.meta.seq)
         return self._detailed(entry, fill=True)
 
     def part_for(self, row: bytes, h: int) -> IndexPart | None:
@@ -130,17 +130,19 @@ class HFile:
         """For compactions, which read each block once and so leave the cache alone."""
         rows: list[bytes] = []
         fragments: list[Any] = []
-        size = 0
+        size, seq = 0, self.meta.seq
         for block, start, stop in self._blocks(low, high, reverse=False, fill=False):
-            entries = block.entries[start:stop]
-            found = zip(entries, unpack_stamps(block.stamps)[start:stop], repeat(self.meta.seq))
+            entries: tuple[Any, ...] = block.entries[start:stop]
+            stamps = unpack_stamps(block.stamps)[start:stop]
             rows += block.rows[start:stop]
             if not block.extra:
-                fragments += found
+                fragments += map(Plain, entries, stamps, repeat(seq))
             else:
                 fragments += [
-                    each if type(each[0]) is bytes else self._detailed(each[0], fill=False)
-                    for each in found
+                    Plain(entry, stamp, seq)
+                    if type(entry) is bytes
+                    else self._detailed(entry, False)
+                    for entry, stamp in zip(entries, stamps)
                 ]
             size += sum(map(len, entries))
             if size >= 64 << 10:

@@ -11,7 +11,7 @@ from typing import Final
 from msgspec.structs import replace
 
 from lsmkv._engine.cache import Counters
-from lsmkv._engine.cells import Fragment
+from lsmkv._engine.cells import Fragment, Plain
 from lsmkv._engine.courtesy import Courtesy
 from lsmkv._engine.engine import Engine
 from lsmkv._engine.events import Event, announce
@@ -112,7 +112,7 @@ class Build:
         keys = sorted(dict.fromkeys(keys))
         for start in range(0, len(keys), _RUN):
             run = keys[start : start + _RUN]
-            yield run, [(CELL, STAMP, self._seq)] * len(run)
+            yield run, [Plain(CELL, STAMP, self._seq)] * len(run)
 
     def _sources(self, files: list[FileMeta]) -> list[Iterator[Run[Fragment]]]:
         stored = self._engine.views.stored

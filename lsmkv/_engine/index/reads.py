@@ -10,7 +10,7 @@ from itertools import groupby
 from typing import Any
 
 from lsmkv._api import Scan
-from lsmkv._engine.cells import Columns, Values, decode_values, pick
+from lsmkv._engine.cells import Columns, Plain, Values, decode_values, pick
 from lsmkv._engine.engine import Engine
 from lsmkv._engine.index.planner import Route
 from lsmkv._engine.scanner import Known, Scanner
@@ -62,8 +62,8 @@ class IndexScanner(Scanner):
                     store.family.counters.cache_hits += 1
                 elif not (fragments := store.find(row, point)):
                     return {}
-                elif len(fragments) == 1 and type(fragments[0]) is tuple:
-                    item = fragments[0][0]
+                elif len(fragments) == 1 and type(fragments[0]) is Plain:
+                    item = fragments[0].encoded
                 if type(item) is bytes:
                     return pick(decode_values(item), columns) if columns else decode_values(item)
             return self._values(store, row, columns, item)

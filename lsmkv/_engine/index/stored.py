@@ -6,7 +6,7 @@ from typing import Any, Final, TypeAlias
 
 from lsmkv._arguments import family_of
 from lsmkv._engine import mob
-from lsmkv._engine.cells import PUT, Fragment, Value, decode_values
+from lsmkv._engine.cells import PUT, Fragment, Plain, Value, decode_values
 from lsmkv._engine.merge import Run, merge, stack
 from lsmkv._engine.view import Index, TableView
 from lsmkv._index.entries import ROW, covers, entries, part, rows_of
@@ -34,8 +34,8 @@ def values_of(
     found: dict[bytes, list[Value]] = {column: [] for column in columns}
     for piece in pieces:
         values: Mapping[bytes, Value]
-        if isinstance(piece, tuple):
-            values = decode_values(piece[0])
+        if isinstance(piece, Plain):
+            values = decode_values(piece.encoded)
         elif isinstance(piece, bytes):
             values = decode_values(piece)
         elif isinstance(piece, dict):
@@ -79,8 +79,8 @@ class Deriver:
         for rows, items in self._runs():
             keys = []
             for row, item in zip(rows, items):
-                if type(item) is tuple:  # the shortcut: one put, with every value in it
-                    values: Any = decode_values(item[0])
+                if type(item) is Plain:  # the shortcut: one put, with every value in it
+                    values: Any = decode_values(item.encoded)
                     try:
                         keys.append(b"".join([*[part(values[c]) for c in columns], ROW, row]))
                         continue

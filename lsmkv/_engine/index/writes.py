@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import filterfalse
 from typing import Final, cast
 
-from lsmkv._engine.cells import PUT, decode_values, encode
+from lsmkv._engine.cells import PUT, Plain, decode_values, encode
 from lsmkv._engine.index.stored import fragments_of, values_of
 from lsmkv._engine.view import Index, TableView
 from lsmkv._engine.wal import Edit
@@ -54,8 +54,10 @@ def _combinations(
                 break
             head += part(cells[column])
         return [head + ROW + row] if head else []
-    if len(pieces) == 1 and type(pieces[0]) is tuple and len(columns) <= _MAX_DOUBLINGS:
-        old = decode_values(pieces[0][0])  # and for one that is a single put of all the columns
+    if len(pieces) == 1 and type(pieces[0]) is Plain and len(columns) <= _MAX_DOUBLINGS:
+        old = decode_values(
+            pieces[0].encoded
+        )  # and for one that is a single put of all the columns
         heads = [b""]
         for column in columns:
             if type(value := old.get(column)) is not bytes:
