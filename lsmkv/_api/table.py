@@ -68,7 +68,7 @@ class Table(ABC):
         size = 0
         while True:
             try:
-                row, data = _pair(next(items))
+                row, data = row_and_data(next(items))
                 put = arguments.put_mutation(row, data, timestamp, ttl)
                 for family in {*map(arguments.family_of, put.cells)} - families:
                     raise self._no_such_family(family)
@@ -315,8 +315,8 @@ class Table(ABC):
         """Each finished index's columns, by name."""
 
     @abstractmethod
-    def truncate(self) -> None:
-        """Remove every row. The schema, the indexes and the split points stay."""
+    def truncate(self, *, keep_splits: bool = True) -> None:
+        """Remove every row. The schema and the indexes stay, and by default the split points."""
 
     @abstractmethod
     def flush(self) -> None:
@@ -404,7 +404,7 @@ def with_count(error: Exception, stored: int) -> Exception:
     return error
 
 
-def _pair(item: Any) -> tuple[object, object]:
+def row_and_data(item: Any) -> tuple[object, object]:
     try:
         row, data = item
     except (TypeError, ValueError) as error:

@@ -140,10 +140,11 @@ class Catalog:
             if any("versions" in wanted for wanted in changes.values()):
                 engine.clock.move_past(engine.clock.high_water)
 
-    def truncate(self, slot: TableSlot) -> None:
+    def truncate(self, slot: TableSlot, keep_splits: bool) -> None:
         with self._exclusive():
             view = self._engine.view(slot)
-            self._put(self._emptied(view.meta), [self._emptied(i.table.meta) for i in view.indexes])
+            table = view.meta if keep_splits else replace(view.meta, regions=view.meta.regions[:1])
+            self._put(self._emptied(table), [self._emptied(i.table.meta) for i in view.indexes])
 
     def _emptied(self, table: TableMeta) -> TableMeta:
         stores = {meta.id: StoreMeta() for meta in table.families.values()}

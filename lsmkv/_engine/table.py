@@ -279,9 +279,9 @@ class FolderTable(Table):
         with self._upkeep():
             self._database.catalog.drop_index(self._slot, name)
 
-    def truncate(self) -> None:
+    def truncate(self, *, keep_splits: bool = True) -> None:
         with self._upkeep():
-            self._database.catalog.truncate(self._slot)
+            self._database.catalog.truncate(self._slot, keep_splits)
 
     def flush(self) -> None:
         with self._upkeep():

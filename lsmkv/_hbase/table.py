@@ -7,7 +7,7 @@ from typing import Any, Final
 from lsmkv import _arguments as arguments
 from lsmkv import filters
 from lsmkv._api import Scan, Table
-from lsmkv._api.table import _pair
+from lsmkv._api.table import row_and_data
 from lsmkv._arguments import family_of
 from lsmkv._errors import NoSuchFamilyError, UnsupportedError
 from lsmkv._hbase import scanner, writes
@@ -58,7 +58,7 @@ class HBaseTable(Table):
 
     def _fitting(self, item: Any) -> tuple[bytes, Row]:
         """A cell that is too large is a bad item, and must not take its chunk with it."""
-        row, data = _pair(item)
+        row, data = row_and_data(item)
         put = arguments.put_mutation(row, data, None, None)
         writes.require_fit(self._cluster.address, self.name, put.row, put.cells)
         return put.row, put.cells
@@ -237,11 +237,13 @@ class HBaseTable(Table):
         cluster.administer(None, "modifyTable", descriptor)
         cluster.fetch_families(self.name)
 
-    def truncate(self) -> None:
+    def truncate(self, *, keep_splits: bool = True) -> None:
         cluster = self._cluster
         enabled = cluster.set_enabled(self.name, False)
         with self._indexes.truncated():
-            cluster.administer(None, "truncateTable", descriptors.wire_name(self.name), True)
+            cluster.administer(
+                None, "truncateTable", descriptors.wire_name(self.name), bool(keep_splits)
+            )
         cluster.set_enabled(self.name, enabled)
 
     def indexes(self) -> dict[str, list[bytes]]:

@@ -98,9 +98,7 @@ class Catalog:
         """Empty a disabled table, and enable it."""
         with self._changing:
             table = self._disabled_table(name)
-            table.truncate()
-            for region in [] if keep_splits else table.regions()[1:]:
-                table.merge(b"", region.start)
+            table.truncate(keep_splits=keep_splits)
             self.db.enable_table(table.name)
 
     def redefine(self, name: str, families: Mapping[str, Options], options: Options) -> None:

@@ -137,6 +137,16 @@ def test_truncate_keeps_the_schema_and_the_split_points(db, name, backend, flush
     assert list(table.scan()) == [(b"recent", {b"a:y": b"2"})]
 
 
+def test_truncate_can_leave_one_region(db, name):
+    table = db.create_table(name, ["a"], splits=["g", "m"])
+    table.put("z", {"a:x": "1"})
+    table.truncate(keep_splits=False)
+
+    assert (list(table.scan()), starts(table)) == ([], [b""])
+    table.put("z", {"a:y": "2"})
+    assert list(table.scan()) == [(b"z", {b"a:y": b"2"})]
+
+
 def test_regions_tile_the_keys(db, name):
     table = db.create_table(name, ["a"], splits=reversed(keys.hex_splits(4)))
     points = [b"40000000", b"80000000", b"c0000000"]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Final
 
-from lsmkv import TableOptions, UnsupportedError
+from lsmkv import TableOptions
 from lsmkv._shell import attributes
 from lsmkv._shell.commands.registry import command
 from lsmkv._shell.session import Session, name_of
@@ -288,13 +288,7 @@ def truncate_preserve(shell: Session, table: Value) -> None:
 
     truncate_preserve 't1'
     """
-    found = shell.table(table)
-    shell.out.line(f"Truncating '{found.name}' table (it may take a while):")
-    if shell.db.is_table_enabled(found.name):
-        shell.out.line("Disabling table...")
-    shell.out.line("Truncating table...")
-    found.truncate()
-    enable(shell, table)
+    _truncate(shell, table, keep_splits=True)
 
 
 @command("dml")
@@ -303,11 +297,14 @@ def truncate(shell: Session, table: Value) -> None:
 
     truncate 't1'
     """
-    truncate_preserve(shell, table)
+    _truncate(shell, table, keep_splits=False)
+
+
+def _truncate(shell: Session, table: Value, keep_splits: bool) -> None:
     found = shell.table(table)
-    # Merging, unlike dropping and creating, leaves no moment without the table.
-    try:
-        for region in found.regions()[1:]:
-            found.merge(b"", region.start)
-    except UnsupportedError:
-        shell.out.notice("The split points stay, because Thrift cannot merge regions")
+    shell.out.line(f"Truncating '{found.name}' table (it may take a while):")
+    if shell.db.is_table_enabled(found.name):
+        shell.out.line("Disabling table...")
+    shell.out.line("Truncating table...")
+    found.truncate(keep_splits=keep_splits)
+    enable(shell, table)
