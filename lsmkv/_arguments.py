@@ -54,6 +54,10 @@ def show(key: bytes) -> str:
     return repr(key[:80])[1:] + "..." * (len(key) > 80)
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def row_key(row: object) -> bytes:
     key = row if type(row) is bytes else to_bytes(row, "a row key")
     if not key:

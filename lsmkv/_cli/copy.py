@@ -5,6 +5,7 @@ import os
 import click
 
 import lsmkv
+from lsmkv._arguments import counted
 from lsmkv._cli.common import open_existing, progress
 from lsmkv._copy import TableCopy, every_table
 from lsmkv._hbase.address import SCHEME, Address
@@ -40,7 +41,8 @@ def command(source: str, destination: str, tables: tuple[str, ...]) -> None:
             made = [copy.create(target) for copy in copies]
             for copy, table, start in zip(copies, made, starts):
                 rows, cells, size = copy.verify(copy.write(table, start))
-                click.echo(f"{copy.name}: {rows:,} rows, {cells:,} cells, {size:,} bytes, verified")
+                amounts = counted(rows, "row"), counted(cells, "cell"), counted(size, "byte")
+                click.echo(f"{copy.name}: {', '.join(amounts)}, verified")
 
 
 _NO_CELL_TTLS = (

@@ -8,13 +8,14 @@ from typing import TextIO, cast
 
 import click
 
+from lsmkv._arguments import counted
 from lsmkv._cli import transfer
 from lsmkv._cli.common import open_existing, progress, sigterm_as_ctrl_c
 from lsmkv._transfer import csv_out, jsonl
 from lsmkv._transfer.folder_in import reason
 from lsmkv._transfer.folder_out import export_folder, replacing
 from lsmkv._transfer.records import FORMATS, OTHER_FORMATS, format_of
-from lsmkv._transfer.report import counted, quoted
+from lsmkv._transfer.report import quoted
 
 
 @click.command()

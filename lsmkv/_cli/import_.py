@@ -9,13 +9,14 @@ import click
 from click.core import ParameterSource
 
 import lsmkv
+from lsmkv._arguments import counted
 from lsmkv._cli import transfer
 from lsmkv._cli.common import progress, sigterm_as_ctrl_c
 from lsmkv._schema import family_name, table_name
 from lsmkv._transfer.folder_in import import_folder
 from lsmkv._transfer.loading import open_records, store_records
 from lsmkv._transfer.records import Layout, format_of
-from lsmkv._transfer.report import counted, quoted
+from lsmkv._transfer.report import quoted
 
 _CSV_OPTIONS = ("delimiter", "header_line", "columns", "quotes")
 

@@ -10,8 +10,9 @@ from typing import Final
 import click
 from rich.filesize import decimal
 
+from lsmkv._arguments import counted
 from lsmkv._transfer.records import FORMATS
-from lsmkv._transfer.report import Report, counted, quoted
+from lsmkv._transfer.report import Report, quoted
 
 format_option: Final = click.option(
     "--format",

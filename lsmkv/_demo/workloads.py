@@ -7,9 +7,9 @@ from typing import Final
 from rich.filesize import decimal
 
 from lsmkv import Database, Table, col, keys
+from lsmkv._arguments import counted
 from lsmkv._demo.narrator import Narrator
 from lsmkv._model import Row
-from lsmkv._transfer.report import counted
 
 _EPOCH: Final = 1_700_000_000_000
 _WORDS: Final = (

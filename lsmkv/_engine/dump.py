@@ -156,7 +156,7 @@ class FileDump:
             cells = list(_record_cells(record))
         except DecodeError as error:
             return self._damaged(record.offset, record.end, f"a record is malformed ({error})")
-        writes = sum(len(edit[5]) for edit in record.edits)
+        writes = record.last + 1 - record.first
         facts: dict[str, Any] = {"seq": record.first, "writes": writes, "synced": record.synced}
         kind = "record" if writes else "sync mark"
         piece = _piece(kind, record.offset, record.end - record.offset, **facts)

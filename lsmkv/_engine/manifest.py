@@ -50,8 +50,8 @@ class FileMeta(Struct, frozen=True, gc=False):
     ttl: int  # the family's, when the file was written
     expires: int  # the mean time at which cells with a TTL of their own expire; 0 if none has
     mob_bytes: dict[int, int]  # MOB file -> the bytes referred to
-    # The estimated part within `low` and `high`. Below 1 for a claim from a split or a merge.
-    share: float = 1.0
+    share: float = 1.0  # the estimated part within `low` and `high`; below 1 after a split
+    merged: bool = False  # a merge has put it among another region's files
 
     @property
     def name(self) -> str:
@@ -60,6 +60,11 @@ class FileMeta(Struct, frozen=True, gc=False):
     @property
     def claimed_size(self) -> int:
         return round(self.size * self.share)
+
+    @property
+    def is_inherited(self) -> bool:
+        """It was written for a region that has since been split or merged."""
+        return self.share < 1 or self.merged
 
 
 class StoreMeta(Struct, frozen=True, gc=False):

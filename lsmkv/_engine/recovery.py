@@ -39,7 +39,7 @@ def holds_database(folder: Folder) -> bool:
             raise
         raise NotADatabaseError(
             f"{folder.path} holds other files, such as {min(names - _HARMLESS)!r}, and no lsmkv "
-            "database; give a new or empty folder"
+            "database; a new one needs an empty folder"
         ) from None
     return True
 

@@ -37,7 +37,7 @@ class Replay:
         self.__dict__.pop("_synced", None)
         for number in self._manifest.logs:
             for record in read_records(self._folder, number, sizes[number], self._offsets[number]):
-                last = record.first + sum(len(edit[5]) for edit in record.edits) - 1
+                last = record.last
                 if record.first > self.seq + 1 or (
                     last > self.seq and not self._apply(record, last)
                 ):

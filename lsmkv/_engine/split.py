@@ -11,7 +11,6 @@ from msgspec.structs import replace
 
 from lsmkv._arguments import show
 from lsmkv._engine.cache import Counters
-from lsmkv._engine.compaction.policy import MERGED
 from lsmkv._engine.engine import Engine, TableSlot
 from lsmkv._engine.events import Event, announce
 from lsmkv._engine.flush import flush
@@ -92,7 +91,7 @@ def _joined(regions: list[RegionMeta]) -> list[RegionMeta]:
         b = upper.stores[family]
         files = tuple(sorted(a.files + b.files, key=lambda file: file.seq))
         if a.files and b.files:
-            files = tuple(replace(file, share=min(file.share, MERGED)) for file in files)
+            files = tuple(replace(file, merged=True) for file in files)
         stores[family] = StoreMeta(
             files, max(a.flushed, b.flushed), a.typical_flush + b.typical_flush
         )

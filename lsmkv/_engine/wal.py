@@ -164,6 +164,11 @@ class Record(NamedTuple):
     synced: int
     edits: list[Edit]
 
+    @property
+    def last(self) -> int:
+        """Its last sequence number. One below `first` if it only marks a sync."""
+        return self.first + sum(len(edit[5]) for edit in self.edits) - 1
+
 
 def read_records(
     folder: Folder, number: int, size: int, start: int = HEADER_SIZE

@@ -145,8 +145,7 @@ def _log(engine: Engine) -> Json:
 
 
 def _record(engine: Engine, record: Record, synced: int) -> Json:
-    count = sum(len(edit[5]) for edit in record.edits)
-    last = record.first + count - 1
+    last = record.last
     if all(store.meta.flushed >= last for store in _stores_written(engine, record)):
         state = "flushed"
     else:

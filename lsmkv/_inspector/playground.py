@@ -10,6 +10,7 @@ from typing import Final
 from msgspec import Struct
 
 from lsmkv._api import Table
+from lsmkv._arguments import counted
 from lsmkv._engine import Settings, open_folder
 from lsmkv._engine import manifest as manifests
 from lsmkv._engine.database import FolderDatabase
@@ -23,7 +24,7 @@ from lsmkv._inspector import workloads
 from lsmkv._inspector.picture import Json
 from lsmkv._inspector.reads import SCAN_LIMIT
 from lsmkv._inspector.source import Source
-from lsmkv._inspector.text import counted, shown, typed
+from lsmkv._inspector.text import shown, typed
 from lsmkv._inspector.timeline import Timeline
 from lsmkv._inspector.workloads import TABLE, WORKLOADS
 

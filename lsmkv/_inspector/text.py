@@ -27,7 +27,3 @@ def unescaped(text: str) -> bytes:
 
 def amount(size: int) -> str:
     return decimal(size, separator="\N{NO-BREAK SPACE}")
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -89,7 +89,7 @@ def _numbers(numbers: Sequence[int]) -> str:
 def _by_size(store: StoreMeta, event: Event) -> str:
     """The exploring policy's sum, if it is what chose."""
     choice = policy.minor(store)
-    if not choice or choice.reason != event.reason or any(f.share < 1 for f in store.files):
+    if not choice or choice.reason != event.reason or any(f.is_inherited for f in store.files):
         return ""
     sizes = [file.claimed_size for file in choice.files]
     largest, rest = max(sizes), sum(sizes) - max(sizes)

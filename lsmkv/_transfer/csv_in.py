@@ -6,7 +6,7 @@ from itertools import chain, islice
 from operator import itemgetter
 from typing import Final, TextIO
 
-from lsmkv._arguments import column_name
+from lsmkv._arguments import column_name, counted
 from lsmkv._errors import LimitError
 from lsmkv._model import MAX_VALUE, Row
 from lsmkv._schema import family_name
@@ -18,7 +18,7 @@ from lsmkv._transfer.csv_header import (
     reader,
 )
 from lsmkv._transfer.records import BOM, BadLineError, Layout, Records, column_for, key_position
-from lsmkv._transfer.report import Report, counted, quoted
+from lsmkv._transfer.report import Report, quoted
 
 _SAMPLE_SIZE: Final = 256 << 10
 _ROWS_AHEAD: Final = 20

@@ -13,12 +13,13 @@ from xxhash import xxh3_64_digest
 
 from lsmkv._api import Database, Table
 from lsmkv._api.table import CHUNK_ROWS
+from lsmkv._arguments import counted
 from lsmkv._errors import Error, LimitError, NoSuchTableError
 from lsmkv._model import MAX_ROW, Row
 from lsmkv._schema import Options
 from lsmkv._transfer import csv_in, jsonl
 from lsmkv._transfer.records import BadLineError, Layout, Records
-from lsmkv._transfer.report import Report, counted, quoted
+from lsmkv._transfer.report import Report, quoted
 
 _BUCKETS: Final = 1 << 16
 

@@ -12,10 +12,6 @@ def quoted(name: bytes | str) -> str:
     return repr(text[:200]) + "..." * (len(text) > 200)
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 @dataclass
 class Report:
     """`say` receives each message as it arises, and `advance` the rows done since its last call."""

@@ -195,7 +195,7 @@ def test_an_index_made_through_the_server_goes_on_to_a_cluster(tmp_path, url, na
         table.create_index("i", "a:x")
         table.put("r", {"a:x": "1"})
         served.db.backup(tmp_path / "db")
-    assert copy(tmp_path / "db", url).output == f"{name}: 1 rows, 1 cells, 1 bytes, verified\n"
+    assert copy(tmp_path / "db", url).output == f"{name}: 1 row, 1 cell, 1 byte, verified\n"
     assert remote.table(name).count(filter=lsmkv.col("a:x") == "1", index="i") == 1
 
 

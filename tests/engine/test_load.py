@@ -38,6 +38,17 @@ def test_files_pile_up_in_a_rush_but_not_past_the_blocking_count(tmp_path, monke
     assert len(list(tmp_path.glob("*.hfile"))) < counts[-1]
 
 
+def test_a_store_that_is_being_read_is_compacted_even_in_a_rush(tmp_path, monkeypatch):
+    monkeypatch.setattr("lsmkv._engine.maintenance._RUSH", 3600)
+    with lsmkv.open(tmp_path, background=False) as db:
+        table = db.create_table("t", ["a"], memstore_flushsize=4096)
+        db.scheduler.maintenance.rush()
+        for n in range(40):
+            table.put(b"%02d" % n, {"a:x": bytes(5000)})
+            assert table.get(b"%02d" % n) == {b"a:x": bytes(5000)}
+            assert len(list(tmp_path.glob("*.hfile"))) < 8
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_a_page_from_an_open_range_is_the_start_of_the_whole_scan(tmp_path, seed):
     rng, model = random.Random(seed), {}

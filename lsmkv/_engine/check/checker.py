@@ -211,7 +211,7 @@ class Checker:
 
 def _dangles(record: Record, views: Views) -> bool:
     """Whether a write that is still to be flushed refers to a MOB file that its table lacks."""
-    last = record.first + sum(len(edit[5]) for edit in record.edits) - 1
+    last = record.last
     for family, _, _, _, has_refs, rows, cells in record.edits:
         if has_refs and family in views.routes:
             view, position = views.routes[family]

@@ -15,7 +15,6 @@ MAX_FILES: Final = 10
 RATIO: Final = 1.2
 BLOCKING_FILES: Final = 16  # a store with this many is compacted before it may flush again
 MAJOR_PERIOD: Final = 7 * 24 * 3600 * 1000
-MERGED: Final = 1 - 2**-53  # the `share` of a whole file that a merge has put among another's
 
 
 class Choice(NamedTuple):
@@ -53,9 +52,9 @@ def explore(sizes: Sequence[int], min_size: int) -> tuple[int, int] | None:
 def minor(store: StoreMeta, skip: int = 0) -> Choice | None:
     """`skip` is how many of the oldest files are not to be had."""
     files = store.files[skip:]
-    if not skip and any(file.share < MERGED for file in files):
-        return Choice(files, "the region shares files with its sibling since a split")
     if not skip and any(file.share < 1 for file in files):
+        return Choice(files, "the region shares files with its sibling since a split")
+    if not skip and any(file.merged for file in files):
         return Choice(files, "the files are those of two regions, since a merge")
     run = explore([file.claimed_size for file in files], store.typical_flush)
     if run is None:
@@ -70,7 +69,7 @@ def _run(store: StoreMeta, start: int, stop: int) -> Sequence[FileMeta]:
     Rows take the sequence number of the file that they are compacted into. The two regions flushed
     at different moments, so short of the newest file that could lift a put over a later marker.
     """
-    inherited = any(file.share < 1 for file in store.files)
+    inherited = any(file.is_inherited for file in store.files)
     return store.files[start : None if inherited else stop]
 
 

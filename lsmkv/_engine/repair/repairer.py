@@ -173,7 +173,9 @@ class _Repair:
             if new and new.number == claim.number:
                 files.append(claim)
             elif new and (low := max(claim.low, new.low)) < (high := min(claim.high, new.high)):
-                files.append(replace(new, low=low, high=high, share=claim.share))
+                files.append(
+                    replace(new, low=low, high=high, share=claim.share, merged=claim.merged)
+                )
             for gap in gaps:
                 low, high = max(claim.low, gap.low), min(claim.high, gap.high or TOP)
                 if low < high:
@@ -249,7 +251,7 @@ class _Repair:
                     elif self._guessed and record.offset > end:
                         self._lose_writes(0, _at(folder, name, end))
                     yield record
-                    seq = max(seq, record.first - 1 + sum(len(edit[5]) for edit in record.edits))
+                    seq = max(seq, record.last)
                     synced, end, unread = max(synced, record.synced), record.end, ""
                 if end < size:
                     unread = unread or _at(folder, name, end)
