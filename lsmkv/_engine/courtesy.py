@@ -4,10 +4,13 @@ Compressing a block lets go of the GIL, but for less time than a waiting thread 
 that thread finds it taken again, block after block. Only a short sleep hands it over.
 """
 
-from time import process_time_ns, sleep, thread_time_ns
+from time import perf_counter, process_time_ns, sleep, thread_time_ns
 from typing import Final
 
 _NOTICEABLE: Final = 2000  # ns of other threads' work; less is the error of reading two clocks
+# Seconds of work between pauses. With a pause for each block, a flush beside busy threads takes
+# so long that the writers stall, and that delays the readers more than any turn does.
+_TURN: Final = 0.0006
 
 
 class Courtesy:
@@ -15,12 +18,15 @@ class Courtesy:
 
     def __init__(self) -> None:
         self._others = _others_time()
+        self._turn_ends = perf_counter() + _TURN
 
     def give_way(self) -> None:
-        """Sleep for a moment if another thread has run since the last call, if only to wait."""
-        before, self._others = self._others, _others_time()
-        if self._others - before > _NOTICEABLE:
-            sleep(1e-6)
+        """After each turn, sleep for a moment if another thread has run, if only to wait."""
+        if perf_counter() >= self._turn_ends:
+            before, self._others = self._others, _others_time()
+            if self._others - before > _NOTICEABLE:
+                sleep(1e-6)
+            self._turn_ends = perf_counter() + _TURN
 
 
 def _others_time() -> int:

@@ -37,7 +37,7 @@ _VERSION_OVERHEAD: Final = 170
 # A larger put is held decoded, so that reading one column does not decode them all.
 MAX_PLAIN: Final = 16 << 10
 
-_RUN: Final = 512  # rows that a flush takes at a time
+_RUN: Final = 512  # rows that a flush or a long scan takes at a time
 _MAX_SORT: Final = 16_384
 
 _ordering: Final = fork_safe_lock()
@@ -188,26 +188,33 @@ class MemStore:
             for entry in list(self.rows.values())
         )
 
+    def first(
+        self, low: bytes, high: bytes, point: int, count: int, reverse: bool = False
+    ) -> Run[bytes | MemRow | None] | None:
+        """The first `count` rows in range, or the last, each with its `item_of`."""
+        with _ordering:
+            in_range = self._sorted().irange(low, high or None, (True, False), reverse)
+            keys = list(islice(in_range, count))
+        if not keys:
+            return None
+        if reverse:
+            keys.reverse()
+        return keys, [
+            entry.encoded if type(entry) is Plain and entry.seq <= point else item_of(entry, point)
+            for entry in map(self.rows.__getitem__, keys)
+        ]
+
     def runs(
         self, low: bytes, high: bytes, reverse: bool, point: int, length: int
     ) -> Iterator[Run[bytes | MemRow | None]]:
-        """Rows in range, each with its `item_of`."""
-        rows = self.rows
-        while True:
-            with _ordering:
-                in_range = self._sorted().irange(low, high or None, (True, False), reverse)
-                keys = list(islice(in_range, length))
-            if not keys:
-                return
-            if reverse:
-                keys.reverse()
-                high = keys[0]
-            else:
-                low = keys[-1] + b"\0"
-            yield keys, [item_of(rows[key], point) for key in keys]
+        """All the rows in range, in ever longer runs."""
+        while run := self.first(low, high, point, length, reverse):
+            keys = run[0]
+            yield run
             if len(keys) < length:
                 return
-            length = min(length * 2, 512)
+            low, high = (low, keys[0]) if reverse else (keys[-1] + b"\0", high)
+            length = min(length * 2, _RUN)
 
     def count(self, low: bytes, high: bytes) -> int:
         """How many rows are in a range."""

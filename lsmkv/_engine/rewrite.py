@@ -1,8 +1,7 @@
 """Turns MemStores or store files into one new store file. Flushes and compactions share this."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from operator import attrgetter
-from typing import Any, Final, NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 from lsmkv._engine import mob, visibility
 from lsmkv._engine.cells import PUT, Fragment, Plain, Value, decode_values, history_of
@@ -16,9 +15,6 @@ from lsmkv._engine.store import Family
 from lsmkv._engine.view import TableView
 from lsmkv._engine.visibility import Rewrite
 from lsmkv._model import LATEST
-
-_ENCODED: Final = attrgetter("encoded")
-_STAMP: Final = attrgetter("stamp")
 
 
 class Output(NamedTuple):
@@ -79,7 +75,7 @@ class Rewriter:
             writer.give_way()
             # The shortcut: rows that are one small, unexpired put each pass through as they are.
             if set(map(type, items)) == {Plain} and not self._has_refs:
-                encoded, stamps = list(map(_ENCODED, items)), list(map(_STAMP, items))
+                encoded, stamps = [item.encoded for item in items], [item.stamp for item in items]
                 unexpired = self._oldest_stamp <= 0 or min(stamps) >= self._oldest_stamp
                 if unexpired and max(map(len, encoded)) <= longest:
                     writer.add_plain(rows, encoded, stamps)

@@ -171,7 +171,7 @@ class Store:
             if oldest and len(oldest[0]) == count:
                 high = oldest[0][-1] + b"\0"
         for memstore in self.memstores:
-            if memstore.rows and (run := next(memstore.runs(low, high, False, point, count), None)):
+            if memstore.rows and (run := memstore.first(low, high, point, count)):
                 pieces.append(run)
         for file in files:
             if pieces and len(pieces[-1][0]) == count:
