@@ -32,6 +32,7 @@ T = TypeVar("T")
 
 SPAWN = multiprocessing.get_context("spawn")
 LOGGED_BYTES = 10_000_000  # written but not flushed when the process is killed
+WARM_ROUNDS = 2  # of untimed reads, at the smaller size
 
 
 @dataclass(frozen=True)
@@ -151,17 +152,25 @@ def reports_case(run: Run, peer: str, folder: Path, times: int) -> Case:
 def time_reads(run: Run, peer: str, cases: dict[str, Case]) -> None:
     with ExitStack() as stack:
         stores = {label: case.open() for label, case in cases.items()}
+
+        def read_once(label: str, number: int) -> dict[str, float]:
+            seconds = {}
+            for read in cases[label].reads():
+                if run.wants(name := f"{read.name}, {label}"):
+                    jobs = read.jobs(Random(f"{name} {number}"))
+                    seconds[name] = time_jobs(f"{peer}, {name}", read.method(stores[label]), jobs)
+            return seconds
+
         for label, store in stores.items():
             stack.callback(store.close)
             cases[label].fill_cache(store)
-        for number in range(1 + run.rounds):  # the first warms the cache
-            for label, store in run.turns(stores, number):
-                for read in cases[label].reads():
-                    if run.wants(name := f"{read.name}, {label}"):
-                        jobs = read.jobs(Random(f"{name} {number}"))
-                        seconds = time_jobs(f"{peer}, {name}", read.method(store), jobs)
-                        if number:
-                            run.record(name, peer, "seconds", seconds)
+            # Ten times the cache takes ten times the reads to become as warm.
+            for number in range(WARM_ROUNDS * cases[label].count // cases["1x"].count):
+                read_once(label, -1 - number)
+        for number in range(run.rounds):
+            for label, _ in run.turns(stores, number):
+                for name, seconds in read_once(label, number).items():
+                    run.record(name, peer, "seconds", seconds)
 
 
 def measure_peer(run: Run, peer: str, cases: dict[str, Case]) -> None:
