@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeAlias
 from lsmkv._arguments import lowest_end, prefix_end, show
 from lsmkv._index.entries import END, PAST_END, ROW, VALUE_BYTES, WILDCARD, escaped, part, rows_of
 from lsmkv._model import Query
+from lsmkv.filters import FilterList
 from lsmkv.filters._plan import required_comparisons, row_ranges
 from lsmkv.filters._ranges import Range, intersection
 
@@ -69,15 +70,21 @@ def _range(prefix: bytes, tests: list[tuple[str, bytes]]) -> Span:
     return Span(low, high)
 
 
-def why_not(columns: Sequence[bytes], query: Query) -> str:
-    """For an index whose first column is not among the `conditions`."""
+def why_not(leading: Iterable[bytes], query: Query) -> str:
+    """For indexes whose first columns, `leading`, are not among the `conditions`."""
     if query.raw:
         return "a raw read uses no index"
-    return (
-        f"the filter must compare {show(columns[0])} with =, <, <=, > or >= for every row, "
-        "and drop rows that lack it, as col() does"
+    reason = (
+        f"the filter must compare {' or '.join(map(show, dict.fromkeys(leading)))} "
+        "with =, <, <=, > or >= for every row, and drop rows that lack it, as col() does"
     )
+    if isinstance(query.filter, FilterList):
+        reason += (
+            "; in a list, put that test first, join it by AND, "
+            "and use no WHILE, ColumnCountGetFilter or SingleColumnValueExcludeFilter"
+        )
+    return reason
 
 
 def cannot_serve(name: str, columns: Sequence[bytes], query: Query) -> ValueError:
-    return ValueError(f"index {name!r} cannot serve this read: {why_not(columns, query)}")
+    return ValueError(f"index {name!r} cannot serve this read: {why_not(columns[:1], query)}")

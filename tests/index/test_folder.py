@@ -50,6 +50,8 @@ TEXT = "SingleColumnValueFilter('a', 'city', =, 'binary:c3'{})"
         ({"filter": TEXT.format("")}, None, "drop rows that lack it"),
         ({"filter": col("a:age") == "03"}, None, "must compare 'a:city'"),
         ({"filter": CITY | (col("a:age") == "03")}, None, "must compare 'a:city'"),
+        ({"filter": filters.PageFilter(500) & CITY}, None, "put that test first"),
+        ({"filter": CITY & filters.ColumnCountGetFilter(9)}, None, "no WHILE, ColumnCountGet"),
         ({"filter": CITY, "raw": True}, None, "raw"),
     ],
 )

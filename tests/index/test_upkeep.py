@@ -1,5 +1,6 @@
 """Building an index in a folder, and cleaning it up."""
 
+import errno
 import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -244,15 +245,24 @@ def test_a_program_that_is_never_open_for_long_cleans_up_too(tmp_path):
             table.put_many((key(n), {"a:x": key(turn)}) for n in range(50))
 
 
-def test_stale_entries_under_one_value_go_once_scans_trip_on_them(db):
+PENDING = col("a:state") == "pending"
+
+
+def queue(db):
+    """One row is pending, and a hundred once were."""
     table = db.create_table("t", ["a"])
     table.create_index("state", "a:state")
     table.put_many((key(n), {"a:state": "pending"}) for n in range(1900, 2001))
     table.put_many((key(n), {"a:state": "done"}) for n in range(2000))
     table.flush()
+    return table
+
+
+def test_stale_entries_under_one_value_go_once_scans_trip_on_them(db):
+    table = queue(db)
     assert len(entries(table, "state")) == 2101
     for _ in range(40):
-        assert rows(table.scan(filter=col("a:state") == "pending")) == [key(2000)]
+        assert rows(table.scan(filter=PENDING)) == [key(2000)]
     assert len(entries(table, "state")) == 2001
 
 
@@ -265,3 +275,39 @@ def test_a_sparse_index_is_cleaned_without_reading_the_table(db, monkeypatch):
         table.put(key(7), {"a:color": color})
     table.flush()
     assert entries(table, "color") == [b"red\0\2\0\0" + key(7)]
+
+
+def test_a_scan_answers_though_the_clean_up_that_it_starts_fails():
+    disk = MemoryFileSystem()
+
+    def full(operation, path):
+        if operation in CHANGES:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    with open_folder("/db", Settings(background=False), disk) as db:
+        table = queue(db)
+        disk.observer = full
+        for _ in range(40):
+            assert rows(table.scan(filter=PENDING)) == [key(2000)]
+        with pytest.raises(lsmkv.StorageError, match="No space left"):
+            table.put("r", {"a:state": "pending"})
+
+
+@pytest.mark.parametrize("column", ["a:color", "a:city"], ids=["sparse", "dense"])
+def test_a_major_compaction_replaces_a_damaged_index(tmp_path, column):
+    with lsmkv.open(tmp_path, background=False) as db:
+        table = db.create_table("t", ["a"])
+        table.put_many(map(person, range(100)))
+        table.put(key(7), {column: "red"})
+        table.flush()
+        table.create_index("i", column)
+    with max(tmp_path.glob("*.hfile")).open("r+b") as file:
+        file.seek(32)
+        file.write(b"????")
+    with lsmkv.open(tmp_path, background=False) as db:
+        table, red = db.table("t"), col(column) == "red"
+        with pytest.raises(lsmkv.CorruptionError):
+            table.count(filter=red, index="i")
+        table.compact(major=True)
+        assert rows(table.scan(filter=red, index="i")) == [key(7)]
+        assert db.check().ok

@@ -34,7 +34,11 @@ _SPARSE: Final = 16  # rows of the table for each entry, past which it is cheape
 
 
 class Build:
-    """`point` is the read point at which `view` was current. `checkpoint` may raise to give up."""
+    """`point` is the read point at which `view` was current. `checkpoint` may raise to give up.
+
+    A `clean_up` is a build that nobody asked for. It sends no request to cold storage, and may
+    trust the old entries to name every row. Any other reads none, and so mends a damaged index.
+    """
 
     def __init__(
         self,
@@ -43,12 +47,13 @@ class Build:
         index: Index,
         point: int,
         checkpoint: Callable[[], object],
-        local_only: bool,
+        clean_up: bool,
     ) -> None:
         self._engine = engine
         self._view = view
         self._index = index
-        self._deriver = Deriver(view, index, point, local_only)
+        self._deriver = Deriver(view, index, point, local_only=clean_up)
+        self._clean_up = clean_up
         self._checkpoint = checkpoint
         self._seq = index.store.meta.flushed  # the files to replace are those through this one
         self._created: list[str] = []
@@ -79,7 +84,7 @@ class Build:
     def _entries(self) -> Iterator[list[bytes]]:
         index = self._index
         rows = rows_in_table(self._view, index.positions[0])
-        if not index.ready or rows_in(index.store) * _SPARSE > rows:
+        if not self._clean_up or rows_in(index.store) * _SPARSE > rows:
             yield from self._deriver.for_table()
             return
         for file in index.store.files:

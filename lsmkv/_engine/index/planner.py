@@ -57,7 +57,7 @@ def plan(view: TableView, query: Query) -> Plan:
     if not (usable := [index for index in ready if index.columns[0] in tests]):
         if query.index:
             raise cannot_serve(query.index, ready[0].columns, query)
-        return Plan(None, "; ".join(dict.fromkeys(why_not(i.columns, query) for i in ready)))
+        return Plan(None, why_not([index.columns[0] for index in ready], query))
     if not (ranges := key_ranges(query)):
         return Plan(None, "the key range is empty")
 

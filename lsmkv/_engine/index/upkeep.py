@@ -7,6 +7,7 @@ more than a build would, the entries that they ask for are sampled too.
 """
 
 import threading
+from contextlib import suppress
 from typing import Final
 
 from lsmkv._engine.catalog import Catalog
@@ -78,7 +79,8 @@ class Indexer:
         self._reads[table] = cost, route.spans[-1]
         # Indexes alone: compacting the table could change what the next time range shows.
         if cost >= _BUILD_COST and not (engine.settings.background or engine.health.refusal):
-            self.tidy()
+            with suppress(StorageError):  # it is logged and stops the writes, but reads go on
+                self.tidy()
 
     def tidy(self, closing: bool = False) -> bool:
         """Build the indexes that are due, and say whether there were any."""
@@ -101,7 +103,7 @@ class Indexer:
         try:
             share = self._stale_share(slot, name, closing)
             reason = f"{share:.0%} of the entries sampled are stale"
-            return share >= _STALE and self._build(slot, name, reason, local_only=True)
+            return share >= _STALE and self._build(slot, name, reason, clean_up=True)
         except ClosedError:
             self._sampled.clear()  # it is still due
             raise
@@ -134,10 +136,10 @@ class Indexer:
             share = max(share, stale / len(keys))
         return 0 if closing and share < _VERY_STALE and rows_in(index.store) > _CHEAP else share
 
-    def _build(self, slot: TableSlot, name: str, reason: str, local_only: bool = False) -> bool:
+    def _build(self, slot: TableSlot, name: str, reason: str, clean_up: bool = False) -> bool:
         if (found := self._find(slot, name)) is None:
             return False
-        return Build(self._engine, *found, self._checkpoint, local_only).run(reason)
+        return Build(self._engine, *found, self._checkpoint, clean_up).run(reason)
 
     def _find(self, slot: TableSlot, name: str) -> tuple[TableView, Index, int] | None:
         with self._engine.lock:

@@ -55,9 +55,8 @@ def _combinations(
             head += part(cells[column])
         return [head + ROW + row] if head else []
     if len(pieces) == 1 and type(pieces[0]) is Plain and len(columns) <= _MAX_DOUBLINGS:
-        old = decode_values(
-            pieces[0].encoded
-        )  # and for one that is a single put of all the columns
+        # The shortcut for a row that is a single put of all the columns.
+        old = decode_values(pieces[0].encoded)
         heads = [b""]
         for column in columns:
             if type(value := old.get(column)) is not bytes:
