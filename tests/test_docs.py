@@ -87,6 +87,13 @@ def test_examples_run(page, tmp_path, monkeypatch, own_logger):
     run_page(page)
 
 
+def test_no_two_pages_make_the_same_folder():
+    """A reader runs one page's examples after another's, in one place."""
+    made = r'(?:lsmkv\.open\("|lsmkv import )([\w-]+)[" ]'
+    folders = [name for page in PAGES for name in {*re.findall(made, page.read_text())}]
+    assert [name for name in folders if folders.count(name) > 1] == []
+
+
 def anchors(page):
     """As GitHub makes them from headings."""
     headings = re.findall(r"^#+ (.*)", FENCED.sub("", page.read_text()), re.M)
