@@ -137,7 +137,9 @@ class Catalog:
             engine.view(slot)
             engine.commit(change)
             # A family that now keeps versions has no record of this millisecond's writes.
-            if any("versions" in wanted for wanted in changes.values()):
+            if any(
+                wanted.keys() & {"versions", "keep_deleted_cells"} for wanted in changes.values()
+            ):
                 engine.clock.move_past(engine.clock.high_water)
 
     def truncate(self, slot: TableSlot, keep_splits: bool) -> None:

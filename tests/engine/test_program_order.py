@@ -178,6 +178,15 @@ def test_versions_count_from_the_moment_that_alter_allows_them(session):
     assert session.values() == [b"3", b"2", b"1"]
 
 
+def test_deleted_cells_are_kept_from_the_moment_that_alter_says_so(session):
+    table = session.create()
+    session.put(b"1")
+    (cell,) = table.cells(b"r")
+    table.alter({"a": {"keep_deleted_cells": True}})
+    table.delete(b"r")
+    assert table.cells(b"r", time_range=(0, cell.timestamp + 1)) == [cell]
+
+
 def test_with_an_explicit_timestamp_the_delete_wins_as_in_hbase(session, clock):
     table = session.create()
     table.delete(b"r", timestamp=clock.now)
