@@ -70,7 +70,7 @@ class Scanner:
         self._query = query
         self._now = engine.clock.now()
         self.witness: Callable[[bytes], Witness] | None = None  # by row
-        self.on_waste: Callable[[], object] | None = None
+        self.on_waste: Callable[[], object] | None = None  # scans only
 
     # Gets and scans
 
@@ -339,14 +339,17 @@ class Scanner:
         schema = store.family.schema
         low, high = self._time_range(store.family)
         witness = None if self.witness is None else self.witness(row)
+        history = history_of(fragments, columns, self._point)
+        # A row that never had the named columns is not dead, and no compaction would remove it.
+        may_be_waste = not columns or (self.on_waste is not None and bool(history))
         versions = visibility.visible(
-            history_of(fragments, columns, self._point),
+            history,
             schema,
             Window(self._now, low, high, count, witness),
             named=columns is not None,
             simple=all(isinstance(f, Plain) or f.simple for f in fragments),
         )
-        if not (versions or columns or low or schema.keep_deleted_cells) and high == LATEST:
+        if may_be_waste and not (versions or low or schema.keep_deleted_cells) and high == LATEST:
             store.waste.rows += 1
         return versions
 

@@ -190,14 +190,13 @@ class FolderTable(Table):
             for family in chain(query.columns or (), query.family_time_ranges or ()):
                 if family not in view.families:
                     raise self._no_such_family(family)
-        scanner = Scanner(self._engine, view, point, query)
-        scanner.on_waste = self._scheduler.changed
-        return scanner
+        return Scanner(self._engine, view, point, query)
 
     def _range_scanner(self, query: Query, at: tuple[TableView, int] | None = None) -> Scanner:
         """For a scan, which unlike a get may go through an index."""
         view, point = at = at or self._read_point()
         scanner = self._scanner(query, at)
+        scanner.on_waste = self._scheduler.changed
         if view.indexes or query.index:
             route, _, best, cost = plan(view, query)
             if best:
@@ -241,7 +240,7 @@ class FolderTable(Table):
                 return
             query.low = region.stop
         query.limit = limit - done
-        yield from self._scanner(query, (view, point)).scan()
+        yield from self._range_scanner(query, (view, point)).scan()
 
     def _scan_cells(self, query: Query) -> Generator[list[Cell], None, None]:
         return (cells for _, cells in self._range_scanner(query).scan_cells())

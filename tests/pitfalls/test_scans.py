@@ -95,6 +95,29 @@ def test_a_queue_recovers_by_itself(tmp_path, background, looked_at):
         assert looked_at["rows"] == 0
 
 
+@pytest.mark.parametrize("read", [{"columns": ["a:x"]}, {"filter": lsmkv.col("a:x") == "job"}])
+@pytest.mark.parametrize("deleted", [None, ["a:x"]])
+def test_a_queue_that_is_read_by_column_recovers_too(tmp_path, read, deleted, looked_at):
+    with lsmkv.open(tmp_path, background=False) as db:
+        table = db.create_table("t", ["a"])
+        table.put_many((b"%04d" % n, {b"a:x": b"job"}) for n in range(1501))
+        with table.batch() as batch:
+            for n in range(1500):
+                batch.delete(b"%04d" % n, deleted)
+        for _ in range(2):
+            looked_at["rows"] = 0
+            assert list(table.scan(limit=1, **read)) == [(b"1500", {b"a:x": b"job"})]
+        assert looked_at["rows"] == 0
+
+
+def test_rows_that_only_lack_a_column_are_not_taken_for_dead(tmp_path):
+    with lsmkv.open(tmp_path, background=False) as db:
+        table = db.create_table("t", ["a"])
+        table.put_many(((b"%04d" % n, {b"a:x": b"1"}) for n in range(1500)), ttl=3600)
+        assert table.count(columns=["a:y"]) == 0
+        assert table.stats()["flushes"] == 0
+
+
 @pytest.mark.parametrize(
     ("family", "count"),
     [({}, 100_000), ({"versions": 3}, 3000), ({"new_version_behavior": True}, 3000)],

@@ -39,7 +39,6 @@ class TracedTable(FolderTable):
     def _range_scanner(self, query: Query, at: tuple[TableView, int] | None = None) -> Scanner:
         view, point = at = at or self._read_point()
         scanner = self._scanner(query, at)
-        scanner.on_waste = None
         route = plan(view, query).route
         return IndexScanner(self._engine, view, point, query, route) if route else scanner
 
