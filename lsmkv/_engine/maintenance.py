@@ -67,8 +67,12 @@ class Maintenance:
             # Back-pressure: while this runs the MemStores fill, and then the writers wait.
             self._try(key, self._unblock)
         if keys:
-            flush(self._engine, reason, lambda store: store.key in keys)
+            self._flush(reason, keys)
         return bool(keys)
+
+    def _flush(self, reason: str, keys: Collection[StoreKey]) -> None:
+        wanted = set(keys)
+        flush(self._engine, reason, lambda store: store.key in wanted)
 
     def _choose_flush(self) -> tuple[str, Collection[StoreKey]]:
         engine = self._engine
@@ -167,7 +171,7 @@ class Maintenance:
             return Choice(store.meta.files, reason) if wanted else None
 
         if keys:
-            flush(self._engine, reason, lambda store: store.key in keys)
+            self._flush(reason, keys)
         return any([self._try(key, choose) for key in keys])  # noqa: C419 (all must run)
 
     def _tidy_mobs(self, slot: TableSlot, max_bytes: int) -> bool:
@@ -230,7 +234,7 @@ class Maintenance:
         # HBase leaves the MemStore out, and with explicit timestamps that shows in the answers.
         # With none it cannot, and the deletes that free MOB values may be there.
         keys = _keys(slot, lambda store: _has_mobs(store) and _all_assigned(store))
-        flush(engine, "before a major compaction", lambda store: store.key in keys)
+        self._flush("before a major compaction", keys)
         self._each_store(slot, lambda s, _: Choice(s.meta.files, "asked for", major=True))
         if sparse := mob_space.sparse_files(engine, slot, share=1):
             self._each_store(slot, partial(_evacuation, sparse))

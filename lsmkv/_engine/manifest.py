@@ -139,17 +139,19 @@ class TableMeta(Struct, frozen=True, gc=False):
 
     def store(self, start: bytes, family: int) -> StoreMeta:
         """An empty one if the region or the family is gone."""
-        at = bisect_left(self.regions, start, key=lambda region: region.start)
+        at = self._position(start)
         if at == len(self.regions) or self.regions[at].start != start:
             return StoreMeta()
         return self.regions[at].stores.get(family, StoreMeta())
 
     def with_store(self, start: bytes, family: int, store: StoreMeta) -> "TableMeta":
-        regions = tuple(
-            RegionMeta(start, {**region.stores, family: store}) if region.start == start else region
-            for region in self.regions
-        )
-        return replace(self, regions=regions)
+        """The region must exist."""
+        regions, at = list(self.regions), self._position(start)
+        regions[at] = RegionMeta(start, {**regions[at].stores, family: store})
+        return replace(self, regions=tuple(regions))
+
+    def _position(self, start: bytes) -> int:
+        return bisect_left(self.regions, start, key=lambda region: region.start)
 
 
 class SnapshotMeta(Struct, frozen=True, gc=False):

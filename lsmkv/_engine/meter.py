@@ -6,7 +6,6 @@ counters cost no write of their own, and a crash loses the reads since the last 
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Final
 
 from msgspec.structs import asdict
 
@@ -14,10 +13,8 @@ from lsmkv._engine.cache import Counters
 from lsmkv._engine.cells import decode_values
 from lsmkv._engine.manifest import Manifest, TableUsage, Usage
 from lsmkv._engine.mob import RECORD_OVERHEAD
-from lsmkv._engine.view import Views
+from lsmkv._engine.view import DROPPED, Views
 from lsmkv._engine.wal import Edit
-
-_DROPPED: Final = (0, "")  # no table has this id
 
 
 class Meter:
@@ -32,7 +29,7 @@ class Meter:
         """Count on from `usage`, in views that have just been made from its manifest."""
         self.stalls, self.stall_seconds = usage.stalls, usage.stall_seconds
         self.manifest_bytes = usage.manifest_bytes
-        _assign(views.counters.setdefault(_DROPPED, Counters()), usage.dropped)
+        _assign(views.counters[DROPPED], usage.dropped)
         for table_id, view in views.tables.items():
             table = usage.tables.get(table_id, TableUsage())
             for name, family in view.families.items():

@@ -10,7 +10,7 @@ from typing import Any, Final
 from weakref import WeakValueDictionary
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from lsmkv._arguments import family_of
 from lsmkv._engine.cache import BlockCache, Counters, StoredFile
@@ -25,6 +25,7 @@ from lsmkv._engine.wal import Edit
 from lsmkv._schema import FOREVER
 
 _BULK: Final = 16  # rows
+DROPPED: Final = (0, "")  # the key of the counters of all families that are gone
 
 
 class Load(Struct, gc=False):
@@ -124,6 +125,15 @@ class Views:
         }
         self.tables = tables
         self.memory = sum(store.memory for _, store in self.stores())
+        self._fold_counters(manifest)
+
+    def _fold_counters(self, manifest: Manifest) -> None:
+        """Or each commit would sum every family that was ever dropped."""
+        live = {(table.id, name) for table in manifest.tables.values() for name in table.families}
+        gone = [astuple(each) for key, each in self.counters.items() if key not in live]
+        kept = {key: each for key, each in self.counters.items() if key in live}
+        # In one step, since the meter reads them without the write lock.
+        self.counters = kept | {DROPPED: Counters(*map(sum, zip(*gone)))}
 
     def _view(
         self,

@@ -176,3 +176,16 @@ def test_a_snapshot_named_in_bytes(db):
     assert db.snapshot_info(b"s").name == "s"
     db.delete_snapshot(b"s")
     assert db.snapshots() == []
+
+
+def test_dropped_families_stay_in_the_sums_and_leave_nothing_else(tmp_path):
+    with lsmkv.open(tmp_path, background=False) as db:
+        for _ in range(3):
+            table = db.create_table("t", ["a", "b"])
+            table.put("r", {"a:x": "1", "b:x": "1"})
+            table.alter(drop=["b"])
+            db.drop_table("t")
+        assert db.stats()["flushes"] == 6
+        assert len(db.engine.views.counters) == 1
+    with lsmkv.open(tmp_path, read_only=True) as db:
+        assert db.stats()["flushes"] == 6
