@@ -56,5 +56,5 @@ class _Commands(click.Group):
 def main() -> None:
     """An embedded LSM storage engine with Apache HBase's semantics.
 
-    DB is a folder, or hbase://host:port.
+    DB is a folder or hbase://host:port; check, repair, backup and ui need a folder.
     """

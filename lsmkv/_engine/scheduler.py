@@ -7,13 +7,14 @@ They share the GIL with the program's own threads; `courtesy` keeps them out of 
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Final
 
 from lsmkv._engine.engine import Engine
 from lsmkv._engine.events import logger
 from lsmkv._engine.maintenance import Maintenance
 from lsmkv._engine.waiting import Condition, Event
-from lsmkv._errors import Error
+from lsmkv._errors import Error, StorageError
 
 _TICK: Final = 1.0  # seconds
 
@@ -76,6 +77,11 @@ class Scheduler:
         else:
             while self.maintenance.tidy():
                 pass
+
+    def waste_found(self) -> None:
+        """A scan has stepped over many dead rows. It must answer even if their clean-up fails."""
+        with suppress(StorageError):  # it is logged and stops the writes
+            self.changed()
 
     def _spawn(self, name: str, due: Event, work: Callable[[], None]) -> None:
         # Daemons, so that a program that forgets `close()` still exits.

@@ -196,7 +196,7 @@ class FolderTable(Table):
         """For a scan, which unlike a get may go through an index."""
         view, point = at = at or self._read_point()
         scanner = self._scanner(query, at)
-        scanner.on_waste = self._scheduler.changed
+        scanner.on_waste = self._scheduler.waste_found
         if view.indexes or query.index:
             route, _, best, cost = plan(view, query)
             if best:

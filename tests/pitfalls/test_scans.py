@@ -1,5 +1,6 @@
 """Scans hold still while everything under them moves, and old writes do not slow reads for good."""
 
+import errno
 import os
 import subprocess
 import sys
@@ -8,7 +9,8 @@ import time
 import pytest
 
 import lsmkv
-from lsmkv._engine import visibility
+from lsmkv._engine import Settings, open_folder, visibility
+from lsmkv._engine.memfs import CHANGES, MemoryFileSystem
 from tests.pitfalls.support import MOB
 
 
@@ -108,6 +110,25 @@ def test_a_queue_that_is_read_by_column_recovers_too(tmp_path, read, deleted, lo
             looked_at["rows"] = 0
             assert list(table.scan(limit=1, **read)) == [(b"1500", {b"a:x": b"job"})]
         assert looked_at["rows"] == 0
+
+
+def test_a_scan_of_a_queue_answers_though_the_disk_is_too_full_to_clean_it():
+    disk = MemoryFileSystem()
+
+    def full(operation, path):
+        if operation in CHANGES:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    with open_folder("/db", Settings(background=False), disk) as db:
+        table = db.create_table("t", ["a"])
+        table.put_many((b"%04d" % n, {b"a:x": b"job"}) for n in range(1501))
+        with table.batch() as batch:
+            for n in range(1500):
+                batch.delete(b"%04d" % n)
+        disk.observer = full
+        assert [table.count(), table.count()] == [1, 1]
+        with pytest.raises(lsmkv.StorageError, match="No space left"):
+            table.put("r", {"a:x": "job"})
 
 
 def test_rows_that_only_lack_a_column_are_not_taken_for_dead(tmp_path):
