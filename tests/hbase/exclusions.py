@@ -186,6 +186,12 @@ def raw_scan_never_returns(past, step):
 
 
 @rule
+def expired_marker_never_returns(past, step):
+    of_empty = any(name.endswith(":") for name in _deleted_columns(step))
+    return step.name == "delete_version" and of_empty and past.any_family("ttl")
+
+
+@rule
 def seek_passes_family_marker(past, step):
     return past.empty_qualifier and past.family_markers and _uses(step, _SEEKS_COLUMNS)
 
