@@ -12,7 +12,7 @@ import lsmkv
 from lsmkv import col
 from lsmkv._engine import Settings, open_folder
 from lsmkv._engine.index import build
-from lsmkv._engine.memfs import CHANGES, MemoryFileSystem
+from lsmkv._engine.memfs import CHANGES, Fault, MemoryFileSystem
 from lsmkv._index import order
 from tests.engine.helpers import eventually
 from tests.index.helpers import CITY, RED, assert_covered, colored, entries, key, person, rows
@@ -279,14 +279,9 @@ def test_a_sparse_index_is_cleaned_without_reading_the_table(db, monkeypatch):
 
 def test_a_scan_answers_though_the_clean_up_that_it_starts_fails():
     disk = MemoryFileSystem()
-
-    def full(operation, path):
-        if operation in CHANGES:
-            raise OSError(errno.ENOSPC, "No space left on device")
-
     with open_folder("/db", Settings(background=False), disk) as db:
         table = queue(db)
-        disk.observer = full
+        disk.inject(Fault(0, errno.ENOSPC, CHANGES, forever=True))
         for _ in range(40):
             assert rows(table.scan(filter=PENDING)) == [key(2000)]
         with pytest.raises(lsmkv.StorageError, match="No space left"):

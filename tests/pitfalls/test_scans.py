@@ -10,7 +10,7 @@ import pytest
 
 import lsmkv
 from lsmkv._engine import Settings, open_folder, visibility
-from lsmkv._engine.memfs import CHANGES, MemoryFileSystem
+from lsmkv._engine.memfs import CHANGES, Fault, MemoryFileSystem
 from tests.pitfalls.support import MOB
 
 
@@ -97,15 +97,21 @@ def test_a_queue_recovers_by_itself(tmp_path, background, looked_at):
         assert looked_at["rows"] == 0
 
 
+def drained_queue(db, deleted=None):
+    """One job, behind 1,500 whose rows or `deleted` columns are gone."""
+    table = db.create_table("t", ["a"])
+    table.put_many((b"%04d" % n, {b"a:x": b"job"}) for n in range(1501))
+    with table.batch() as batch:
+        for n in range(1500):
+            batch.delete(b"%04d" % n, deleted)
+    return table
+
+
 @pytest.mark.parametrize("read", [{"columns": ["a:x"]}, {"filter": lsmkv.col("a:x") == "job"}])
 @pytest.mark.parametrize("deleted", [None, ["a:x"]])
 def test_a_queue_that_is_read_by_column_recovers_too(tmp_path, read, deleted, looked_at):
     with lsmkv.open(tmp_path, background=False) as db:
-        table = db.create_table("t", ["a"])
-        table.put_many((b"%04d" % n, {b"a:x": b"job"}) for n in range(1501))
-        with table.batch() as batch:
-            for n in range(1500):
-                batch.delete(b"%04d" % n, deleted)
+        table = drained_queue(db, deleted)
         for _ in range(2):
             looked_at["rows"] = 0
             assert list(table.scan(limit=1, **read)) == [(b"1500", {b"a:x": b"job"})]
@@ -114,18 +120,9 @@ def test_a_queue_that_is_read_by_column_recovers_too(tmp_path, read, deleted, lo
 
 def test_a_scan_of_a_queue_answers_though_the_disk_is_too_full_to_clean_it():
     disk = MemoryFileSystem()
-
-    def full(operation, path):
-        if operation in CHANGES:
-            raise OSError(errno.ENOSPC, "No space left on device")
-
     with open_folder("/db", Settings(background=False), disk) as db:
-        table = db.create_table("t", ["a"])
-        table.put_many((b"%04d" % n, {b"a:x": b"job"}) for n in range(1501))
-        with table.batch() as batch:
-            for n in range(1500):
-                batch.delete(b"%04d" % n)
-        disk.observer = full
+        table = drained_queue(db)
+        disk.inject(Fault(0, errno.ENOSPC, CHANGES, forever=True))
         assert [table.count(), table.count()] == [1, 1]
         with pytest.raises(lsmkv.StorageError, match="No space left"):
             table.put("r", {"a:x": "job"})
