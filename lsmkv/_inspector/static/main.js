@@ -109,12 +109,17 @@ async function read(kind, asked = true) {
   if (succeeded && asked && shown.mode === "playground") player.perform(kind, { row, stop });
 }
 
+// A listener, because an `onkeydown` handler that returns false cancels the key.
+function onEnter(id, action) {
+  byId(id).addEventListener("keydown", ({ key }) => key === "Enter" && action());
+}
+
 byId("row").oninput = () => {
   clearTimeout(typing);
   typing = setTimeout(read, TYPING, "get", false);
 };
-byId("row").onkeydown = ({ key }) => key === "Enter" && read("get");
-for (const id of ["stop", "filter"]) byId(id).onkeydown = ({ key }) => key === "Enter" && read("scan");
+onEnter("row", () => read("get"));
+for (const id of ["stop", "filter"]) onEnter(id, () => read("scan"));
 byId("get").onclick = () => (valueOf("row") ? read("get") : byId("row").focus());
 byId("scan").onclick = () => read("scan");
 byId("read-close").onclick = closeRead;
@@ -149,7 +154,7 @@ for (const button of document.querySelectorAll("[data-action]")) {
 for (const id of ["syncs", "compacts"]) {
   byId(id).onchange = () => player.perform(`set-${id}`, { on: byId(id).checked });
 }
-byId("value").onkeydown = ({ key }) => key === "Enter" && perform("put");
+onEnter("value", () => perform("put"));
 byId("run").onclick = () => {
   closeRead();
   if (player.running) player.stop();
