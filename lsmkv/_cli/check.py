@@ -4,7 +4,7 @@ import click
 from rich.filesize import decimal
 
 from lsmkv._cli.common import progress
-from lsmkv._engine.check import UNCHECKED, check_folder, existing_folder
+from lsmkv._engine.internals import UNCHECKED, check_folder, existing_folder
 
 
 @click.command()

@@ -5,7 +5,7 @@ from typing import Any, Final
 
 import click
 
-from lsmkv._engine.dump import FileDump, Piece
+from lsmkv._engine.internals import FileDump, Piece
 
 _TITLES: Final = {
     "log": "write-ahead log",

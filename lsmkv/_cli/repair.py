@@ -3,8 +3,7 @@
 import click
 
 from lsmkv._cli.common import progress
-from lsmkv._engine.check import existing_folder
-from lsmkv._engine.repair import Loss, repair
+from lsmkv._engine.internals import Loss, existing_folder, repair
 
 
 @click.command()

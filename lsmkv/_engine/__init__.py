@@ -6,6 +6,6 @@ when to `flush`, run a `compaction` or `split`; each takes effect as one change 
 """
 
 from lsmkv._engine.database import open_folder
-from lsmkv._engine.settings import Settings
+from lsmkv._engine.state.settings import Settings
 
 __all__ = ["Settings", "open_folder"]

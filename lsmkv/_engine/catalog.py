@@ -7,9 +7,9 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from lsmkv._arguments import family_of
-from lsmkv._engine.engine import Engine, TableSlot
-from lsmkv._engine.flush import flush, release_logs
-from lsmkv._engine.manifest import (
+from lsmkv._engine.compaction.flush import flush, release_logs
+from lsmkv._engine.state.engine import Engine, TableSlot
+from lsmkv._engine.storage.manifest import (
     FamilyMeta,
     IndexMeta,
     Manifest,
@@ -48,7 +48,7 @@ class Catalog:
     def _exclusive(self) -> Iterator[None]:
         """Keeps writers and flushes out. Earlier writes go to disk first, to keep their place."""
         engine = self._engine
-        engine.health.check()
+        engine.errors.check()
         with engine.flush_lock, engine.lock:
             if engine.settings.durability == "skip_wal":
                 flush(engine, "before a change of schema")
@@ -244,7 +244,7 @@ class Catalog:
 
     def snapshot(self, table: str, name: str) -> None:
         engine, name = self._engine, simple_name("snapshot", name)
-        engine.health.check()
+        engine.errors.check()
         with engine.flush_lock:  # so the files stay as that one flush leaves them; writes go on
             slot = engine.slot(table)
             if name in engine.manifest.snapshots:

@@ -10,19 +10,20 @@ from typing import Any
 from msgspec.structs import replace
 
 from lsmkv._api import Database, Table
-from lsmkv._engine import recovery, stats
+from lsmkv._engine.background.scheduler import Scheduler
 from lsmkv._engine.catalog import Catalog
-from lsmkv._engine.chunks import chunks
-from lsmkv._engine.committer import Committer
-from lsmkv._engine.engine import Engine
-from lsmkv._engine.flush import flush
-from lsmkv._engine.folder import Folder
-from lsmkv._engine.fs import File, FileSystem
+from lsmkv._engine.compaction.flush import flush
 from lsmkv._engine.index.upkeep import Indexer
-from lsmkv._engine.replica import Replica
-from lsmkv._engine.scheduler import Scheduler
-from lsmkv._engine.settings import Settings
+from lsmkv._engine.recovery import recovery
+from lsmkv._engine.recovery.replica import Replica
+from lsmkv._engine.state.engine import Engine
+from lsmkv._engine.state.settings import Settings
+from lsmkv._engine.system.folder import Folder
+from lsmkv._engine.system.fs import File, FileSystem
 from lsmkv._engine.table import FolderTable
+from lsmkv._engine.tools import stats
+from lsmkv._engine.write.chunks import chunks
+from lsmkv._engine.write.committer import Committer
 from lsmkv._errors import NotADatabaseError, ReadOnlyError, StorageError
 from lsmkv._model import CheckReport, SnapshotInfo
 from lsmkv._schema import FamilySchema, TableOptions, namespace_name, simple_name, table_name
@@ -45,7 +46,7 @@ class FolderDatabase(Database):
         self.committer = Committer(engine, self.scheduler)
         self.catalog = Catalog(engine)
         self.indexer = Indexer(engine, self.catalog)
-        self.scheduler.maintenance.chores.append(self.indexer.tidy)
+        self.scheduler.maintenance.tasks.append(self.indexer.compact_due)
         self._replica = Replica(engine)
         self._lock: File | None = None
         self._closing = threading.Lock()
@@ -54,7 +55,7 @@ class FolderDatabase(Database):
         if settings.read_only:
             if not exists:
                 raise NotADatabaseError(f"there is no lsmkv database at {folder.path}")
-            engine.health.refusal = ReadOnlyError(f"{folder.path} is open with read_only=True")
+            engine.errors.refusal = ReadOnlyError(f"{folder.path} is open with read_only=True")
             self._replica.refresh()
             return
         folder.make()
@@ -92,9 +93,9 @@ class FolderDatabase(Database):
             return self._release(why)
         with self._closing:
             try:
-                engine.health.finish(lambda: self._wind_down(why))
+                engine.errors.finish(lambda: self._wind_down(why))
             finally:
-                if engine.closed or engine.health.refusal:  # or Ctrl-C came before it began
+                if engine.closed or engine.errors.refusal:  # or Ctrl-C came before it began
                     engine.shut(why)
                     self.scheduler.stop()  # the lock must outlast any thread that makes files
                     self._release(why)
@@ -113,21 +114,21 @@ class FolderDatabase(Database):
     def _save(self) -> None:
         """Leave no log to replay, and no file that is not needed."""
         engine = self.engine
-        if engine.health.refusal:
+        if engine.errors.refusal:
             # Writes that reached the log are safe there. Of any others, the caller must be told.
             if engine.wal.written < engine.seq and engine.views.memory:
-                engine.health.check()
+                engine.errors.check()
             return
-        with engine.health.guard():
+        with engine.errors.guard():
             engine.wal.retire()
         flush(engine, "the database is closing")
         engine.sync()
         engine.commit(lambda manifest: replace(manifest, logs=(), flushed=engine.seq))
         for family in list(engine.open_mobs):
             engine.seal_mob(family)
-        self.scheduler.maintenance.tidy_before_closing()
-        self.indexer.tidy(closing=True)
-        engine.janitor.sweep(in_use=())  # open scans end with the database
+        self.scheduler.maintenance.compact_before_closing()
+        self.indexer.compact_due(closing=True)
+        engine.obsolete_files.sweep(in_use=())  # open scans end with the database
 
     def _release(self, why: str) -> None:
         self.engine.shut(why)
@@ -147,7 +148,7 @@ class FolderDatabase(Database):
         )
 
     def sync(self) -> None:
-        self.engine.health.check()
+        self.engine.errors.check()
         if self.engine.settings.durability == "skip_wal":
             flush(self.engine, "sync() with no log")
             self.scheduler.changed()
@@ -167,12 +168,12 @@ class FolderDatabase(Database):
         return stats.database_stats(self.engine) | self.scheduler.maintenance.cold.stats()
 
     def check(self) -> CheckReport:
-        from lsmkv._engine.check import check
+        from lsmkv._engine.tools.check import check
 
         return check(self.engine)
 
     def backup(self, path: str | os.PathLike[str]) -> None:
-        from lsmkv._engine.backup import backup
+        from lsmkv._engine.tools.backup import backup
 
         backup(self.engine, os.fsdecode(path))
 

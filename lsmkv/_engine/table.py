@@ -10,17 +10,18 @@ from lsmkv import _arguments as arguments
 from lsmkv._api import Scan, Table
 from lsmkv._api.batch import size_of
 from lsmkv._arguments import Columns, Data, FilterLike
-from lsmkv._engine import split, stats
-from lsmkv._engine.cells import Plain, decode_row, decode_values
-from lsmkv._engine.chunks import chunks
-from lsmkv._engine.engine import TableSlot
-from lsmkv._engine.flush import flush
+from lsmkv._engine.compaction import split
+from lsmkv._engine.compaction.flush import flush
 from lsmkv._engine.index.planner import plan
 from lsmkv._engine.index.reads import IndexScanner
-from lsmkv._engine.put_layout import layout_of
-from lsmkv._engine.scanner import Scanner
-from lsmkv._engine.view import TableView
-from lsmkv._engine.visibility import overlay
+from lsmkv._engine.mvcc.cells import Plain, decode_row, decode_values
+from lsmkv._engine.mvcc.visibility import overlay
+from lsmkv._engine.read.scanner import Scanner
+from lsmkv._engine.state.engine import TableSlot
+from lsmkv._engine.state.view import TableView
+from lsmkv._engine.tools import stats
+from lsmkv._engine.write.chunks import chunks
+from lsmkv._engine.write.put_layout import layout_of
 from lsmkv._errors import LimitError
 from lsmkv._model import (
     LATEST,
@@ -93,7 +94,7 @@ class FolderTable(Table):
     ) -> int:
         at, ttl_ms = arguments.timestamp_of(timestamp), arguments.ttl_ms(ttl) or 0
         self._engine.view(self._slot)
-        self._engine.health.check()
+        self._engine.errors.check()
         stored = 0
         for chunk in chunks(items):
             if self._put_alike(chunk, at, ttl_ms):
@@ -171,7 +172,7 @@ class FolderTable(Table):
         return bool(self._scanner(Query()).get([arguments.row_key(row)], load=False)[0])
 
     def explain(self, row: Binary | None = None, **read_arguments: Any) -> object:
-        from lsmkv._engine.explain import explain
+        from lsmkv._engine.tools.explain import explain
 
         return explain(self, row, read_arguments)
 
@@ -196,7 +197,7 @@ class FolderTable(Table):
         """For a scan, which unlike a get may go through an index."""
         view, point = at = at or self._read_point()
         scanner = self._scanner(query, at)
-        scanner.on_waste = self._scheduler.waste_found
+        scanner.on_dead_rows = self._scheduler.dead_rows_found
         if view.indexes or query.index:
             route, _, best, cost = plan(view, query)
             if best:
@@ -320,7 +321,7 @@ class FolderTable(Table):
     @contextmanager
     def _upkeep(self) -> Iterator[None]:
         self._engine.view(self._slot)
-        self._engine.health.check()
+        self._engine.errors.check()
         yield
         self._scheduler.changed()
 

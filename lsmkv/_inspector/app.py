@@ -9,10 +9,7 @@ from flask import Flask, Response, abort, request
 from werkzeug.exceptions import HTTPException
 
 from lsmkv._api import Table
-from lsmkv._engine.database import FolderDatabase
-from lsmkv._engine.engine import TableSlot
-from lsmkv._engine.explain import TracedTable
-from lsmkv._engine.view import TableView
+from lsmkv._engine.internals import FolderDatabase, TableSlot, TableView, TracedTable
 from lsmkv._errors import Error
 from lsmkv._inspector import files, reads
 from lsmkv._inspector.playground import Form, Playground

@@ -7,9 +7,15 @@ compaction policy, asked about the earlier files, picks the very ones that have 
 from collections.abc import Iterator
 
 from lsmkv._arguments import counted
-from lsmkv._engine.compaction import policy
-from lsmkv._engine.events import Event
-from lsmkv._engine.manifest import Manifest, StoreMeta, TableMeta, TableUsage, is_hidden
+from lsmkv._engine.internals import (
+    Event,
+    Manifest,
+    StoreMeta,
+    TableMeta,
+    TableUsage,
+    is_hidden,
+    policy,
+)
 from lsmkv._inspector.text import shown
 from lsmkv._inspector.timeline import Timeline
 

@@ -8,13 +8,16 @@ from typing import Final
 
 from msgspec.structs import replace
 
-from lsmkv._engine.cache import Counters
-from lsmkv._engine.cells import TYPE_OF, history_of
-from lsmkv._engine.dump import FileDump
-from lsmkv._engine.folder import HEADER_SIZE
-from lsmkv._engine.hfile import HFile
-from lsmkv._engine.hfile.layout import FOOTER_SIZE
-from lsmkv._engine.view import TableView
+from lsmkv._engine.internals import (
+    FOOTER_SIZE,
+    HEADER_SIZE,
+    TYPE_OF,
+    Counters,
+    FileDump,
+    HFile,
+    TableView,
+    history_of,
+)
 from lsmkv._inspector.picture import Json
 from lsmkv._model import LATEST
 

@@ -7,16 +7,22 @@ from typing import Any, Final, TypeAlias
 
 from xxhash import xxh3_64_hexdigest
 
-from lsmkv._engine import stats
-from lsmkv._engine.cells import PUT, history_of
-from lsmkv._engine.engine import Engine
-from lsmkv._engine.folder import HEADER_SIZE, file_name
-from lsmkv._engine.manifest import FileMeta
-from lsmkv._engine.memstore import MemStore
-from lsmkv._engine.mob import RECORD_OVERHEAD
-from lsmkv._engine.store import Store
-from lsmkv._engine.view import Region, TableView
-from lsmkv._engine.wal import Record, read_records
+from lsmkv._engine.internals import (
+    HEADER_SIZE,
+    PUT,
+    RECORD_OVERHEAD,
+    Engine,
+    FileMeta,
+    MemStore,
+    Record,
+    Region,
+    Store,
+    TableView,
+    file_name,
+    history_of,
+    read_records,
+    stats,
+)
 from lsmkv._model import LATEST
 
 Json: TypeAlias = dict[str, Any]  # in which bytes stand for their `shown` text
@@ -40,7 +46,7 @@ def picture(engine: Engine, table: str) -> Json:
         "tables": names,
         "table": view and _table(view),
         "log": _log(engine),
-        "stalls": engine.meter.stalls,
+        "stalls": engine.usage.stalls,
     }
 
 

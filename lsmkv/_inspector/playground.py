@@ -11,15 +11,19 @@ from msgspec import Struct
 
 from lsmkv._api import Table
 from lsmkv._arguments import counted
-from lsmkv._engine import Settings, open_folder
-from lsmkv._engine import manifest as manifests
-from lsmkv._engine.database import FolderDatabase
-from lsmkv._engine.engine import Engine
-from lsmkv._engine.events import Event, listening
-from lsmkv._engine.folder import Folder
-from lsmkv._engine.memfs import MemoryFileSystem
-from lsmkv._engine.replay import Replay
-from lsmkv._engine.split import middle_row
+from lsmkv._engine.internals import (
+    Engine,
+    Event,
+    Folder,
+    FolderDatabase,
+    MemoryFileSystem,
+    Replay,
+    Settings,
+    listening,
+    manifests,
+    middle_row,
+    open_folder,
+)
 from lsmkv._inspector import workloads
 from lsmkv._inspector.picture import Json
 from lsmkv._inspector.reads import SCAN_LIMIT

@@ -4,8 +4,7 @@ import threading
 from abc import ABC, abstractmethod
 from uuid import uuid4
 
-from lsmkv._engine.database import FolderDatabase
-from lsmkv._engine.engine import Engine
+from lsmkv._engine.internals import Engine, FolderDatabase
 from lsmkv._inspector.picture import Json, picture
 from lsmkv._inspector.timeline import Timeline
 

@@ -5,12 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 from typing import Final
 
-from lsmkv._engine import stats
-from lsmkv._engine.clock import system_time
-from lsmkv._engine.compaction import policy
-from lsmkv._engine.engine import Engine
-from lsmkv._engine.events import Event
-from lsmkv._engine.manifest import Manifest, StoreMeta
+from lsmkv._engine.internals import Engine, Event, Manifest, StoreMeta, policy, stats, system_time
 from lsmkv._inspector.picture import Json
 from lsmkv._inspector.text import amount, shown
 

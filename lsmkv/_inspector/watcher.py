@@ -8,10 +8,7 @@ import threading
 import time
 from typing import Final
 
-from lsmkv._engine import Settings, open_folder
-from lsmkv._engine.database import FolderDatabase
-from lsmkv._engine.manifest import Manifest
-from lsmkv._engine.stats import log_sizes
+from lsmkv._engine.internals import FolderDatabase, Manifest, Settings, log_sizes, open_folder
 from lsmkv._errors import Error
 from lsmkv._inspector import changes
 from lsmkv._inspector.picture import Json

@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 
 import lsmkv
-from lsmkv._engine.memfs import CHANGES, Fault, MemoryFileSystem
+from lsmkv._engine.system.memfs import CHANGES, Fault, MemoryFileSystem
 from tests.cold.helpers import HOUR, create, fill, local_files
 from tests.crash.harness import Judge, open_database, record, settings
 from tests.engine.helpers import noise

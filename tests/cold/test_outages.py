@@ -9,7 +9,8 @@ from contextlib import contextmanager
 import pytest
 
 import lsmkv
-from lsmkv._engine.cold import mover, stores
+from lsmkv._engine.cold import mover
+from lsmkv._engine.system import object_store
 from tests.cold.fake import FakeStore
 from tests.cold.helpers import HOUR, create, fill, local_files, settle
 from tests.engine.helpers import eventually
@@ -61,7 +62,7 @@ def test_an_outage_from_each_request_on(open_db, clock, lands):
 @pytest.mark.parametrize("background", [False, True])
 def test_nothing_waits_for_a_store_that_hangs(open_db, store, clock, monkeypatch, background):
     """The request is never answered and never times out, so whatever waited would never return."""
-    monkeypatch.setattr(stores, "TIMEOUT", 1e6)
+    monkeypatch.setattr(object_store, "TIMEOUT", 1e6)
     db = open_db(background=background)
     table = create(db, flushsize=8192, cold_after=60)
     rows = fill(table)
@@ -89,7 +90,7 @@ def test_a_cold_read_times_out(db, store, monkeypatch):
     table.move_cold()
     store.awake.clear()
     with monkeypatch.context() as patch:
-        patch.setattr(stores, "TIMEOUT", 0.02)
+        patch.setattr(object_store, "TIMEOUT", 0.02)
         for read in (
             lambda: table.get("001"),
             lambda: list(table.scan()),

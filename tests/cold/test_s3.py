@@ -10,7 +10,8 @@ import pytest
 import lsmkv
 from bench.runner import run_suite
 from lsmkv import col
-from lsmkv._engine.cold import mover, stores
+from lsmkv._engine.cold import mover
+from lsmkv._engine.system import object_store
 from tests.cold.helpers import create, fill, local_files
 from tests.cold.seaweed import BUCKET, KEY, SECRET, Seaweed
 from tests.cold.wiretap import Wiretap
@@ -101,7 +102,7 @@ def test_the_server_dies_in_the_middle_of_an_upload(server, tap, url, open_db, m
     db = open_db()
     table = create(db, url, flushsize=64 << 20)
     rows = fill(table, 4, size=1 << 20)
-    monkeypatch.setattr(stores, "_SLOWEST", 1 << 30)
+    monkeypatch.setattr(object_store, "_SLOWEST", 1 << 30)
     tap.on_send = lambda: tap.sent > 2 << 20 and server.kill()
     try:
         with pytest.raises(lsmkv.StorageError, match="cold storage at s3://"):
@@ -129,7 +130,7 @@ def test_the_server_hangs(server, url, open_db, monkeypatch, clock):
     server.freeze()
     try:
         with monkeypatch.context() as patch:
-            patch.setattr(stores, "TIMEOUT", 1)
+            patch.setattr(object_store, "TIMEOUT", 1)
             with pytest.raises(lsmkv.StorageError, match="no answer"):
                 table.get("010")
             rows |= fill(table, 3, seed=1)

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import lsmkv
 from lsmkv._engine import Settings, open_folder
-from lsmkv._engine.folder import LOCK, file_name, parse_name
-from lsmkv._engine.memfs import CHANGES, MemoryFileSystem
+from lsmkv._engine.system.folder import LOCK, file_name, parse_name
+from lsmkv._engine.system.memfs import CHANGES, MemoryFileSystem
 from tests.crash.model import EMPTY, Model, State, read_table
 
 PATH = "/data/db"
@@ -91,7 +91,7 @@ class Run:
         """End the database without another step on the disk."""
         self.disk.observer = None
         if self.db is not None:
-            self.db.engine.health.refusal = lsmkv.StorageError("the test is over")
+            self.db.engine.errors.refusal = lsmkv.StorageError("the test is over")
             with suppress(lsmkv.StorageError):
                 self.db.close()
 

@@ -6,7 +6,7 @@ import time
 from itertools import count
 
 import lsmkv
-from lsmkv._engine.memfs import Fault
+from lsmkv._engine.system.memfs import Fault
 from tests.crash.harness import LEVELS, Judge, Run, blank, settings, telling
 from tests.crash.workloads import rows
 

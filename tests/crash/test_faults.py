@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 
 from lsmkv import StorageError
-from lsmkv._engine.memfs import CHANGES, OPERATIONS, SHORT, Fault
+from lsmkv._engine.system.memfs import CHANGES, OPERATIONS, SHORT, Fault
 from tests.crash.harness import LEVELS, Run, blank, record, settings, telling
 from tests.crash.model import read_table
 from tests.crash.workloads import WITH_MOB, WORKLOADS, rows, values

@@ -10,7 +10,7 @@ from random import Random
 
 import pytest
 
-from lsmkv._engine.fs import FileSystem
+from lsmkv._engine.system.fs import FileSystem
 from tests.crash import writer
 from tests.crash.conftest import EVERY_STEP
 from tests.crash.harness import LEVELS

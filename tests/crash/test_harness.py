@@ -8,7 +8,7 @@ from itertools import count
 import pytest
 
 from lsmkv import CorruptionError
-from lsmkv._engine.memfs import MemoryFile, MemoryFileSystem
+from lsmkv._engine.system.memfs import MemoryFile, MemoryFileSystem
 from tests.crash import soak
 from tests.crash.harness import PATH, Judge, record, settings
 from tests.crash.workloads import WITH_MOB, mob_writes
@@ -89,7 +89,7 @@ def test_a_level_is_held_to_its_own_promise():
 def test_a_soak_that_fails_prints_a_seed_that_repeats_the_failure():
     def run(hash_seed, *arguments):
         program = (
-            "from lsmkv._engine.folder import Folder; from tests.crash import soak;"
+            "from lsmkv._engine.system.folder import Folder; from tests.crash import soak;"
             "Folder.sync = lambda folder: None; soak.main()"
         )
         command = [sys.executable, "-c", program, *arguments]

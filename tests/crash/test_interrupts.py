@@ -7,8 +7,8 @@ from contextlib import contextmanager, suppress
 import pytest
 
 import lsmkv
-from lsmkv._engine import manifest
-from lsmkv._engine.cache import StoredFile
+from lsmkv._engine.storage import manifest
+from lsmkv._engine.storage.cache import StoredFile
 from tests.crash.harness import LEVELS, Run, blank, open_database, record, settings, telling
 from tests.crash.interrupter import Interrupter
 from tests.crash.workloads import rows, values
@@ -44,8 +44,8 @@ UPKEEP = {
 STATEFUL = tuple(
     f"{os.sep}{name}.py"
     for name in (
-        *("catalog", "compactor", "database", "engine", "flush", "health", "janitor", "manifest"),
-        *("mob_space", "scheduler", "split", "threading", "waiting", "wal"),
+        *("catalog", "compactor", "database", "engine", "flush", "error_handler", "manifest"),
+        *("mob_gc", "obsolete_files", "scheduler", "split", "threading", "locks", "wal"),
     )
 )
 

@@ -5,8 +5,8 @@ from random import Random
 
 import pytest
 
-from lsmkv._engine.fs import FileSystem
-from lsmkv._engine.memfs import SHORT, Fault, MemoryFileSystem
+from lsmkv._engine.system.fs import FileSystem
+from lsmkv._engine.system.memfs import SHORT, Fault, MemoryFileSystem
 
 
 def contents(fs, folder="/"):

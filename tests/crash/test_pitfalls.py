@@ -11,7 +11,7 @@ import pytest
 
 from lsmkv import CorruptionError, StorageError
 from lsmkv._engine.compaction.policy import Choice
-from lsmkv._engine.memfs import SHORT, Fault
+from lsmkv._engine.system.memfs import SHORT, Fault
 from lsmkv.filters import col
 from tests.crash.harness import PATH, Run, blank, record, settings
 from tests.crash.workloads import PLAIN, WITH_MOB, WORKLOADS, rows, values

@@ -7,17 +7,16 @@ import struct
 from contextlib import suppress
 from functools import cache
 
-from google_crc32c import value as crc32c
-
 import lsmkv
-from lsmkv._engine import manifest, mob
-from lsmkv._engine.check.blocks import uncached
-from lsmkv._engine.dump import FileDump
-from lsmkv._engine.folder import Folder, header, with_crc
-from lsmkv._engine.hfile.layout import DataBlock, IndexPart, Segment, Summary
-from lsmkv._engine.hfile.reader import read_block
-from lsmkv._engine.repair import repair
-from lsmkv._engine.wal import read_records
+from lsmkv._engine.storage import manifest, mob
+from lsmkv._engine.storage.hfile.layout import DataBlock, IndexPart, Segment, Summary
+from lsmkv._engine.storage.hfile.reader import read_block
+from lsmkv._engine.storage.wal import read_records
+from lsmkv._engine.system.checksum import crc32c
+from lsmkv._engine.system.folder import Folder, header, with_crc
+from lsmkv._engine.tools.check.blocks import uncached
+from lsmkv._engine.tools.dump import FileDump
+from lsmkv._engine.tools.repair import repair
 from lsmkv.filters import parse
 from tests.damage.sample import disk, opened, problems, sample
 

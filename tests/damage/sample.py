@@ -6,10 +6,10 @@ from functools import cache
 from typing import NamedTuple
 
 from lsmkv._engine import Settings, open_folder
-from lsmkv._engine.check import check_folder
-from lsmkv._engine.dump import FileDump
-from lsmkv._engine.folder import Folder
-from lsmkv._engine.memfs import MemoryFileSystem
+from lsmkv._engine.system.folder import Folder
+from lsmkv._engine.system.memfs import MemoryFileSystem
+from lsmkv._engine.tools.check import check_folder
+from lsmkv._engine.tools.dump import FileDump
 
 NOW = 1_700_000_000_000
 FAMILIES = {

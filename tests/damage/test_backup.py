@@ -5,7 +5,7 @@ import threading
 import pytest
 
 import lsmkv
-from lsmkv._engine.memfs import CHANGES, Fault, MemoryFileSystem
+from lsmkv._engine.system.memfs import CHANGES, Fault, MemoryFileSystem
 from tests.damage.sample import disk, files_in, flipped, opened, problems, sample
 from tests.engine.helpers import eventually
 

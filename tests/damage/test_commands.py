@@ -5,7 +5,7 @@ import re
 import pytest
 
 import lsmkv
-from lsmkv._engine.dump import FileDump
+from lsmkv._engine.tools.dump import FileDump
 from tests.damage.sample import disk, flipped, sample
 from tests.test_docs import ROOT, run_console
 

@@ -6,8 +6,8 @@ import struct
 import pytest
 
 import lsmkv
-from lsmkv._engine.folder import with_crc
-from lsmkv._engine.memfs import MemoryFileSystem
+from lsmkv._engine.system.folder import with_crc
+from lsmkv._engine.system.memfs import MemoryFileSystem
 from tests.damage.sample import blamed, disk, flipped, opened, places, problems, sample
 
 KINDS = ["CURRENT", ".manifest", ".log", ".hfile", ".mob"]

@@ -5,8 +5,8 @@ import tracemalloc
 import pytest
 from msgspec import msgpack
 
-from lsmkv._engine.folder import Folder, with_crc
-from lsmkv._engine.repair import repair
+from lsmkv._engine.system.folder import Folder, with_crc
+from lsmkv._engine.tools.repair import repair
 from tests.damage.fuzzing import TARGETS, decoders
 from tests.damage.sample import blamed, disk, problems, sample
 

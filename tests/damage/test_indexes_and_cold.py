@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 import lsmkv
 from lsmkv import col
-from lsmkv._engine import manifest
-from lsmkv._engine.check import Checker, existing_folder
-from lsmkv._engine.folder import Folder, file_name
-from lsmkv._engine.memfs import MemoryFileSystem
-from lsmkv._engine.repair import repair
+from lsmkv._engine.storage import manifest
+from lsmkv._engine.system.folder import Folder, file_name
+from lsmkv._engine.system.memfs import MemoryFileSystem
+from lsmkv._engine.tools.check import Checker, existing_folder
+from lsmkv._engine.tools.repair import repair
 from tests.damage.sample import disk, files_in, flipped, opened, problems
 
 RED = [b"%03d" % n for n in range(0, 200, 10)] + [b"logged"]

@@ -7,10 +7,10 @@ import struct
 import pytest
 
 import lsmkv
-from lsmkv._engine.dump import FileDump
-from lsmkv._engine.folder import Folder, header, with_crc
-from lsmkv._engine.memfs import CHANGES, MemoryFileSystem
-from lsmkv._engine.repair import repair
+from lsmkv._engine.system.folder import Folder, header, with_crc
+from lsmkv._engine.system.memfs import CHANGES, MemoryFileSystem
+from lsmkv._engine.tools.dump import FileDump
+from lsmkv._engine.tools.repair import repair
 from tests.damage.sample import (
     FAMILIES,
     NOW,

@@ -2,7 +2,7 @@
 
 import pytest
 
-from lsmkv._engine.memfs import MemoryFileSystem
+from lsmkv._engine.system.memfs import MemoryFileSystem
 from tests.damage.sample import disk, opened, sample
 
 

@@ -7,8 +7,8 @@ from contextlib import suppress
 import pytest
 
 import lsmkv
-from lsmkv._engine import visibility
 from lsmkv._engine.compaction import policy
+from lsmkv._engine.mvcc import visibility
 from tests.engine.helpers import folder_size, noise
 
 
@@ -80,8 +80,8 @@ def test_flushes_of_one_table_do_not_pile_up_logs_behind_another(tmp_path):
 
 
 def test_a_program_that_is_never_open_for_long_gets_mob_space_back(tmp_path, monkeypatch):
-    monkeypatch.setattr("lsmkv._engine.maintenance._CHEAP", 5000)
-    monkeypatch.setattr("lsmkv._engine.scheduler.Scheduler.start", lambda _: None)
+    monkeypatch.setattr("lsmkv._engine.background.maintenance._CHEAP", 5000)
+    monkeypatch.setattr("lsmkv._engine.background.scheduler.Scheduler.start", lambda _: None)
     with lsmkv.open(tmp_path) as db:
         table = db.create_table("t", {"o": {"is_mob": True, "mob_threshold": 100}})
         table.put_many((b"%d" % n, {"o:v": noise(n, 10_000)}) for n in range(30))

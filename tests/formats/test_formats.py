@@ -8,7 +8,7 @@ import pytest
 from msgspec import inspect
 
 import lsmkv
-from lsmkv._engine.manifest import Manifest, Usage
+from lsmkv._engine.storage.manifest import Manifest, Usage
 from tests.formats.reader import PUT, Cell, Reader, crc
 
 PAGE = (Path(__file__).parents[2] / "docs" / "formats.md").read_text()

@@ -1,6 +1,6 @@
 import pytest
 
-from lsmkv._engine import visibility
+from lsmkv._engine.mvcc import visibility
 from tests.conformance.cases import CASES
 from tests.hbase import driver
 from tests.hbase.histories import SHORT_RUN

@@ -6,9 +6,9 @@ import lsmkv
 from lsmkv import col, filters
 from lsmkv._engine import Settings, open_folder
 from lsmkv._engine.index import uncovered_rows, writes
-from lsmkv._engine.memfs import MemoryFileSystem
-from lsmkv._engine.store import Store
-from lsmkv._engine.wal import read_records
+from lsmkv._engine.storage.store import Store
+from lsmkv._engine.storage.wal import read_records
+from lsmkv._engine.system.memfs import MemoryFileSystem
 from tests.index.helpers import CITY, RED, colored, entries, key, person, rows
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from lsmkv._engine import Settings, open_folder
 from lsmkv._engine.index import build
-from lsmkv._engine.memfs import CHANGES, MemoryFileSystem
+from lsmkv._engine.system.memfs import CHANGES, MemoryFileSystem
 from lsmkv._index import order
 from tests.index.helpers import assert_covered
 from tests.index.histories import FAMILY_OPTIONS, History, compare_reads

@@ -12,7 +12,7 @@ import lsmkv
 from lsmkv import col
 from lsmkv._engine import Settings, open_folder
 from lsmkv._engine.index import build
-from lsmkv._engine.memfs import CHANGES, Fault, MemoryFileSystem
+from lsmkv._engine.system.memfs import CHANGES, Fault, MemoryFileSystem
 from lsmkv._index import order
 from tests.engine.helpers import eventually
 from tests.index.helpers import CITY, RED, assert_covered, colored, entries, key, person, rows

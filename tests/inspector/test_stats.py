@@ -12,7 +12,7 @@ from click.testing import CliRunner
 import lsmkv
 from lsmkv._cli import main
 from lsmkv._engine import Settings, open_folder
-from lsmkv._engine.memfs import MemoryFileSystem
+from lsmkv._engine.system.memfs import MemoryFileSystem
 
 FAMILIES = {"a": {}, "o": {"is_mob": True, "mob_threshold": 100}}
 INLINE = Settings(background=False)

@@ -7,7 +7,7 @@ import pytest
 import lsmkv
 from lsmkv._engine import Settings, open_folder
 from lsmkv._engine.compaction.policy import Choice
-from lsmkv._engine.memfs import MemoryFileSystem
+from lsmkv._engine.system.memfs import MemoryFileSystem
 from tests.pitfalls.support import MOB, during
 
 SETTINGS = Settings(background=False)

@@ -9,8 +9,9 @@ import time
 import pytest
 
 import lsmkv
-from lsmkv._engine import Settings, open_folder, visibility
-from lsmkv._engine.memfs import CHANGES, Fault, MemoryFileSystem
+from lsmkv._engine import Settings, open_folder
+from lsmkv._engine.mvcc import visibility
+from lsmkv._engine.system.memfs import CHANGES, Fault, MemoryFileSystem
 from tests.pitfalls.support import MOB
 
 

@@ -138,7 +138,7 @@ def test_exists_answers_as_get_does_and_loads_no_mob_value(lsmkv_server, client,
     ]
     found = [bool(result.columnValues) for result in client.getMultiple(b"t", gets)]
     assert found == [True, False, True, False, False, True, False, False]
-    monkeypatch.delattr("lsmkv._engine.mob.load")
+    monkeypatch.delattr("lsmkv._engine.storage.mob.load")
     assert client.existsAll(b"t", gets) == found
 
 

@@ -18,10 +18,10 @@ from typing import Any, Final
 
 from msgspec.structs import replace
 
-from lsmkv._engine.cold.stores import locate
-from lsmkv._engine.engine import Engine
-from lsmkv._engine.events import Event, announce, logger
-from lsmkv._engine.manifest import Claims, Manifest
+from lsmkv._engine.state.engine import Engine
+from lsmkv._engine.storage.manifest import Claims, Manifest
+from lsmkv._engine.system.events import Event, announce, logger
+from lsmkv._engine.system.object_store import locate
 
 # An upload that was given up on may still land for this many ms, so the object is deleted again.
 STRAGGLERS: Final = 3600 * 1000
@@ -69,7 +69,7 @@ class Claimant:
         )
 
     def claim(self, url: str) -> None:
-        self._engine.health.check()
+        self._engine.errors.check()
         store, name = locate(self._engine.folder, url)
         store.write(self._marker(name), b"")
 
@@ -89,16 +89,16 @@ class Claimant:
         if not self.unused():
             return set()
         with engine.lock:  # so that no view is half made
-            engine.health.check()
+            engine.errors.check()
             unread = {url for url in self.unused() if url not in engine.views.in_use}
-        return unread - engine.janitor.needed_by_readers()
+        return unread - engine.obsolete_files.needed_by_readers()
 
     def release(self, urls: list[str]) -> None:
         engine, done = self._engine, []
         started = engine.clock.now()
         try:
             for url in urls:
-                engine.health.check()
+                engine.errors.check()
                 store, name = locate(engine.folder, url)
                 store.delete(self._marker(name))
                 # A listing that does not show even the object says nothing about others' claims.
@@ -106,7 +106,7 @@ class Claimant:
                     store.delete(name)
                 done.append(url)
         finally:
-            if done and not engine.health.refusal:
+            if done and not engine.errors.refusal:
                 self._forget(done, started)
 
     def _forget(self, urls: list[str], when: int) -> None:

@@ -13,13 +13,13 @@ from typing import Any, Final, NamedTuple
 from msgspec.structs import replace
 
 from lsmkv._engine.cold import policy
-from lsmkv._engine.cold.calls import Call
 from lsmkv._engine.cold.claims import Claimant
-from lsmkv._engine.cold.stores import stores_of
 from lsmkv._engine.cold.transfers import Transfers
-from lsmkv._engine.engine import Engine, TableSlot
-from lsmkv._engine.events import logger
-from lsmkv._engine.flush import flush
+from lsmkv._engine.compaction.flush import flush
+from lsmkv._engine.state.engine import Engine, TableSlot
+from lsmkv._engine.system.calls import Call
+from lsmkv._engine.system.events import logger
+from lsmkv._engine.system.object_store import stores_of
 from lsmkv._errors import CorruptionError, Error
 
 GRACE = 2.0  # seconds that `close`, or a call with background=False, gives a store that was well
@@ -57,7 +57,7 @@ class Mover:
         if self._engine.manifest.claims.inherited:
             self._try(_Job("claim", "", self._claimant.claim_inherited))
 
-    def chore(self) -> bool:
+    def task(self) -> bool:
         """Start a round if one is due."""
         engine = self._engine
         if not engine.manifest.claims.objects and not any(
@@ -76,7 +76,7 @@ class Mover:
 
     def close(self) -> None:
         """A program that is never open for long still gets its dead objects deleted."""
-        if self._engine.health.refusal:
+        if self._engine.errors.refusal:
             return
         self._closing = True
         self._note_uses()
@@ -149,7 +149,7 @@ class Mover:
                         return worked
                     worked |= self._try(job)
         except Exception:
-            if not self._engine.health.refusal:
+            if not self._engine.errors.refusal:
                 logger.exception("cold storage's upkeep failed")
             return False
 
@@ -167,7 +167,7 @@ class Mover:
 
     def _jobs(self, now: int) -> Iterator[_Job]:
         engine = self._engine
-        if engine.health.refusal:
+        if engine.errors.refusal:
             return
         if engine.manifest.claims.inherited:
             yield _Job("claim", "", self._claimant.claim_inherited)
@@ -191,7 +191,7 @@ class Mover:
         try:
             job.run()
         except Error as error:
-            self._engine.health.check()
+            self._engine.errors.check()
             if isinstance(error, CorruptionError) and job.number:
                 self._damaged.add(job.number)
                 logger.error("a damaged MOB file stays where it is: %s", error)

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Final, NamedTuple
 
-from lsmkv._engine import mob_space
-from lsmkv._engine.engine import Engine
-from lsmkv._engine.manifest import MobMeta
-from lsmkv._engine.view import TableView
+from lsmkv._engine.compaction import mob_gc
+from lsmkv._engine.state.engine import Engine
+from lsmkv._engine.state.view import TableView
+from lsmkv._engine.storage.manifest import MobMeta
 from lsmkv._schema import FamilySchema
 
 LINGER: Final = 5000  # ms that a file gathers unflushed values, so that objects are not tiny
@@ -24,9 +24,9 @@ def due(view: TableView, now: int) -> Iterator[Move]:
     """What the family's options send out by themselves."""
     if not (files := list(_movable(view))):
         return
-    unflushed = mob_space.in_memstores(view)
+    unflushed = mob_gc.in_memstores(view)
     # Their live values are about to move to new files, and those will go.
-    sparse = mob_space.mostly_dead(view) if view.meta.options.compaction_enabled else set()
+    sparse = mob_gc.mostly_dead(view) if view.meta.options.compaction_enabled else set()
     for meta, schema, prefix in files:
         if meta.number in sparse or (meta.number in unflushed and now < meta.created + LINGER):
             continue
@@ -51,10 +51,10 @@ def recalls(engine: Engine, view: TableView) -> list[MobMeta]:
     if not (view.cold and view.meta.options.compaction_enabled):
         return []
     live, mobs = view.meta.live_mob_bytes(), view.meta.mobs
-    sparse = [mobs[n] for n in sorted(mob_space.mostly_dead(view)) if mobs[n].cold and live[n]]
+    sparse = [mobs[n] for n in sorted(mob_gc.mostly_dead(view)) if mobs[n].cold and live[n]]
     holders = Counter(meta.number for meta in engine.manifest.mobs()) if sparse else Counter()
     # A reader may still have the local file of old, whose deletion would hit the new one.
-    return [m for m in sparse if holders[m.number] == 1 and not engine.janitor.has(m.name)]
+    return [m for m in sparse if holders[m.number] == 1 and not engine.obsolete_files.has(m.name)]
 
 
 def newly_used(view: TableView) -> dict[int, int]:

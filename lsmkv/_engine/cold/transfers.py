@@ -1,6 +1,6 @@
 """Moves one MOB file to cold storage, or back. Until the manifest changes, nothing has happened.
 
-Out: note the object's name in the manifest, claim it, upload, read it back, commit. The janitor
+Out: note the object's name in the manifest, claim it, upload, read it back, commit. The engine
 then deletes the local file, as it does any that the manifest no longer names.
 """
 
@@ -8,15 +8,15 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from lsmkv._engine import mob
-from lsmkv._engine.cache import StoredFile
 from lsmkv._engine.cold.claims import Claimant, token
-from lsmkv._engine.cold.files import whole
-from lsmkv._engine.cold.stores import locate
-from lsmkv._engine.engine import Engine
-from lsmkv._engine.events import Event, announce
-from lsmkv._engine.folder import HEADER_SIZE, Folder
-from lsmkv._engine.manifest import MobMeta
+from lsmkv._engine.state.engine import Engine
+from lsmkv._engine.storage import mob
+from lsmkv._engine.storage.cache import StoredFile
+from lsmkv._engine.storage.cold_object import whole
+from lsmkv._engine.storage.manifest import MobMeta
+from lsmkv._engine.system.events import Event, announce
+from lsmkv._engine.system.folder import HEADER_SIZE, Folder
+from lsmkv._engine.system.object_store import locate
 from lsmkv._errors import CorruptionError, StorageError
 
 
@@ -50,7 +50,7 @@ class Transfers:
         self._claimant.intend(url)
         self._claimant.claim(url)
         store.write(name, data)
-        engine.health.check()
+        engine.errors.check()
         try:
             copy = whole(engine.folder, replace(meta, cold=url))
             arrived = copy.read(meta.name, 0, meta.size) == data
@@ -70,10 +70,10 @@ class Transfers:
         """The file with its final size, which also covers the values that are not flushed."""
         engine = self._engine
         with engine.lock:
-            engine.health.check()
-            for lane, file in list(engine.open_mobs.items()):
+            engine.errors.check()
+            for writer, file in list(engine.open_mobs.items()):
                 if file.number == number:
-                    engine.seal_lane(lane)
+                    engine.seal_writer(writer)
             views = list(engine.views.tables.values())
             metas = [view.meta.mobs[number] for view in views if number in view.mobs]
             if not metas or metas[0].cold:
@@ -90,7 +90,7 @@ class Transfers:
         """Bring a mostly dead file back, where compactions can take its live values out."""
         engine = self._engine
         data = self._verified(whole(engine.folder, meta), meta)
-        with engine.flush_lock, engine.health.guard(), engine.new_files() as created:
+        with engine.flush_lock, engine.errors.guard(), engine.new_files() as created:
             created.append(meta.name)
             file = engine.folder.create(meta.number, "mob")
             file.append(data[HEADER_SIZE:])

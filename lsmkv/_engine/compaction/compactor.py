@@ -6,14 +6,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from lsmkv._engine.compaction.policy import Choice
-from lsmkv._engine.engine import Engine
-from lsmkv._engine.events import Event, announce
-from lsmkv._engine.manifest import Manifest
-from lsmkv._engine.rewrite import Output, Rewriter
-from lsmkv._engine.store import Store, StoreKey
-from lsmkv._engine.view import TableView
-from lsmkv._engine.visibility import Rewrite
-from lsmkv._engine.waiting import Condition
+from lsmkv._engine.compaction.rewrite import Output, Rewriter
+from lsmkv._engine.mvcc.visibility import Rewrite
+from lsmkv._engine.state.engine import Engine
+from lsmkv._engine.state.view import TableView
+from lsmkv._engine.storage.manifest import Manifest
+from lsmkv._engine.storage.store import Store, StoreKey
+from lsmkv._engine.system.events import Event, announce
+from lsmkv._engine.system.locks import Condition
 from lsmkv._errors import ClosedError, CorruptionError
 
 
@@ -83,14 +83,14 @@ class Compactor:
     def _checkpoint(self) -> None:
         if self._stopping:
             raise ClosedError("the database was closed during the compaction")
-        self._engine.health.check()
+        self._engine.errors.check()
 
     def _run(self, job: _Job) -> None:
         engine, (view, store, choice) = self._engine, job
         inputs = [f for f in store.files if any(f.meta is meta for meta in choice.files)]
         all_files = len(inputs) == len(store.files)
         oldest_put = min(meta.oldest_put for meta in choice.files)
-        with engine.health.guard(), engine.new_files() as created:
+        with engine.errors.guard(), engine.new_files() as created:
             self._checkpoint()
             rewriter = Rewriter(
                 engine,

@@ -7,7 +7,7 @@ is the order of the writes.
 from collections.abc import Collection, Sequence
 from typing import Final, NamedTuple
 
-from lsmkv._engine.manifest import FileMeta, StoreMeta
+from lsmkv._engine.storage.manifest import FileMeta, StoreMeta
 from lsmkv._schema import FOREVER, FamilySchema
 
 MIN_FILES: Final = 3

@@ -10,20 +10,20 @@ from typing import Final
 
 from msgspec.structs import replace
 
-from lsmkv._engine.cache import Counters
-from lsmkv._engine.cells import Fragment, Plain
-from lsmkv._engine.courtesy import Courtesy
-from lsmkv._engine.engine import Engine
-from lsmkv._engine.events import Event, announce
-from lsmkv._engine.hfile import HFile
+from lsmkv._engine.compaction.rewrite import Rewriter
 from lsmkv._engine.index.estimate import rows_in, rows_in_table
 from lsmkv._engine.index.stored import Deriver
 from lsmkv._engine.index.writes import CELL, STAMP
-from lsmkv._engine.manifest import FileMeta, Manifest
-from lsmkv._engine.merge import Run
-from lsmkv._engine.rewrite import Rewriter
-from lsmkv._engine.view import Index, TableView
-from lsmkv._engine.visibility import Rewrite
+from lsmkv._engine.mvcc.cells import Fragment, Plain
+from lsmkv._engine.mvcc.visibility import Rewrite
+from lsmkv._engine.state.engine import Engine
+from lsmkv._engine.state.view import Index, TableView
+from lsmkv._engine.storage.cache import Counters
+from lsmkv._engine.storage.hfile import HFile
+from lsmkv._engine.storage.manifest import FileMeta, Manifest
+from lsmkv._engine.storage.merge import Run
+from lsmkv._engine.system.events import Event, announce
+from lsmkv._engine.system.pacing import Pacer
 from lsmkv._index.entries import rows_of
 from lsmkv._index.order import KEY_OVERHEAD
 
@@ -96,10 +96,10 @@ class Build:
         levels: list[list[FileMeta]] = [[]]
         keys: list[bytes] = []
         size = 0
-        courtesy = Courtesy()
+        pacer = Pacer()
         for batch in batches:
             self._checkpoint()
-            courtesy.give_way()
+            pacer.give_way()
             keys += batch
             size += sum(map(len, batch)) + KEY_OVERHEAD * len(batch)
             if size > _MEMORY:
@@ -126,7 +126,7 @@ class Build:
     def _write(self, sources: Sequence[Iterator[Run[Fragment]]]) -> list[FileMeta]:
         engine, index = self._engine, self._index
         rules = Rewrite(engine.clock.now(), all_files=False)
-        with engine.health.guard():
+        with engine.errors.guard():
             rewriter = Rewriter(
                 engine, index.table, index.store.family, rules, self._created, has_refs=False
             )

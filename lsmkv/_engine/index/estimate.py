@@ -3,9 +3,9 @@
 from bisect import bisect_left, bisect_right
 from random import Random
 
-from lsmkv._engine.hfile import HFile
-from lsmkv._engine.store import Store
-from lsmkv._engine.view import TableView
+from lsmkv._engine.state.view import TableView
+from lsmkv._engine.storage.hfile import HFile
+from lsmkv._engine.storage.store import Store
 
 
 def rows_in_table(view: TableView, position: int, low: bytes = b"", high: bytes = b"") -> float:

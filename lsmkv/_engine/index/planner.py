@@ -6,7 +6,7 @@ from typing import Final, NamedTuple
 from msgspec import Struct
 
 from lsmkv._engine.index.estimate import rows_in, rows_in_table
-from lsmkv._engine.view import Index, TableView
+from lsmkv._engine.state.view import Index, TableView
 from lsmkv._index import order
 from lsmkv._index.spans import (
     Span,

@@ -10,12 +10,12 @@ from itertools import groupby
 from typing import Any
 
 from lsmkv._api import Scan
-from lsmkv._engine.cells import Columns, Plain, Values, decode_values, pick
-from lsmkv._engine.engine import Engine
 from lsmkv._engine.index.planner import Route
-from lsmkv._engine.scanner import Known, Scanner
-from lsmkv._engine.store import Family, Store
-from lsmkv._engine.view import Region, TableView
+from lsmkv._engine.mvcc.cells import Columns, Plain, Values, decode_values, pick
+from lsmkv._engine.read.scanner import Known, Scanner
+from lsmkv._engine.state.engine import Engine
+from lsmkv._engine.state.view import Region, TableView
+from lsmkv._engine.storage.store import Family, Store
 from lsmkv._index.order import candidates
 from lsmkv._index.spans import Span
 from lsmkv._model import LATEST, Query, Selection

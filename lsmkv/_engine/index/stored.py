@@ -5,10 +5,10 @@ from itertools import islice
 from typing import Any, Final, TypeAlias
 
 from lsmkv._arguments import family_of
-from lsmkv._engine import mob
-from lsmkv._engine.cells import PUT, Fragment, Plain, Value, decode_values
-from lsmkv._engine.merge import Run, merge, stack
-from lsmkv._engine.view import Index, TableView
+from lsmkv._engine.mvcc.cells import PUT, Fragment, Plain, Value, decode_values
+from lsmkv._engine.state.view import Index, TableView
+from lsmkv._engine.storage import mob
+from lsmkv._engine.storage.merge import Run, merge, stack
 from lsmkv._index.entries import ROW, covers, entries, part, rows_of
 from lsmkv._model import LATEST, Row
 

@@ -11,15 +11,15 @@ from contextlib import suppress
 from typing import Final
 
 from lsmkv._engine.catalog import Catalog
-from lsmkv._engine.engine import Engine, TableSlot
-from lsmkv._engine.events import logger
-from lsmkv._engine.flush import flush
+from lsmkv._engine.compaction.flush import flush
 from lsmkv._engine.index.build import Build
 from lsmkv._engine.index.estimate import rows_in, sample
 from lsmkv._engine.index.planner import Route
 from lsmkv._engine.index.stored import Deriver, NotLocalError
-from lsmkv._engine.manifest import TableMeta
-from lsmkv._engine.view import Index, TableView
+from lsmkv._engine.state.engine import Engine, TableSlot
+from lsmkv._engine.state.view import Index, TableView
+from lsmkv._engine.storage.manifest import TableMeta
+from lsmkv._engine.system.events import logger
 from lsmkv._errors import ClosedError, CorruptionError, StorageError
 from lsmkv._index.entries import rows_of
 from lsmkv._index.spans import Span
@@ -56,7 +56,7 @@ class Indexer:
                     if index is None or index.columns != columns:
                         raise ValueError(f"index {name!r} was dropped while it was being built")
             except BaseException:
-                if not self._engine.health.refusal:
+                if not self._engine.errors.refusal:
                     self._catalog.drop_unfinished_indexes()
                 raise
 
@@ -78,11 +78,11 @@ class Indexer:
         cost += self._reads.get(table, (0.0,))[0]
         self._reads[table] = cost, route.spans[-1]
         # Indexes alone: compacting the table could change what the next time range shows.
-        if cost >= _BUILD_COST and not (engine.settings.background or engine.health.refusal):
+        if cost >= _BUILD_COST and not (engine.settings.background or engine.errors.refusal):
             with suppress(StorageError):  # it is logged and stops the writes, but reads go on
-                self.tidy()
+                self.compact_due()
 
-    def tidy(self, closing: bool = False) -> bool:
+    def compact_due(self, closing: bool = False) -> bool:
         """Build the indexes that are due, and say whether there were any."""
         slots = [slot for slot in list(self._engine.slots.values()) if _index_names(slot)]
         if not slots or not self._lock.acquire(blocking=False):
@@ -93,13 +93,13 @@ class Indexer:
             self._reads = {t: reads for t, reads in self._reads.copy().items() if t in live}
             self._stopping = self._stopping and not closing
             work = [(slot, name) for slot in slots for name in _index_names(slot)]
-            return any([self._tidy(slot, name, closing) for slot, name in work])  # noqa: C419
+            return any([self._compact(slot, name, closing) for slot, name in work])  # noqa: C419
         except ClosedError:
             return False
         finally:
             self._lock.release()
 
-    def _tidy(self, slot: TableSlot, name: str, closing: bool) -> bool:
+    def _compact(self, slot: TableSlot, name: str, closing: bool) -> bool:
         try:
             share = self._stale_share(slot, name, closing)
             reason = f"{share:.0%} of the entries sampled are stale"
@@ -110,7 +110,7 @@ class Indexer:
         except NotLocalError:  # nothing is wrong: such an index waits for a major compaction
             return False
         except (CorruptionError, StorageError) as error:
-            self._engine.health.check()  # otherwise only a read failed, and writes can go on
+            self._engine.errors.check()  # otherwise only a read failed, and writes can go on
             logger.error("index %r of table %r is not being cleaned: %s", name, slot.name, error)
             return False
 
@@ -158,7 +158,7 @@ class Indexer:
     def _checkpoint(self) -> None:
         if self._stopping:
             raise ClosedError("the database was closed while an index was being built")
-        self._engine.health.check()
+        self._engine.errors.check()
 
 
 def _index_names(slot: TableSlot) -> list[str]:

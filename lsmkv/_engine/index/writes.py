@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from itertools import filterfalse
 from typing import Final, cast
 
-from lsmkv._engine.cells import PUT, Plain, decode_values, encode
 from lsmkv._engine.index.stored import fragments_of, values_of
-from lsmkv._engine.view import Index, TableView
-from lsmkv._engine.wal import Edit
+from lsmkv._engine.mvcc.cells import PUT, Plain, decode_values, encode
+from lsmkv._engine.state.view import Index, TableView
+from lsmkv._engine.storage.wal import Edit
 from lsmkv._index.entries import ROW, WILDCARD, Parts, new_entries, part
 from lsmkv._model import LATEST, Row
 

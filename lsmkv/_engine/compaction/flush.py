@@ -1,0 +1,142 @@
+"""Flushing: MemStores become store files, and logs that nothing needs any more are dropped."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from lsmkv._engine.compaction.rewrite import Output, Rewriter
+from lsmkv._engine.mvcc.visibility import Rewrite
+from lsmkv._engine.state.engine import Engine
+from lsmkv._engine.state.view import TableView
+from lsmkv._engine.storage.manifest import Manifest, StoreMeta
+from lsmkv._engine.storage.memstore import MemStore
+from lsmkv._engine.storage.store import Store
+from lsmkv._engine.system.events import Event, announce
+from lsmkv._engine.system.folder import HEADER_SIZE, file_name
+
+
+class _Frozen(NamedTuple):
+    view: TableView
+    store: Store
+    memstores: list[MemStore]
+
+
+def flush(engine: Engine, reason: str, wanted: Callable[[Store], bool] = lambda _: True) -> None:
+    """Flush the wanted stores, all in one change to the manifest."""
+    _flush(engine, reason, wanted, always=False)
+
+
+def release_logs(engine: Engine) -> None:
+    """After MemStores were thrown away: their records are dead, and no flush may come for long."""
+    log, worthwhile = engine.wal.current, min(engine.settings.memstore_size // 4, 1 << 20)
+    if log and (engine.wal.sealed or log.size > worthwhile):
+        _flush(engine, "", lambda _: False, always=True)
+
+
+def _flush(engine: Engine, reason: str, wanted: Callable[[Store], bool], *, always: bool) -> None:
+    with engine.flush_lock, engine.errors.guard():
+        dirty = [store for _, store in engine.views.stores() if store.is_dirty]
+        if not (always or any(map(wanted, dirty))):
+            return
+        # With no log to replay, part of a batch must never be stored without the rest.
+        everything = engine.settings.durability == "skip_wal"
+        log = engine.wal.current
+        if log and (log.size > engine.settings.memstore_size // 4 or all(map(wanted, dirty))):
+            roll_log(engine)
+
+        with engine.lock:
+            seq = flushed = engine.seq
+            frozen = []
+            for view, store in engine.views.stores():
+                memstores = [memstore for memstore in store.memstores if memstore.rows]
+                if memstores and (everything or wanted(store)):
+                    frozen.append(_Frozen(view, store, memstores))
+                elif memstores:
+                    flushed = min(flushed, memstores[-1].first_seq - 1)
+            engine.freeze(each.store for each in frozen)
+
+        if flushed == seq:  # the files will hold every write, so the log need not
+            engine.wal.sync_values()
+        else:  # or a power cut could keep this store's part of a batch and lose another's
+            engine.sync()
+        with engine.new_files() as created:
+            outputs = [_write(engine, each, seq, created) for each in frozen]
+            spent = {log for log, (last, _) in engine.wal.sealed.items() if last <= flushed}
+
+            def change(manifest: Manifest) -> Manifest:
+                for each, output in zip(frozen, outputs):
+                    manifest = _with_output(manifest, each, output, seq)
+                logs = tuple(log for log in manifest.logs if log not in spent)
+                return replace(manifest, flushed=flushed, logs=logs)
+
+            for each, output in zip(frozen, outputs):
+                _count(each, output)  # first, so that the manifest takes the counts along
+            engine.commit(change)
+        engine.wal.forget(spent)
+        if engine.wal.sealed:  # the next write asks whether a store holds back too many
+            engine.views.overfull = True
+        for each, output in zip(frozen, outputs):
+            _announce(each, output, reason)
+
+
+def roll_log(engine: Engine) -> None:
+    """Start a new log. Writers wait only for the switch, not for the syncs."""
+    if engine.wal.current is not None and engine.wal.current.size == HEADER_SIZE:
+        return
+    number = engine.allocate()
+    with engine.new_files() as created:
+        created.append(file_name(number, "log"))
+        log = engine.wal.prepare(number)
+        engine.commit(lambda manifest: replace(manifest, logs=(*manifest.logs, number)))
+    with engine.lock:
+        engine.errors.finish(lambda: engine.wal.switch(log))
+
+
+def _write(engine: Engine, frozen: _Frozen, seq: int, created: list[str]) -> Output:
+    view, store, memstores = frozen
+    rules = Rewrite(engine.clock.now(), all_files=False)
+    has_refs = any(memstore.mob_ends for memstore in memstores)
+    rewriter = Rewriter(engine, view, store.family, rules, created, has_refs=has_refs)
+    return rewriter.write([memstore.fragments() for memstore in memstores], seq)
+
+
+def _with_output(manifest: Manifest, frozen: _Frozen, output: Output, seq: int) -> Manifest:
+    view, store, memstores = frozen
+    table = manifest.tables[view.meta.name]
+    mobs = {**table.mobs, **output.mobs}
+    for memstore in memstores:
+        for number, end in memstore.mob_ends.items():
+            mobs[number] = replace(mobs[number], size=max(mobs[number].size, end))
+    old = table.store(store.start, store.family.id)
+    new = replace(old, flushed=seq)
+    if file := output.file:
+        typical = (3 * old.typical_flush + file.size) // 4 if old.typical_flush else file.size
+        new = StoreMeta((*old.files, file), seq, typical)
+    return manifest.with_table(
+        replace(table.with_store(store.start, store.family.id, new), mobs=mobs)
+    )
+
+
+def _count(frozen: _Frozen, output: Output) -> None:
+    _, store, memstores = frozen
+    counters = store.family.counters
+    counters.flushes += 1
+    counters.flush_bytes += output.size
+    counters.user_bytes += sum(memstore.payload + memstore.mob_bytes for memstore in memstores)
+
+
+def _announce(frozen: _Frozen, output: Output, reason: str) -> None:
+    view, store, _ = frozen
+    announce(
+        Event(
+            kind="flush",
+            reason=reason,
+            table=view.meta.name,
+            family=store.family.name.decode(),
+            start=store.start,
+            stop=view.region_of(store.start).stop,
+            outputs=output.numbers,
+            size=output.size,
+        )
+    )

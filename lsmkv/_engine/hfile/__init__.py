@@ -1,6 +1,0 @@
-"""Store files: immutable, sorted rows in checksummed blocks. See `layout` for the bytes."""
-
-from lsmkv._engine.hfile.reader import HFile
-from lsmkv._engine.hfile.writer import HFileWriter
-
-__all__ = ["HFile", "HFileWriter"]

@@ -1,0 +1,128 @@
+"""Opening a folder: making sure that it is ours, locking it, and recovering from the last run."""
+
+import os
+import socket
+import sys
+from typing import Final
+
+from msgspec.structs import replace
+
+from lsmkv._engine.compaction.flush import flush
+from lsmkv._engine.recovery.replay import Replay
+from lsmkv._engine.state.engine import Engine
+from lsmkv._engine.storage import manifest as manifests
+from lsmkv._engine.storage.manifest import Generation, Manifest
+from lsmkv._engine.system.events import Event, announce
+from lsmkv._engine.system.folder import LOCK, NEXT_CURRENT, Folder, file_name, parse_name
+from lsmkv._engine.system.fs import File, read_up_to, write_all
+from lsmkv._errors import CorruptionError, LockedError, NotADatabaseError
+
+# What an interrupted creation leaves, and what systems put in folders unasked.
+_HARMLESS: Final = {LOCK, NEXT_CURRENT, file_name(1, "manifest"), "lost+found", ".DS_Store"}
+_CHUNK: Final = 1 << 20
+
+
+def holds_database(folder: Folder) -> bool:
+    """False if the folder is missing or empty. Raises if it holds something else."""
+    try:
+        names = set(folder.fs.list(folder.path))
+    except FileNotFoundError:
+        return False
+    except NotADirectoryError:
+        raise NotADatabaseError(f"{folder.path} is a file, and a database is a folder") from None
+    if names <= _HARMLESS:
+        return False
+    try:
+        manifests.current_number(folder)
+    except CorruptionError:
+        if any(name.endswith(".manifest") and parse_name(name) for name in names):
+            raise
+        raise NotADatabaseError(
+            f"{folder.path} holds other files, such as {min(names - _HARMLESS)!r}, and no lsmkv "
+            "database; a new one needs an empty folder"
+        ) from None
+    return True
+
+
+def lock(folder: Folder) -> File:
+    """Become the folder's one writer. The lock ends with the file, and so with the process."""
+    file = folder.fs.create(folder.path_of(LOCK), truncate=False)
+    if not file.try_lock(exclusive=True):
+        holder = read_up_to(file, 256, 0).decode(errors="replace").strip() or "another process"
+        raise LockedError(
+            f"{folder.path} is open for writing in {holder}. Close it there, open it with "
+            "read_only=True, or share it through `lsmkv serve`."
+        )
+    program = os.path.basename(sys.argv[0] if sys.argv else "") or "python"
+    holder = f"process {os.getpid()} ({program}) on {socket.gethostname()}"
+    write_all(file, os.fsencode(holder)[:255].ljust(255) + b"\n", 0)
+    folder.anchor = LOCK, file
+    return file
+
+
+def require_files(folder: Folder, manifest: Manifest, names: list[str]) -> None:
+    for name in sorted(manifest.file_names().difference(names)):
+        raise folder.missing(name)
+
+
+def recover(engine: Engine) -> None:
+    """Load the manifest, flush whatever the logs hold, and start a new log.
+
+    The old logs leave the manifest before the first new write, so nothing ever follows a torn one.
+    """
+    folder = engine.folder
+    if holds_database(folder):
+        folder.sync()  # a writer may have been killed between renaming CURRENT and syncing it
+    else:
+        folder.sync_ancestors()
+        manifests.store(folder, 1, Manifest(next_number=2))
+    generation = manifests.pin(folder)
+    manifest, names = generation.manifest, folder.fs.list(folder.path)
+    require_files(folder, manifest, names)
+    ours = {name: parsed[0] for name in names if (parsed := parse_name(name))}
+    engine.start_from(
+        generation.number, manifest, max(manifest.next_number, 1 + max(ours.values()))
+    )
+    replay = _replay(engine, generation)
+
+    log = (
+        None if engine.settings.durability == "skip_wal" else engine.wal.prepare(engine.allocate())
+    )
+    logs = (log.number,) if log else ()
+    engine.commit(lambda latest: replace(latest, logs=logs, flushed=engine.seq))
+    if log:
+        engine.wal.switch(log)
+    # Only now is it certain which manifest a power cut would leave, and so what is an orphan.
+    engine.obsolete_files.discard(ours.keys() - engine.manifest.file_names())
+    if manifest.logs:
+        reason = f"replayed {replay.records:,} records, since the database was not closed"
+        announce(Event(kind="recovery", reason=reason, inputs=manifest.logs))
+
+
+def _replay(engine: Engine, generation: Generation) -> Replay:
+    folder, manifest = engine.folder, generation.manifest
+    replay = Replay(folder, manifest, engine.views)
+
+    def save() -> None:
+        while replay.unsynced:
+            _write_again(folder, *replay.unsynced.popitem())
+        engine.seq = replay.seq
+        engine.wal.start_at(replay.seq)
+        engine.clock.move_past(replay.time)
+        flush(engine, "recovered from the log")
+
+    def save_if_full() -> None:
+        if engine.views.memory > engine.settings.memstore_size:
+            save()
+
+    replay.run(generation.log_sizes, save_if_full)
+    save()
+    return replay
+
+
+def _write_again(folder: Folder, name: str, span: range) -> None:
+    """A sync is not enough: after a failed one, Linux shows pages that it will never write."""
+    file = folder.fs.create(folder.path_of(name), truncate=False)
+    for offset in span[::_CHUNK]:
+        write_all(file, folder.read(name, offset, min(_CHUNK, span.stop - offset)), offset)
+    file.sync()

@@ -1,0 +1,192 @@
+"""The write-ahead log, shared by every table and region. One record is one atomic batch.
+
+    | the file's salt: 4 bytes | crc32c of the body: u32 | length: u32 | body |
+
+    body = msgpack [first sequence number, synced, [edit, ...]]
+
+Each row of each edit takes one sequence number, so a missing record shows as a gap. `synced` is
+the last sequence number known to be on disk when the record was written. That tells damage from a
+crash: a gap is damage if any later record, or the manifest, says that it had been synced. The salt
+is random, so a reader can find those later records, whatever the values in between hold.
+
+Invariant: a batch is in the log before any reader can see its cells.
+"""
+
+import os
+import struct
+import threading
+from collections.abc import Iterator, Sequence
+from typing import Final, NamedTuple, TypeAlias
+
+from msgspec import DecodeError, msgpack
+
+from lsmkv._engine.mvcc.cells import encode
+from lsmkv._engine.system.checksum import crc32c
+from lsmkv._engine.system.error_handler import ErrorHandler
+from lsmkv._engine.system.folder import HEADER_SIZE, Appender, Folder, file_name
+from lsmkv._engine.system.fs import write_all
+
+# (family id, type code, stamp, ttl in ms or 0, whether any value is a MOB reference,
+#  row keys, each row's encoded cells)
+Edit: TypeAlias = tuple[int, int, int, int, bool, Sequence[bytes], Sequence[bytes]]
+
+_FRAME: Final = struct.Struct("<4sII")
+_pack: Final = _FRAME.pack
+_decode: Final = msgpack.Decoder(tuple[int, int, list[Edit]]).decode
+_BUFFER_SIZE: Final = 64 << 10
+
+
+class WriteAheadLog:
+    """Callers of all but `sync` hold the write lock."""
+
+    def __init__(self, folder: Folder, errors: ErrorHandler, *, buffered: bool) -> None:
+        self._folder = folder
+        self._errors = errors
+        self._buffer: bytearray | None = bytearray() if buffered else None
+        self.current: Appender | None = None  # None: writes are not logged
+        self.sealed: dict[int, tuple[int, int]] = {}  # number -> its last sequence number and size
+        self.appended = 0  # sequence numbers: taken,
+        self.written = 0  # handed to the operating system,
+        self.synced = 0  # on disk,
+        self._marked = 0  # and said in the log to be on disk
+        self._unsynced: dict[str, Appender] = {}
+        self._sync_lock = threading.Lock()
+
+    def start_at(self, seq: int) -> None:
+        self.appended = self.written = self.synced = self._marked = seq
+
+    def append(self, first: int, last: int, edits: Sequence[Edit]) -> None:
+        """If it is interrupted it may be called again, and writes the same bytes in place."""
+        log = self.current
+        if log is None:
+            return
+        body = encode((first, self.synced, edits))
+        record = _pack(log.salt, crc32c(body), len(body)) + body
+        if self._buffer is None:
+            size = log.size
+            if log.file.write(record, size) < len(record):
+                write_all(log.file, record, size)
+            log.size, self.appended, self.written = size + len(record), last, last
+        else:
+            self._buffer += record
+            self.appended = last
+            if len(self._buffer) >= _BUFFER_SIZE:
+                self.drain()
+
+    def drain(self) -> None:
+        if self._buffer and (log := self.current):
+            write_all(log.file, bytes(self._buffer), log.size)
+            size = log.size + len(self._buffer)
+            log.size, self.written, self._buffer = size, self.appended, bytearray()
+
+    def mark(self) -> None:
+        """Record the last sync, which otherwise only the next write would."""
+        if self._marked < self.synced == self.appended:
+            self.append(self.appended + 1, self.appended, ())
+            self.drain()
+            self._marked = self.synced
+
+    def prepare(self, number: int) -> Appender:
+        """The next log. It must be in the manifest before `switch` lets it hold a write."""
+        log = self._folder.create(number, "log", salt=os.urandom(4))
+        log.sync()
+        return log
+
+    def switch(self, log: Appender) -> None:
+        self.drain()
+        self.track(log)
+        if (old := self.current) and old is not log:
+            self.sealed[old.number] = (self.written, old.size)
+            self.current, old.sealed = log, True
+        self.current = log
+
+    @property
+    def unsynced_files(self) -> int:
+        return len(self._unsynced)
+
+    def track(self, file: Appender) -> None:
+        """Have `sync` cover a file until it is sealed."""
+        self._unsynced[file.name] = file
+
+    def sync_values(self) -> None:
+        """Put just the MOB files on disk."""
+        with self._sync_lock, self._errors.guard():
+            for file in self._unsynced.copy().values():
+                if file.name.endswith(".mob"):
+                    file.sync()
+
+    def forget(self, numbers: set[int]) -> None:
+        """Logs that have left the manifest, and so need never be synced."""
+        with self._sync_lock:
+            self.sealed = {n: log for n, log in self.sealed.items() if n not in numbers}
+            for number in numbers:
+                self._unsynced.pop(file_name(number, "log"), None)
+
+    def sync(self, through: int | None = None) -> None:
+        """Put what is written on disk. Writers that queue here share one fsync: group commit."""
+        with self._sync_lock:
+            if through is not None and self.synced >= through:
+                return
+            written = self.written
+            with self._errors.guard():
+                # MOB files first, so that a synced record never refers to an unsynced value.
+                for file in sorted(self._unsynced.copy().values(), key=_sync_order):
+                    sealed = file.sealed
+                    file.sync()
+                    if sealed:
+                        self._unsynced.pop(file.name, None)
+            self.synced = written
+
+    def close_finished(self) -> None:
+        """A deleted file keeps its space while it is open, and the next `sync` may be far off."""
+        for file in self._unsynced.copy().values():
+            if file.sealed and file.synced == file.size:
+                self._unsynced.pop(file.name, None)
+
+    def retire(self) -> None:
+        """No write will follow, so a last flush need not start another log."""
+        self.drain()
+        self.current = None
+
+    def close(self) -> None:
+        self.current = None
+        self._unsynced = {}
+
+
+def _sync_order(file: Appender) -> tuple[bool, int]:
+    return file.name.endswith("log"), file.number
+
+
+class Record(NamedTuple):
+    offset: int
+    end: int
+    first: int
+    synced: int
+    edits: list[Edit]
+
+    @property
+    def last(self) -> int:
+        """Its last sequence number. One below `first` if it only marks a sync."""
+        return self.first + sum(len(edit[5]) for edit in self.edits) - 1
+
+
+def read_records(
+    folder: Folder, number: int, size: int, start: int = HEADER_SIZE
+) -> Iterator[Record]:
+    """Every intact record. Where one's `offset` is not the last one's `end`, bytes were skipped."""
+    name = file_name(number, "log")
+    _, salt = folder.check_header(name)
+    data = folder.read(name, start, max(size - start, 0))
+    at = data.find(salt)
+    while 0 <= at <= len(data) - _FRAME.size:
+        _, checksum, length = _FRAME.unpack_from(data, at)
+        end = at + _FRAME.size + length
+        if length > 0 and end <= len(data) and crc32c(body := data[end - length : end]) == checksum:
+            try:
+                first, synced, edits = _decode(body)
+            except DecodeError as error:
+                raise folder.damage(name, start + at, f"a record is malformed ({error})") from error
+            yield Record(start + at, start + end, first, synced, edits)
+            at = data.find(salt, end)
+        else:
+            at = data.find(salt, at + 1)

@@ -1,0 +1,1 @@
+"""What the engine needs of the operating system: files, object stores, locks and logging."""

@@ -1,0 +1,211 @@
+"""A database's folder: how its files are named, begun, read and checksummed.
+
+Every file but LOCK opens with the same 28 bytes, little-endian:
+
+    | "LSMKV" | kind: 3 bytes | format version: u32 | file number: u64 | salt: 4 | crc32c: u32 |
+"""
+
+import errno
+import os
+import re
+import resource
+import struct
+from contextlib import suppress
+from pathlib import PurePath
+from typing import Final
+
+from lsmkv._engine.system.checksum import crc32c
+from lsmkv._engine.system.fs import File, FileSystem, read_up_to, write_all
+from lsmkv._errors import CorruptionError, StorageError, UnsupportedError
+
+FORMAT_VERSION: Final = 1
+HEADER_SIZE: Final = 28
+CURRENT: Final = "CURRENT"
+NEXT_CURRENT: Final = "CURRENT.tmp"
+LOCK: Final = "LOCK"
+
+KINDS: Final = {"log": b"WAL", "hfile": b"HFL", "mob": b"MOB", "manifest": b"MAN", CURRENT: b"CUR"}
+_HEADER: Final = struct.Struct("<5s3sIQ4s")
+_NAME: Final = re.compile(r"([0-9]{6,})\.(log|hfile|mob|manifest)")
+_RESIDUE: Final = 0x48674BC7  # the CRC-32C of any bytes followed by their own CRC-32C
+
+
+def with_crc(data: bytes) -> bytes:
+    checksum: int = crc32c(data)
+    return data + checksum.to_bytes(4, "little")
+
+
+def crc_matches(data: bytes) -> bool:
+    """Checks what `with_crc` made, without cutting it apart."""
+    return len(data) > 4 and crc32c(data) == _RESIDUE
+
+
+def file_name(number: int, kind: str) -> str:
+    return f"{number:06d}.{kind}"
+
+
+def parse_name(name: str) -> tuple[int, str] | None:
+    match = _NAME.fullmatch(name)
+    return (int(match[1]), match[2]) if match else None
+
+
+def header(kind: str, number: int, salt: bytes = bytes(4)) -> bytes:
+    return with_crc(_HEADER.pack(b"LSMKV", KINDS[kind], FORMAT_VERSION, number, salt))
+
+
+class Appender:
+    """A new file that grows at its end."""
+
+    __slots__ = ("file", "name", "number", "salt", "sealed", "size", "synced")
+
+    def __init__(self, file: File, number: int, kind: str, salt: bytes) -> None:
+        self.file = file
+        self.number = number
+        self.name = file_name(number, kind)
+        self.salt = salt
+        self.size = self.synced = 0
+        self.sealed = False  # nothing more will be appended
+        self.append(header(kind, number, salt))
+
+    def append(self, data: bytes) -> int:
+        """Returns the offset. `size` moves last, so an interrupted append is overwritten."""
+        offset = self.size
+        write_all(self.file, data, offset)
+        self.size = offset + len(data)
+        return offset
+
+    def sync(self) -> None:
+        size = self.size
+        if self.synced < size:
+            self.file.sync()
+            self.synced = size
+
+
+class Folder:
+    """Reads files by name through a bounded set of descriptors, and names what goes wrong."""
+
+    def __init__(self, fs: FileSystem, path: str) -> None:
+        self.fs = fs
+        self.path = path
+        self._open: dict[str, File] = {}
+        allowed = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+        self.descriptors = max(1, allowed // 4) if allowed > 0 else 1 << 16  # for each purpose
+        self._max_open = min(self.descriptors, 512)
+        self.anchor: tuple[str, File] | None = None  # a file that nothing of ours would delete
+
+    def path_of(self, name: str) -> str:
+        return os.path.join(self.path, name)
+
+    def require_anchor(self) -> None:
+        """Files are reached by path, and another database at this path has the same names."""
+        if (anchor := self.anchor) and not anchor[1].is_at(self.path_of(anchor[0])):
+            raise StorageError(
+                f"{self.path}, or the file {anchor[0]} in it, was removed, moved or replaced "
+                "while the database was open; close this handle and open the folder again"
+            )
+
+    def make(self) -> None:
+        """Create the folder and any missing parents, durably."""
+        parent = os.path.dirname(self.path)
+        try:
+            self.fs.make_folder(self.path)
+        except FileExistsError:
+            return
+        except FileNotFoundError:
+            Folder(self.fs, parent).make()
+            self.fs.make_folder(self.path)
+        self.fs.sync_folder(parent)
+
+    def sync_ancestors(self) -> None:
+        """Whoever made the folder, such as `mkdir` or a run that was killed, may not have."""
+        for parent in PurePath(self.path).parents:
+            try:
+                self.fs.sync_folder(str(parent))
+            except OSError as error:
+                # A folder that is closed to us, or on a file system with no syncs, is not new.
+                if error.errno not in (errno.EACCES, errno.EPERM, errno.EINVAL, errno.EROFS):
+                    raise
+
+    def create(self, number: int, kind: str, salt: bytes = bytes(4)) -> Appender:
+        self.require_anchor()
+        return Appender(self.fs.create(self.path_of(file_name(number, kind))), number, kind, salt)
+
+    def delete(self, name: str) -> None:
+        self.require_anchor()
+        self._open.pop(name, None)
+        with suppress(FileNotFoundError):
+            self.fs.delete(self.path_of(name))
+
+    def sync(self) -> None:
+        self.fs.sync_folder(self.path)
+
+    def close_files(self) -> None:
+        self._open.clear()
+
+    def size(self, name: str) -> int:
+        try:
+            return self._file(name).size()
+        except OSError as error:
+            raise self.unreadable(name, error) from error
+
+    def read(self, name: str, offset: int, size: int) -> bytes:
+        """Exactly `size` bytes."""
+        try:
+            file = self._open.get(name) or self._file(name)
+            if size > 1 << 20 and offset + size > file.size():  # before allocating that much
+                data = b""
+            elif len(data := file.read(size, offset)) < size:
+                data += read_up_to(file, size - len(data), offset + len(data))
+        except OSError as error:
+            raise self.unreadable(name, error) from error
+        if len(data) < size:
+            raise self.damage(name, offset, f"the file ends within the {size} bytes expected here")
+        return data
+
+    def _file(self, name: str) -> File:
+        file = self._open.get(name)
+        if file is None:
+            if len(self._open) >= self._max_open:
+                for oldest in list(self._open)[: 1 + self._max_open // 8]:
+                    self._open.pop(oldest, None)
+            try:
+                file = self.fs.open(self.path_of(name))
+            finally:
+                self.require_anchor()
+            self._open[name] = file
+        return file
+
+    def check_header(self, name: str, data: bytes | None = None) -> tuple[int, bytes]:
+        """Verify that a file is what its name says. Returns the header's number and salt."""
+        data = self.read(name, 0, HEADER_SIZE) if data is None else data[:HEADER_SIZE]
+        if len(data) < HEADER_SIZE or not crc_matches(data):
+            raise self.damage(name, 0, "the header fails its checksum")
+        magic, kind, version, number, salt = _HEADER.unpack_from(data)
+        if magic == b"LSMKV" and version > FORMAT_VERSION:
+            raise UnsupportedError(
+                f"{self.path_of(name)} has format version {version}, and this lsmkv reads up to "
+                f"version {FORMAT_VERSION}; upgrade lsmkv"
+            )
+        named_number, named_kind = parse_name(name) or (number, name)
+        if (magic, kind, number) != (b"LSMKV", KINDS[named_kind], named_number):
+            raise self.damage(name, 0, "the header is that of another file")
+        return number, salt
+
+    def refuse_newer(self, name: str) -> None:
+        """For a read with its own checksum, which damage to the header need not stop."""
+        with suppress(CorruptionError):
+            self.check_header(name)
+
+    def damage(self, name: str, offset: int, what: str) -> CorruptionError:
+        return CorruptionError(
+            f"{self.path_of(name)} is damaged at byte {offset}: {what}. "
+            "`lsmkv repair` copies what is still readable."
+        )
+
+    def missing(self, name: str) -> CorruptionError:
+        return self.damage(name, 0, "the file is missing")
+
+    def unreadable(self, name: str, error: OSError) -> CorruptionError | StorageError:
+        if isinstance(error, FileNotFoundError):
+            return self.missing(name)
+        return StorageError(f"cannot read {self.path_of(name)}: {error.strerror or error}")

@@ -1,0 +1,33 @@
+"""Keeps flushes and compactions from holding up the program's own threads.
+
+Compressing a block lets go of the GIL, but for less time than a waiting thread takes to wake, so
+that thread finds it taken again, block after block. Only a short sleep hands it over.
+"""
+
+from time import perf_counter, process_time_ns, sleep, thread_time_ns
+from typing import Final
+
+_NOTICEABLE: Final = 2000  # ns of other threads' work; less is the error of reading two clocks
+# Seconds of work between pauses. With a pause for each block, a flush beside busy threads takes
+# so long that the writers stall, and that delays the readers more than any turn does.
+_TURN: Final = 0.0006
+
+
+class Pacer:
+    """For one piece of work, on one thread."""
+
+    def __init__(self) -> None:
+        self._others = _others_time()
+        self._turn_ends = perf_counter() + _TURN
+
+    def give_way(self) -> None:
+        """After each turn, sleep for a moment if another thread has run, if only to wait."""
+        if perf_counter() >= self._turn_ends:
+            before, self._others = self._others, _others_time()
+            if self._others - before > _NOTICEABLE:
+                sleep(1e-6)
+            self._turn_ends = perf_counter() + _TURN
+
+
+def _others_time() -> int:
+    return process_time_ns() - thread_time_ns()

@@ -1,0 +1,236 @@
+"""Visits every block of a store file, trusting none of them. Check, repair and dump share this.
+
+A read believes any block whose checksum is right. Here a block must also be well formed, and agree
+with the index and the Bloom filter that lead to it. Damage ends only the part of the tree below it.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain, pairwise
+from typing import Any, Final, NamedTuple
+
+from msgspec import DecodeError
+
+from lsmkv._engine.mvcc.cells import PUT, TYPE_OF, MobRef, Value, Versions, decode_values
+from lsmkv._engine.storage.cache import BlockCache, StoredFile
+from lsmkv._engine.storage.hfile import bloom
+from lsmkv._engine.storage.hfile.layout import (
+    FOOTER,
+    FOOTER_SIZE,
+    NO_BLOOM,
+    DataBlock,
+    IndexPart,
+    Layered,
+    Segment,
+    Summary,
+    Wide,
+    unfold,
+    unpack_stamps,
+)
+from lsmkv._engine.storage.hfile.reader import read_block
+from lsmkv._engine.system.folder import HEADER_SIZE, Folder, crc_matches
+from lsmkv._engine.tools.check.rules import in_range
+from lsmkv._errors import CorruptionError, StorageError
+from lsmkv._model import LATEST
+
+UNREADABLE: Final = (CorruptionError, StorageError)  # a bad sector is damage too
+
+
+class Block(NamedTuple):
+    """A stretch of the file, for the rows with `low <= row < high`. No `high` is open."""
+
+    kind: str  # header, data, segment, index, summary or footer
+    offset: int
+    size: int
+    low: bytes = b""
+    high: bytes = b""
+    content: Any = None  # its struct from `hfile.layout`, unless it has a problem
+    problem: str = ""
+
+
+def finding(error: Exception) -> str:
+    """An error's message, without the advice that would be repeated on each line of a report."""
+    return str(error).partition(". `lsmkv repair`")[0]
+
+
+def uncached(folder: Folder, name: str) -> StoredFile:
+    return StoredFile(folder, BlockCache(0), name)
+
+
+def survey(stored: StoredFile, size: int) -> Iterator[Block]:
+    """Header, footer and summary, and then each index part followed by the blocks below it."""
+    folder, name = stored.folder, stored.name
+    header = Block("header", 0, HEADER_SIZE)
+    try:
+        folder.check_header(name)
+    except UNREADABLE as error:
+        header = header._replace(problem=finding(error))
+    yield header
+
+    footer = Block("footer", max(size - FOOTER_SIZE, HEADER_SIZE), FOOTER_SIZE)
+    try:
+        data = folder.read(name, footer.offset, footer.size)
+        offset, length = FOOTER.unpack_from(data)
+        if not crc_matches(data) or offset + length != footer.offset:
+            raise folder.damage(name, footer.offset, "the footer fails its checksum")
+    except UNREADABLE as error:
+        yield footer._replace(problem=finding(error))
+        return
+    yield footer
+    yield (root := load(stored, Block("summary", offset, length)))
+    for part in _children(stored, root, "index"):
+        yield part
+        for block in _children(stored, part, "data"):
+            if block.content and not _admits(part.content, root.content, block.content.rows):
+                what = "the Bloom filter rules out a row that the file holds"
+                yield _faulted(stored, part._replace(kind="bloom"), what)
+            yield block
+            yield from segments(stored, block)
+
+
+def _children(stored: StoredFile, parent: Block, kind: str) -> Iterator[Block]:
+    if index := parent.content:
+        low = parent.low
+        for last, offset, size in zip(index.last_rows, index.offsets, index.sizes):
+            yield load(stored, Block(kind, offset, size, low, last + b"\0"))
+            low = last + b"\0"
+
+
+def segments(stored: StoredFile, block: Block) -> Iterator[Block]:
+    """Those of a data block's wide rows."""
+    if block.content:
+        for row, entry in zip(block.content.rows, block.content.entries):
+            if isinstance(entry, Wide):
+                yield from segments_of(stored, row, entry)
+
+
+def segments_of(stored: StoredFile, row: bytes, wide: Wide) -> Iterator[Block]:
+    for offset, size in zip(wide.offsets, wide.sizes):
+        yield load(stored, Block("segment", offset, size, row, row + b"\0"))
+
+
+def _admits(part: IndexPart, summary: Summary, rows: Sequence[bytes]) -> bool:
+    if summary.bloom_prefix == NO_BLOOM:
+        return True
+    words, length = bloom.load(part.bloom), summary.bloom_prefix or None
+    hashes = map(bloom.hash_key, (row[:length] for row in rows))
+    return bool(words) and not any(bloom.PATTERNS[h >> 52] & ~words[h % len(words)] for h in hashes)
+
+
+def load(stored: StoredFile, block: Block) -> Block:
+    """The block with its content, or with its problem."""
+    kind, verify = _KINDS[block.kind]
+    try:
+        content, _ = read_block(stored, kind, block.offset, block.size)
+        verify(content, block)
+    except UNREADABLE as error:
+        return block._replace(problem=finding(error))
+    except (ValueError, DecodeError) as error:
+        return _faulted(stored, block, f"a block is malformed ({error})")
+    return block._replace(content=content)
+
+
+def _faulted(stored: StoredFile, block: Block, what: str) -> Block:
+    problem = finding(stored.folder.damage(stored.name, block.offset, what))
+    return block._replace(content=None, problem=problem)
+
+
+# What makes a block well formed. Each raises ValueError or DecodeError.
+
+
+def _require(condition: object, otherwise: str) -> None:
+    if not condition:
+        raise ValueError(otherwise)
+
+
+def _verify_keys(keys: Sequence[bytes], block: Block) -> None:
+    _require(keys and all(a < b for a, b in pairwise(keys)), "its keys are out of order")
+    as_indexed = keys[0] >= block.low and block.high in (b"", keys[-1] + b"\0")
+    _require(as_indexed, "its keys are not those that the index gives")
+
+
+def _verify_pointers(count: int, offsets: Sequence[int], sizes: Sequence[int], end: int) -> None:
+    _require(count == len(offsets) == len(sizes), "its lists differ in length")
+    start = HEADER_SIZE
+    for offset, size in zip(offsets, sizes):
+        _require(start <= offset < offset + size <= end, "it points to an impossible place")
+        start = offset + size
+
+
+def _verify_index(index: Summary | IndexPart, block: Block) -> None:
+    _verify_keys(index.last_rows, block)
+    _verify_pointers(len(index.last_rows), index.offsets, index.sizes, block.offset)
+    if isinstance(index, Summary):
+        _require(NO_BLOOM <= index.bloom_prefix < 1 << 15, "its Bloom prefix is impossible")
+        _require(in_range([index.seq]), "its sequence number is impossible")
+    else:
+        _require(isinstance(index.bloom, bytes) and not len(index.bloom) % 8, "no Bloom filter")
+
+
+def _verify_data(data: DataBlock, block: Block) -> None:
+    _verify_keys(data.rows, block)
+    _require(len(data.rows) == len(data.entries) == len(data.stamps) / 8, "its lists differ")
+    _require(data.rows[0] and max(unpack_stamps(data.stamps)) < 2 * LATEST, "a row is impossible")
+    for entry in data.entries:
+        if isinstance(entry, bytes):
+            values = decode_values(entry).values()
+            _require(values and all(map(_possible, values)), "a cell is impossible")
+        elif isinstance(entry, Layered):
+            _verify_cells(Segment(decode_values(entry.values), entry.stamps, entry.others), block)
+        else:
+            _verify_pointers(len(entry.last_columns), entry.offsets, entry.sizes, block.offset)
+        _require(data.extra or isinstance(entry, bytes), "it claims to hold only plain rows")
+
+
+def _verify_cells(segment: Segment, block: Block) -> None:
+    _require(len(segment.values) == len(segment.stamps), "its lists differ in length")
+    _require(segment.values or segment.others, "a row has no cells")
+    for cells in versions_of(segment, 0).values():
+        _require(cells, "a column has no cells")
+        for timestamp, kind, _, assigned, ttl, value in cells:
+            possible = 0 <= timestamp < LATEST and assigned in (0, 1) and 0 <= ttl <= LATEST
+            _require(possible and kind in TYPE_OF and _possible(value), "a cell is impossible")
+
+
+def _possible(value: Value) -> bool:
+    return isinstance(value, bytes) or in_range(value)
+
+
+_KINDS: Final[dict[str, Any]] = {
+    "summary": (Summary, _verify_index),
+    "index": (IndexPart, _verify_index),
+    "data": (DataBlock, _verify_data),
+    "segment": (Segment, _verify_cells),
+}
+
+
+def versions_of(segment: Segment, seq: int) -> Versions:
+    history = unfold(segment.values, segment.stamps, segment.others, seq, None)
+    return {column: list(cells) for column, cells in history.items()}
+
+
+def cells_of(block: Block, seq: int) -> Iterator[tuple[bytes, Versions | Wide]]:
+    """The rows in a block of a file with that sequence number. A wide row's are in its segments."""
+    content = block.content
+    if isinstance(content, Segment):
+        yield block.low, versions_of(content, seq)
+    elif isinstance(content, DataBlock):
+        for row, entry, stamp in zip(content.rows, content.entries, unpack_stamps(content.stamps)):
+            if isinstance(entry, bytes):
+                values = decode_values(entry).items()
+                yield row, {c: [(stamp >> 1, PUT, seq, stamp & 1, 0, v)] for c, v in values}
+            elif isinstance(entry, Layered):
+                segment = Segment(decode_values(entry.values), entry.stamps, entry.others)
+                yield row, versions_of(segment, entry.seq)
+            else:
+                yield row, entry
+
+
+def references(block: Block) -> Iterator[MobRef]:
+    if isinstance(data := block.content, DataBlock) and not data.extra:  # all are plain rows
+        plain = chain.from_iterable(map(dict.values, map(decode_values, data.entries)))  # type: ignore[arg-type]
+        yield from (value for value in plain if not isinstance(value, bytes))
+        return
+    for _, versions in cells_of(block, 0):
+        if not isinstance(versions, Wide):
+            values: Iterator[Value] = (cell[5] for cells in versions.values() for cell in cells)
+            yield from (value for value in values if not isinstance(value, bytes))

@@ -1,0 +1,267 @@
+"""Describes one file of a database as plain data, for `lsmkv dump` and the inspector.
+
+A file is a series of *pieces*. Each is a dict with `kind`, `offset`, `size`, `facts` (a dict) and
+`problem` (empty if it is intact), and, where they are asked for, `records` (a list of dicts). Keys
+and values are `bytes`, and a MOB value is a dict that says where it is.
+"""
+
+import os
+import struct
+from collections.abc import Callable, Iterator
+from typing import Any, Final, TypeAlias
+
+from msgspec import DecodeError, to_builtins
+
+from lsmkv._engine.mvcc.cells import TYPE_OF, Version, decode_values
+from lsmkv._engine.storage import manifest as manifests
+from lsmkv._engine.storage import mob
+from lsmkv._engine.storage.hfile.codec import CODEC_IDS
+from lsmkv._engine.storage.hfile.layout import Wide
+from lsmkv._engine.storage.manifest import TableMeta
+from lsmkv._engine.storage.wal import Record, read_records
+from lsmkv._engine.system.folder import (
+    CURRENT,
+    HEADER_SIZE,
+    KINDS,
+    Folder,
+    crc_matches,
+    file_name,
+    parse_name,
+)
+from lsmkv._engine.system.fs import FileSystem, read_up_to
+from lsmkv._engine.tools.check.blocks import UNREADABLE, Block, cells_of, finding, uncached
+from lsmkv._engine.tools.repair.scan import ForgivingFolder, block_at, salvage
+
+Piece: TypeAlias = dict[str, Any]
+
+_HEADER: Final = struct.Struct("<5s3sIQ4s")
+_CODEC_NAMES: Final = {number: name for name, number in CODEC_IDS.items()}
+_PREVIEW: Final = 64  # bytes of a MOB value
+
+
+class _Renamed(Folder):
+    """Reads one file under the name that its header gives it."""
+
+    def path_of(self, name: str) -> str:
+        return self.path
+
+
+class _RenamedLog(_Renamed, ForgivingFolder):
+    pass
+
+
+class FileDump:
+    """One file, by its path. It needs no other file, and keeps this one open."""
+
+    def __init__(self, path: str, fs: FileSystem | None = None) -> None:
+        self._folder = folder = _Renamed(fs or FileSystem(), path)
+        header = read_up_to(folder.fs.open(path), HEADER_SIZE, 0)
+        self._number, self.kind = _identify(path, header)  # log, hfile, mob, manifest or CURRENT
+        self._name = CURRENT if self.kind == CURRENT else file_name(self._number, self.kind)
+        self._stored = uncached(folder, self._name)
+        self.size = folder.size(self._name)
+
+    def layout(self) -> list[Piece]:
+        """Every piece in file order, with no records."""
+        return sorted(self.pieces(records=False), key=lambda piece: piece["offset"])
+
+    def pieces(self, records: bool = True) -> Iterator[Piece]:
+        """One at a time. A store file's come root first, and its rows in key order."""
+        yield (header := self._header())
+        readers: dict[str, Callable[[bool], Iterator[Piece]]] = {
+            "hfile": self._blocks,
+            "log": self._log,
+            "mob": self._values,
+            "manifest": self._manifest,
+            CURRENT: lambda _: iter(()),
+        }
+        end = HEADER_SIZE
+        try:
+            for piece in readers[self.kind](records):
+                end = piece["offset"] + piece["size"]
+                yield piece
+        except UNREADABLE as error:
+            if finding(error) != header["problem"]:
+                yield _piece("unreadable", end, max(self.size - end, 0), finding(error))
+
+    def piece_at(self, offset: int) -> Piece:
+        """One piece of `layout`, with its records."""
+        if self.kind == "hfile" and HEADER_SIZE <= offset < self.size:
+            block = block_at(self._stored, offset, self.size)
+            if block.content and block.kind in ("data", "index"):  # the others need their parent
+                return self._block(block, 0, records=True)
+        for piece in self.pieces():
+            if piece["offset"] == offset:
+                return piece
+        raise ValueError(f"nothing in {self._folder.path} starts at byte {offset}")
+
+    def _header(self) -> Piece:
+        try:
+            number, salt = self._folder.check_header(self._name)
+        except UNREADABLE as error:
+            return _piece("header", 0, HEADER_SIZE, finding(error))
+        version = _HEADER.unpack(self._folder.read(self._name, 0, _HEADER.size))[2]
+        facts: dict[str, Any] = {"format_version": version, "number": number}
+        if self.kind == "log":
+            facts["salt"] = salt.hex()
+        elif self.kind == CURRENT:
+            facts["names"] = file_name(number, "manifest")
+        return _piece("header", 0, HEADER_SIZE, **facts)
+
+    def _blocks(self, records: bool) -> Iterator[Piece]:
+        seq = 0
+        for block in salvage(self._stored, self.size):
+            if block.kind == "summary" and block.content:
+                seq = block.content.seq
+            if block.kind != "header":
+                yield self._block(block, seq, records)
+
+    def _block(self, block: Block, seq: int, records: bool) -> Piece:
+        piece = _piece(block.kind, block.offset, block.size, block.problem)
+        facts, content = piece["facts"], block.content
+        if content is None:
+            if block.kind in ("data", "segment"):
+                facts.update(rows_from=block.low, rows_before=block.high)
+            return piece
+        codec, raw_size = struct.unpack("<BI", self._folder.read(self._name, block.offset, 5))
+        facts.update(codec=_CODEC_NAMES[codec], raw_size=raw_size)
+        if block.kind == "data":
+            rows = content.rows
+            facts.update(rows=len(rows), first_row=rows[0], last_row=rows[-1])
+        elif block.kind == "segment":
+            facts.update(row=block.low)
+        elif block.kind == "index":
+            facts.update(blocks=len(content.offsets), bloom_bytes=len(content.bloom))
+        else:
+            facts.update(parts=len(content.offsets), bloom_prefix=content.bloom_prefix)
+            facts.update(table=content.table, family=content.family, seq=content.seq)
+        if records:
+            piece["records"] = list(_block_records(block, seq))
+        return piece
+
+    def _log(self, records: bool) -> Iterator[Piece]:
+        end = HEADER_SIZE
+        folder = _RenamedLog(self._folder.fs, self._folder.path)
+        for record in read_records(folder, self._number, self.size):
+            if record.offset > end:
+                yield self._damaged(end, record.offset, "a record fails its checksum")
+            yield self._record(record, records)
+            end = record.end
+        if end < self.size:
+            what = "the last record is cut short or fails its checksum, as a crash may leave it"
+            yield self._damaged(end, self.size, what)
+
+    def _record(self, record: Record, records: bool) -> Piece:
+        try:
+            cells = list(_record_cells(record))
+        except DecodeError as error:
+            return self._damaged(record.offset, record.end, f"a record is malformed ({error})")
+        writes = record.last + 1 - record.first
+        facts: dict[str, Any] = {"seq": record.first, "writes": writes, "synced": record.synced}
+        kind = "record" if writes else "sync mark"
+        piece = _piece(kind, record.offset, record.end - record.offset, **facts)
+        return piece | {"records": cells} if records else piece
+
+    def _values(self, records: bool) -> Iterator[Piece]:
+        for ref in mob.walk(self._stored, self.size):
+            _, offset, size, checksum = ref
+            start, length = offset - mob.RECORD_OVERHEAD, size + mob.RECORD_OVERHEAD
+            piece = _piece("value", start, length, length_of_value=size, crc32c=f"{checksum:08x}")
+            try:
+                value = mob.read(self._stored, ref)
+            except UNREADABLE as error:
+                piece["problem"] = finding(error)
+            else:
+                if records:
+                    piece["records"] = [{"offset": offset, "starts_with": value[:_PREVIEW]}]
+            yield piece
+
+    def _manifest(self, records: bool) -> Iterator[Piece]:
+        file = self._folder.fs.open(self._folder.path)
+        manifest = manifests.read(self._folder, self._name, file)
+        facts = _plain(manifest)
+        del facts["tables"], facts["snapshots"], facts["usage"]
+        piece = _piece("manifest", HEADER_SIZE, self.size - HEADER_SIZE, **facts)
+        if records:
+            found = [r for table in manifest.tables.values() for r in _table_records(table)]
+            for name, snapshot in manifest.snapshots.items():
+                found.append({"snapshot": name, "created": snapshot.created})
+                for table in (snapshot.table, *snapshot.index_tables):
+                    found += _table_records(table)
+            piece["records"] = found
+        yield piece
+
+    def _damaged(self, start: int, stop: int, what: str) -> Piece:
+        problem = finding(self._folder.damage(self._name, start, what))
+        return _piece("unreadable", start, stop - start, problem)
+
+
+def _identify(path: str, header: bytes) -> tuple[int, str]:
+    """By the header if it is intact, and otherwise by the name."""
+    if len(header) == HEADER_SIZE and crc_matches(header):
+        magic, code, _, number, _ = _HEADER.unpack_from(header)
+        for kind, known in KINDS.items():
+            if (magic, code) == (b"LSMKV", known):
+                return number, kind
+    name = os.path.basename(path)
+    if found := (0, CURRENT) if name == CURRENT else parse_name(name):
+        return found
+    raise ValueError(f"{path} is not an lsmkv log, store file, MOB file, manifest or CURRENT")
+
+
+def _piece(kind: str, offset: int, size: int, problem: str = "", **facts: Any) -> Piece:
+    return {"kind": kind, "offset": offset, "size": size, "facts": facts, "problem": problem}
+
+
+def _cell(row: bytes, column: bytes, version: Version) -> dict[str, Any]:
+    timestamp, kind, _, assigned, ttl, value = version
+    return {
+        "row": row,
+        "column": column,  # empty for a family marker
+        "timestamp": timestamp,
+        "type": str(TYPE_OF.get(kind, kind)),
+        "assigned": bool(assigned),
+        "ttl_ms": ttl,
+        "value": value
+        if isinstance(value, bytes)
+        else {"file": file_name(value[0], "mob"), "offset": value[1], "size": value[2]},
+    }
+
+
+def _block_records(block: Block, seq: int) -> Iterator[dict[str, Any]]:
+    if block.kind in ("index", "summary"):
+        index = block.content
+        for row, offset, size in zip(index.last_rows, index.offsets, index.sizes):
+            yield {"last_row": row, "offset": offset, "size": size}
+    for row, versions in cells_of(block, seq):
+        if isinstance(versions, Wide):
+            yield {"wide_row": row, "segments": list(versions.offsets)}
+        else:
+            yield from (_cell(row, c, each) for c in sorted(versions) for each in versions[c])
+
+
+def _record_cells(record: Record) -> Iterator[dict[str, Any]]:
+    for family, kind, stamp, ttl, _, rows, cells in record.edits:
+        for row, encoded in zip(rows, cells):
+            for column, value in decode_values(encoded).items():
+                version = (stamp >> 1, kind, 0, stamp & 1, ttl, value)
+                yield _cell(row, column, version) | {"family_id": family}
+
+
+def _table_records(table: TableMeta) -> Iterator[dict[str, Any]]:
+    yield {"table": table.name, "id": table.id, "enabled": table.enabled} | _plain(table.options)
+    for name, family in table.families.items():
+        yield {"family": name, "id": family.id} | _plain(family.schema)
+    for name, index in table.indexes.items():
+        yield {"index": name} | _plain(index)
+    for region in table.regions:
+        yield {"region": region.start}
+        for number, store in region.stores.items():
+            yield {"store": number, "flushed": store.flushed}
+            yield from ({"store_file": file.name} | _plain(file) for file in store.files)
+    yield from ({"mob_file": meta.name} | _plain(meta) for meta in table.mobs.values())
+
+
+def _plain(struct: object) -> dict[str, Any]:
+    fields: dict[str, Any] = to_builtins(struct, builtin_types=(bytes,))
+    return fields

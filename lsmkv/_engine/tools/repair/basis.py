@@ -1,0 +1,183 @@
+"""Finds a damaged database's manifest, or makes one up from the files that are left."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Final, NamedTuple
+
+from msgspec import DecodeError
+
+from lsmkv._engine.mvcc.cells import decode_values
+from lsmkv._engine.storage import manifest as manifests
+from lsmkv._engine.storage.hfile.layout import Wide
+from lsmkv._engine.storage.manifest import (
+    FamilyMeta,
+    FileMeta,
+    Manifest,
+    RegionMeta,
+    StoreMeta,
+    TableMeta,
+)
+from lsmkv._engine.storage.wal import read_records
+from lsmkv._engine.system.folder import Folder, file_name, parse_name
+from lsmkv._engine.tools.check.blocks import UNREADABLE, cells_of, finding, uncached
+from lsmkv._engine.tools.check.rules import in_range, require_sound
+from lsmkv._engine.tools.repair.scan import ForgivingFolder, salvage
+from lsmkv._model import MAX_ROW
+from lsmkv._schema import (
+    BUILT_IN_NAMESPACES,
+    FOREVER,
+    FamilySchema,
+    TableOptions,
+    family_name,
+    namespace_of,
+    table_name,
+)
+
+TOP: Final = b"\xff" * (MAX_ROW + 1)  # above every row key
+
+# Nothing that was stored is hidden or expired for want of the real options.
+_GUESSED_SCHEMA: Final = FamilySchema(versions=FOREVER, is_mob=True)
+
+
+class Basis(NamedTuple):
+    """What a repair starts from."""
+
+    manifest: Manifest
+    warnings: list[str]
+    guessed: bool = False
+    pinned: manifests.Generation | None = None  # so a writer, if there is one, deletes no file
+
+
+def find_manifest(folder: Folder) -> Basis:
+    with suppress(*UNREADABLE):
+        pinned = manifests.pin(folder)
+        require_sound(folder, pinned.number, pinned.manifest)
+        return Basis(pinned.manifest, [], pinned=pinned)
+    warnings, present = [], _numbers_of(folder, "manifest")
+    try:
+        number = manifests.current_number(folder)
+    except UNREADABLE as error:
+        number = max(present, default=0)
+        warnings.append(finding(error) + (". The newest manifest was used." if number else ""))
+    try:
+        return Basis(_read(folder, number), warnings)
+    except UNREADABLE as error:
+        problem = finding(error) if number else "There is no manifest"
+    # A copy of a running database may have an old CURRENT. An older manifest would hide files.
+    for newer in reversed([each for each in present if each > number]):
+        with suppress(*UNREADABLE):
+            return Basis(_read(folder, newer), [f"{problem}. A newer manifest was used."])
+    warnings += [
+        f"{problem}. Tables were rebuilt from the store files in the folder, so nothing can tell "
+        "which files are missing.",
+        "Options, regions, snapshots, indexes, empty tables and values in cold storage are lost. "
+        "Every family now keeps all versions, with no TTL: alter it as it was.",
+        "Deleted, expired and older data may show again in any table, and a snapshot's or a "
+        "clone's rows may show in the table that they came from.",
+    ]
+    return Basis(_guess(folder, warnings), warnings, guessed=True)
+
+
+def _read(folder: Folder, number: int) -> Manifest:
+    name = file_name(number, "manifest")
+    try:
+        manifest = manifests.read(folder, name, folder.fs.open(folder.path_of(name)))
+    except OSError as error:
+        raise folder.unreadable(name, error) from error
+    require_sound(folder, number, manifest)
+    return manifest
+
+
+def _numbers_of(folder: Folder, kind: str) -> list[int]:
+    names = filter(None, map(parse_name, folder.fs.list(folder.path)))
+    return sorted(number for number, found in names if found == kind)
+
+
+def _guess(folder: Folder, warnings: list[str]) -> Manifest:
+    """Store files name their table and family. Logs give only a family's id."""
+    stores: dict[str, dict[str, list[FileMeta]]] = {}
+    for number in _numbers_of(folder, "hfile"):
+        name = file_name(number, "hfile")
+        try:
+            size = folder.size(name)
+        except UNREADABLE as error:
+            warnings.append(f"{finding(error)}. Its rows, of whatever table, are lost.")
+            continue
+        table, family, seq = _owner(folder, name, size)
+        if manifests.is_hidden(table):
+            continue
+        if not table:
+            table = f"lost_file_{number}"
+            warnings.append(f"{name} no longer names its table. Its rows are in table {table!r}.")
+        claim = FileMeta(number, size, b"", TOP, seq, 0, 0, 0, 0, 0, 0, 0, FOREVER, 0, {})
+        stores.setdefault(table, {}).setdefault(family, []).append(claim)
+
+    logs = tuple(_numbers_of(folder, "log"))
+    logged = _logged_families(folder, logs)
+    ids = iter(range(max(logged, default=0) + 1, 1 << 63))
+    tables = [
+        _table(next(ids), table, {f: (next(ids), files) for f, files in families.items()})
+        for table, families in stores.items()
+    ]
+    for number, family in logged.items():
+        tables.append(_table(next(ids), f"lost_log_{number}", {family: (number, [])}))
+        warnings.append(
+            f"The logs hold the newest writes to a family {family!r}, and only the manifest knew "
+            f"its table. They are in table {tables[-1].name!r}."
+        )
+    namespaces = {namespace_of(table.name) for table in tables} - {*BUILT_IN_NAMESPACES}
+    return Manifest(
+        next_number=next(ids),
+        logs=logs,
+        namespaces=tuple(sorted(namespaces)),
+        tables={table.name: table for table in tables},
+    )
+
+
+def _table(number: int, name: str, families: dict[str, tuple[int, list[FileMeta]]]) -> TableMeta:
+    metas = {
+        family: FamilyMeta(families[family][0], _GUESSED_SCHEMA) for family in sorted(families)
+    }
+    stores = {
+        family: StoreMeta(tuple(sorted(files, key=lambda file: file.seq)))
+        for family, files in families.values()
+    }
+    return TableMeta(number, name, metas, TableOptions(), (RegionMeta(b"", stores),))
+
+
+def _owner(folder: Folder, name: str, size: int) -> tuple[str, str, int]:
+    """A store file's table, family and sequence number. No table if its summary is gone."""
+    family = ""
+    for block in salvage(uncached(folder, name), size):
+        if block.kind == "summary" and (summary := block.content):
+            with suppress(ValueError):
+                table = summary.table
+                table = table if manifests.is_hidden(table) else table_name(table)
+                return table, family_name(summary.family), summary.seq
+        for _, versions in cells_of(block, 0):
+            family = family or _family_of(() if isinstance(versions, Wide) else versions)
+    return "", family or "unknown", 0
+
+
+def _logged_families(folder: Folder, logs: tuple[int, ...]) -> dict[int, str]:
+    families: dict[int, str] = {}
+    for number, encoded in _logged_cells(folder, logs):
+        with suppress(DecodeError):
+            if in_range([number], 1) and not families.get(number):
+                families[number] = _family_of(decode_values(encoded))
+    return {number: family or "unknown" for number, family in families.items()}
+
+
+def _logged_cells(folder: Folder, logs: tuple[int, ...]) -> Iterator[tuple[int, bytes]]:
+    forgiving = ForgivingFolder(folder.fs, folder.path)
+    for log in logs:
+        with suppress(*UNREADABLE):
+            for record in read_records(forgiving, log, folder.size(file_name(log, "log"))):
+                yield from ((edit[0], encoded) for edit in record.edits for encoded in edit[6])
+
+
+def _family_of(columns: Iterable[bytes]) -> str:
+    for column in columns:
+        with suppress(ValueError):  # a family marker has no name
+            return family_name(column.partition(b":")[0])
+    return ""

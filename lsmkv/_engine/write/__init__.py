@@ -1,0 +1,1 @@
+"""The write path: from what a caller passed to the log and the MemStores."""
