@@ -24,6 +24,10 @@ class FilterSyntaxError(Error):
     """A string is not in HBase's filter language."""
 
 
+class SqlError(Error):
+    """A statement cannot be run, or a value does not fit its type. It names the place and cause."""
+
+
 class LimitError(Error):
     """A key, value, batch or filter is over its documented limit."""
 

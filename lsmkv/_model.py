@@ -1,7 +1,7 @@
 """The values that cross the API, and the requests that both backends carry out."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import StrEnum
 from typing import TYPE_CHECKING, Final, Literal, NamedTuple, TypeAlias
 
@@ -75,6 +75,16 @@ class CheckReport(NamedTuple):
     @property
     def ok(self) -> bool:
         return not self.problems
+
+
+class ColumnBatch(NamedTuple):
+    """Some rows of a scan, in its order, as one list of values for each column asked for.
+
+    None stands for a cell that the row lacks. The lists may be shared, and must not be changed.
+    """
+
+    rows: Sequence[bytes]
+    columns: list[Sequence[bytes | None]]
 
 
 class Mutation(NamedTuple):

@@ -2,13 +2,15 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Self
 
 from lsmkv import _schema as schema
 from lsmkv._api.table import Table
+from lsmkv._api.transaction import Transaction, Writes
 from lsmkv._arguments import split_points
-from lsmkv._errors import TableExistsError
+from lsmkv._errors import TableExistsError, UnsupportedError
 from lsmkv._model import Binary, CheckReport, SnapshotInfo
 from lsmkv._schema import Families, FamilySchema, TableOptions
 
@@ -60,6 +62,7 @@ class Database(ABC):
         families: dict[str, FamilySchema],
         splits: list[bytes],
         options: TableOptions,
+        attributes: Mapping[str, str] | None = None,
     ) -> Table:
         """Create a table from checked arguments, or raise TableExistsError."""
 
@@ -74,6 +77,22 @@ class Database(ABC):
     @abstractmethod
     def drop_table(self, name: str) -> None:
         """Remove a table and its data. Its snapshots stay."""
+
+    def rename_table(self, old: str, new: str) -> None:
+        """Give a table another name, with its indexes and types. No data is copied."""
+        raise UnsupportedError("rename_table() needs a database in a folder")
+
+    def _write_tables(self, writes: Writes) -> None:
+        """Apply writes to several tables: in a folder all or nothing, and here one by one."""
+        for table, mutations in [(self.table(name), mutations) for name, mutations in writes]:
+            table._write(mutations)
+
+    def _transaction(
+        self, names: Iterable[str], *, write: bool = False
+    ) -> AbstractContextManager[Transaction]:
+        """Only one that is begun with `write` may commit."""
+        tables = {name: self.table(name) for name in names}
+        return nullcontext(Transaction(tables, self._write_tables))
 
     @abstractmethod
     def enable_table(self, name: str) -> None:

@@ -4,7 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
-from typing import Any, Final, TypeAlias
+from io import BufferedReader, BytesIO
+from itertools import islice
+from typing import Any, BinaryIO, Final, TypeAlias
 
 from lsmkv import _arguments as arguments
 from lsmkv import _schema as schema
@@ -14,7 +16,9 @@ from lsmkv._errors import Error, NoSuchFamilyError, UnsupportedError
 from lsmkv._model import (
     Binary,
     Cell,
+    CellType,
     Check,
+    ColumnBatch,
     FilterCheck,
     Mutation,
     Query,
@@ -23,6 +27,7 @@ from lsmkv._model import (
     ValueCheck,
 )
 from lsmkv._schema import Families, FamilySchema, Options, TableOptions
+from lsmkv.filters import KeyOnlyFilter
 
 Scan: TypeAlias = Generator[tuple[bytes, Row], None, None]
 
@@ -85,6 +90,22 @@ class Table(ABC):
         self._write(chunk)
         return stored + len(chunk)
 
+    def bulk_load(self, items: Iterable[tuple[Binary, Data]]) -> int:
+        """Store `(row, data)` pairs, given in any order, as one batch of any size.
+
+        In a folder they go straight into store files, all or nothing. Returns their number.
+        """
+        count = 0
+
+        def puts() -> Iterator[Mutation]:
+            nonlocal count
+            for item in items:
+                yield arguments.put_mutation(*row_and_data(item), None, None)
+                count += 1
+
+        self._bulk_load(puts())
+        return count
+
     def batch(self, *, atomic: bool = False) -> Batch:
         """Collect puts and deletes in a `with` block, and apply them in order at its end.
 
@@ -98,6 +119,19 @@ class Table(ABC):
     ) -> None:
         """Delete a row, or some of its families and columns: the versions up to `timestamp`."""
         self._write(arguments.delete_mutations(row, columns, timestamp), atomic=True)
+
+    def delete_range(
+        self,
+        start: Binary | None = None,
+        stop: Binary | None = None,
+        *,
+        prefix: Binary | None = None,
+    ) -> None:
+        """Remove the rows from `start` up to `stop`, whatever their cells' timestamps."""
+        query = arguments.scan_query(start, stop, prefix=prefix)
+        if not (query.low or query.high):
+            raise ValueError("delete_range needs a start, stop or prefix; truncate() removes all")
+        self._delete_range(query.low, query.high)
 
     def delete_version(self, row: Binary, column: Binary, timestamp: int | None = None) -> None:
         """Delete one version, the newest by default; with a bare family, in all its columns."""
@@ -173,6 +207,13 @@ class Table(ABC):
         """`get` for each row, in the order asked, at one read point."""
         keys = list(map(arguments.row_key, arguments.listed(rows, "rows")))
         return self._get(keys, arguments.get_query(columns, time_range, filter))
+
+    def open_value(self, row: Binary, column: Binary) -> BinaryIO:
+        """The column's newest value, as a read-only, seekable file. KeyError if there is none."""
+        key, name = arguments.row_key(row), arguments.column_name(column)
+        if (file := self._open_value(key, name)) is None:
+            raise KeyError(f"row {arguments.show(key)} has no column {arguments.show(name)}")
+        return file
 
     def exists(self, row: Binary) -> bool:
         """Whether the row has any visible cell. Reads no MOB value."""
@@ -373,6 +414,15 @@ class Table(ABC):
     def _scan(self, query: Query) -> Scan:
         """Like `_scan_cells`, it raises for a bad query at the call, not at the first row."""
 
+    def _scan_columns(
+        self, query: Query, columns: Sequence[bytes]
+    ) -> Generator[ColumnBatch, None, None]:
+        """The rows of `_scan`, as batches of bounded size that hold just these columns.
+
+        `query.columns` must select them. It also decides which rows there are, as in any scan.
+        """
+        return _as_batches(self._scan(query), columns)
+
     def _scan_keys(self, query: Query) -> Scan:
         """`_scan` for a caller that looks only at the keys."""
         return self._scan(query)
@@ -383,6 +433,37 @@ class Table(ABC):
 
     @abstractmethod
     def _count(self, query: Query) -> int: ...
+
+    def _delete_range(self, low: bytes, high: bytes) -> None:
+        """The rows with `low <= row < high`; no `high` is open. Here, by deleting each."""
+        with closing(self._scan_keys(Query(low, high, filter=KeyOnlyFilter()))) as rows:
+            while chunk := list(islice(rows, CHUNK_ROWS)):
+                self._write([Mutation(row, CellType.DELETE_FAMILY, {}) for row, _ in chunk])
+
+    def _bulk_load(self, mutations: Iterable[Mutation]) -> None:
+        """Puts and column deletes, in any order of rows. Here, as a series of ordinary writes."""
+        chunk: list[Mutation] = []
+        size = 0
+        for mutation in mutations:
+            chunk.append(mutation)
+            size += size_of(mutation)
+            if len(chunk) == CHUNK_ROWS or size >= CHUNK_BYTES:
+                self._write(chunk)
+                chunk, size = [], 0
+        self._write(chunk)
+
+    def _open_value(self, row: bytes, column: bytes) -> BinaryIO | None:
+        """None if the row lacks the column. Here, the value is read whole."""
+        (data,) = self._get([row], Query(columns=arguments.selection([column])))
+        return BufferedReader(BytesIO(data[column])) if data else None
+
+    def _attributes(self) -> Mapping[str, str]:
+        """Text that is stored with the table for the layers above, such as its SQL types."""
+        return {}
+
+    def _set_attributes(self, changes: Mapping[str, str | None]) -> None:
+        """None removes one. The rest stay."""
+        raise UnsupportedError("this backend cannot store a table's attributes")
 
     @abstractmethod
     def _alter(self, changes: dict[str, Options], drop: list[str], options: Options) -> None: ...
@@ -425,3 +506,18 @@ def _flatten(rows: Generator[list[Cell], None, None]) -> Generator[Cell, None, N
     with closing(rows):
         for cells in rows:
             yield from cells
+
+
+def _as_batches(rows: Scan, columns: Sequence[bytes]) -> Generator[ColumnBatch, None, None]:
+    with closing(rows):
+        while True:
+            keys, datas, size = [], [], 0
+            for row, data in rows:
+                keys.append(row)
+                datas.append(data)
+                size += sum(map(len, data.values()))
+                if len(keys) == CHUNK_ROWS or size >= CHUNK_BYTES:
+                    break
+            if not keys:
+                return
+            yield ColumnBatch(keys, [[data.get(column) for data in datas] for column in columns])

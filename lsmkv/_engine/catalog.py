@@ -1,6 +1,6 @@
 """Changes to what exists: tables, indexes, namespaces and snapshots. Each is one manifest edit."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -64,6 +64,7 @@ class Catalog:
         families: dict[str, FamilySchema],
         splits: list[bytes],
         options: TableOptions,
+        attributes: dict[str, str],
     ) -> None:
         self._require_free(name)  # first, so that `exist_ok` works on a read-only handle
         with self._exclusive():
@@ -72,7 +73,7 @@ class Catalog:
             metas = {family: FamilyMeta(allocate(), schema) for family, schema in families.items()}
             stores = {meta.id: StoreMeta() for meta in metas.values()}
             regions = tuple(RegionMeta(start, stores) for start in [b"", *splits])
-            self._put(TableMeta(allocate(), name, metas, options, regions))
+            self._put(TableMeta(allocate(), name, metas, options, regions, attributes=attributes))
 
     def _require_free(self, name: str) -> None:
         self._engine.require_open()
@@ -98,6 +99,16 @@ class Catalog:
         with self._exclusive():
             name = self._engine.slot(name).name
             self._engine.commit(lambda m: m.with_table(replace(m.tables[name], enabled=enabled)))
+
+    def set_attributes(self, slot: TableSlot, changes: Mapping[str, str | None]) -> None:
+        def change(manifest: Manifest) -> Manifest:
+            table = manifest.tables[slot.name]
+            kept = {k: v for k, v in {**table.attributes, **changes}.items() if v is not None}
+            return manifest.with_table(replace(table, attributes=kept))
+
+        with self._exclusive():
+            self._engine.view(slot)
+            self._engine.commit(change)
 
     def alter(
         self, slot: TableSlot, changes: dict[str, Options], drop: list[str], options: Options

@@ -4,12 +4,15 @@ import atexit
 import os
 import sys
 import threading
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
 from traceback import walk_stack
 from typing import Any
 
 from msgspec.structs import replace
 
 from lsmkv._api import Database, Table
+from lsmkv._api.transaction import Transaction, Writes
 from lsmkv._engine.background.scheduler import Scheduler
 from lsmkv._engine.catalog import Catalog
 from lsmkv._engine.compaction.flush import flush
@@ -22,6 +25,7 @@ from lsmkv._engine.system.folder import Folder
 from lsmkv._engine.system.fs import File, FileSystem
 from lsmkv._engine.table import FolderTable
 from lsmkv._engine.tools import stats
+from lsmkv._engine.transaction import transaction
 from lsmkv._engine.write.chunks import chunks
 from lsmkv._engine.write.committer import Committer
 from lsmkv._errors import NotADatabaseError, ReadOnlyError, StorageError
@@ -185,8 +189,9 @@ class FolderDatabase(Database):
         families: dict[str, FamilySchema],
         splits: list[bytes],
         options: TableOptions,
+        attributes: Mapping[str, str] | None = None,
     ) -> Table:
-        self.catalog.create_table(name, families, splits, options)
+        self.catalog.create_table(name, families, splits, options, dict(attributes or {}))
         self.engine.sweep()
         return self.table(name)
 
@@ -200,6 +205,14 @@ class FolderDatabase(Database):
     def drop_table(self, name: str) -> None:
         self.catalog.drop_table(name)
         self.engine.sweep()
+
+    def _write_tables(self, writes: Writes) -> None:
+        self.committer.write_tables(writes)
+
+    def _transaction(
+        self, names: Iterable[str], *, write: bool = False
+    ) -> AbstractContextManager[Transaction]:
+        return transaction(self.table, self.committer, self.engine, list(names), write)
 
     def enable_table(self, name: str) -> None:
         self.catalog.set_enabled(name, True)

@@ -261,6 +261,13 @@ class FolderTable(Table):
     def options(self) -> TableOptions:
         return self._engine.table_meta(self._slot).options
 
+    def _attributes(self) -> Mapping[str, str]:
+        return self._read_point()[0].meta.attributes
+
+    def _set_attributes(self, changes: Mapping[str, str | None]) -> None:
+        with self._upkeep():
+            self._database.catalog.set_attributes(self._slot, changes)
+
     def _alter(self, changes: dict[str, Options], drop: list[str], options: Options) -> None:
         with self._upkeep():
             altered(self.families(), changes, drop)  # a refused change flushes nothing

@@ -1,6 +1,7 @@
 """A Database whose tables are on an HBase cluster."""
 
 import os
+from collections.abc import Mapping
 from typing import Any, NoReturn
 
 from lsmkv import _schema as schema
@@ -32,6 +33,7 @@ class HBaseDatabase(Database):
         families: dict[str, FamilySchema],
         splits: list[bytes],
         options: TableOptions,
+        attributes: Mapping[str, str] | None = None,
     ) -> Table:
         cluster = self._cluster
         cluster.require_writable()

@@ -126,6 +126,7 @@ class TableMeta(Struct, frozen=True, gc=False):
     mobs: dict[int, MobMeta] = {}
     enabled: bool = True
     indexes: dict[str, IndexMeta] = {}
+    attributes: dict[str, str] = {}  # for the layers above, which keep SQL types here
 
     def files(self) -> Iterator[FileMeta]:
         return (f for region in self.regions for s in region.stores.values() for f in s.files)

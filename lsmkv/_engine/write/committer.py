@@ -9,11 +9,13 @@ Only then, with the lock released, does the writer wait for an fsync or for room
 """
 
 from bisect import bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from itertools import groupby
 from operator import itemgetter
 
+from lsmkv._api.transaction import Writes
 from lsmkv._engine.background.scheduler import Scheduler
 from lsmkv._engine.index.writes import index_edits
 from lsmkv._engine.mvcc.cells import PUT, decode_row
@@ -40,6 +42,27 @@ class Committer:
             seq = self._commit(edits)
         self._settle(seq)
         return passed
+
+    def write_tables(self, writes: Writes) -> None:
+        with self.exclusive() as commit:
+            commit(writes)
+
+    @contextmanager
+    def exclusive(self) -> Iterator[Callable[[Writes], None]]:
+        """Keeps other writers out, and gives a function that commits."""
+        engine = self._engine
+        engine.errors.check()
+
+        def commit(writes: Writes) -> None:
+            by_table: dict[TableSlot, list[Mutation]] = {}
+            for name, mutations in writes:
+                by_table.setdefault(engine.slot(name), []).extend(mutations)
+            edits = [self._builder(s).for_mutations(m, None)[0] for s, m in by_table.items()]
+            self._commit([edit for some in edits for edit in some])
+
+        with engine.lock:
+            yield commit
+        self._settle(engine.seq)
 
     def update(
         self, slot: TableSlot, row: bytes, changes: Mapping[bytes, int | bytes], ttl: int | None
