@@ -19,7 +19,7 @@ from lsmkv._errors import LimitError, NoSuchTableError, StorageError, TableExist
 from lsmkv._hbase.address import INDEX_MARK, MIN_TABLE_OPTIONS, Address, longest_row
 from lsmkv._hbase.index_table import IndexTable
 from lsmkv._model import ALL_VERSIONS, Cell, CellType, Mutation, Query
-from lsmkv._schema import FamilySchema
+from lsmkv._schema import FamilySchema, TableOptions
 from lsmkv._thrift.limits import COLD_OPTIONS, cell_size
 from lsmkv.filters import KeyOnlyFilter
 
@@ -55,6 +55,7 @@ class TableCopy:
             for name, family in source.families().items()
         }
         self._options = self._fit_options(cluster)
+        self._attributes = dict(source._attributes())
         self._indexes = source.indexes() | (_served_indexes(origin, self.name) if cluster else {})
         with progress(f"Reading {self.name}", None) as advance:
             self._rows = self._survey(cluster, advance) if cluster else source.count()
@@ -124,6 +125,10 @@ class TableCopy:
                     f"the destination has a table {self.name!r} whose family {name!r} is missing "
                     f"or has other options; {advice}"
                 )
+        if target._attributes() not in ({}, self._attributes):
+            raise TableExistsError(
+                f"the destination has a table {self.name!r} with other SQL types; {advice}"
+            )
         for name, columns in target.indexes().items():
             if self._indexes.get(name, columns) != columns:
                 raise TableExistsError(
@@ -159,9 +164,15 @@ class TableCopy:
 
     def create(self, destination: Database) -> Table:
         """The table in the destination, made if need be."""
-        return destination.create_table(
-            self.name, self._families, splits=_splits(self._source), exist_ok=True, **self._options
-        )
+        families = {name: FamilySchema(**options) for name, options in self._families.items()}
+        splits, options = _splits(self._source), TableOptions(**self._options)
+        try:
+            return destination._create_table(self.name, families, splits, options, self._attributes)
+        except TableExistsError:
+            target = destination.table(self.name)
+        if self._attributes and not target._attributes():
+            target._set_attributes(self._attributes)
+        return target
 
     def write(self, target: Table, start: bytes) -> Table:
         """Write every row from `start` on, and build the indexes."""

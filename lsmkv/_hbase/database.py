@@ -13,7 +13,7 @@ from lsmkv._hbase.schema import new_table, require_intact
 from lsmkv._hbase.table import HBaseTable
 from lsmkv._model import CheckReport, SnapshotInfo
 from lsmkv._schema import FamilySchema, TableOptions
-from lsmkv._thrift import wire2
+from lsmkv._thrift import descriptors, wire2
 
 
 class HBaseDatabase(Database):
@@ -40,6 +40,7 @@ class HBaseDatabase(Database):
         if INDEX_MARK in name:
             raise ValueError(f"on HBase, table names with {INDEX_MARK!r} are kept for indexes")
         descriptor = new_table(name, families, options, splits)
+        descriptors.set_table_attributes(descriptor, attributes or {})
         if not cluster.exists(name):
             require_intact(cluster.address, descriptor, splits)
             self._add_namespace(schema.namespace_of(name))

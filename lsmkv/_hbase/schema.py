@@ -61,9 +61,9 @@ def require_intact(address: Address, descriptor: Any, splits: Sequence[bytes] = 
     attributes = any(part.attributes for part in (descriptor, *descriptor.columns))
     if address.transport == "framed" and (splits or attributes):
         raise UnsupportedError(
-            "with framed transport HBase's Thrift server garbles split points, MOB settings and "
-            "table options; create or alter this table in the HBase shell, or through a Thrift "
-            "server that runs without -framed"
+            "with framed transport HBase's Thrift server garbles split points, MOB settings, "
+            "table options and SQL types; create or alter this table in the HBase shell, or "
+            "through a Thrift server that runs without -framed"
         )
 
 

@@ -220,6 +220,17 @@ class HBaseTable(Table):
     def options(self) -> TableOptions:
         return TableOptions(**descriptors.table_options(self._cluster.describe(self.name)))
 
+    def _attributes(self) -> Mapping[str, str]:
+        return descriptors.table_attributes(self._cluster.describe(self.name))
+
+    def _set_attributes(self, changes: Mapping[str, str | None]) -> None:
+        cluster = self._cluster
+        cluster.require_writable()
+        descriptor = altered_table(cluster.describe(self.name), {}, [], {})
+        descriptors.set_table_attributes(descriptor, changes)
+        require_intact(cluster.address, descriptor)
+        cluster.administer(self.name, "modifyTable", descriptor)
+
     def _alter(self, changes: dict[str, Options], drop: list[str], options: Options) -> None:
         cluster = self._cluster
         cluster.require_writable()

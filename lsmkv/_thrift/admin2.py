@@ -55,24 +55,26 @@ class Admin2(Service):
         return self._describe(self.catalog.tables_in(namespace))
 
     def _describe(self, names: Iterable[str]) -> list[Any]:
-        described = [
-            descriptors.table_descriptor(table.name, table.families(), table.options())
-            for table in map(self.catalog.table, names)
-        ]
-        for descriptor in described:
-            levels = wire2.TDurability
+        described = []
+        levels = wire2.TDurability
+        for table in map(self.catalog.table, names):
+            descriptor = descriptors.table_descriptor(table.name, table.families(), table.options())
+            descriptors.set_table_attributes(descriptor, table._attributes())
             descriptor.durability = levels.FSYNC_WAL if self.catalog.fsync else levels.USE_DEFAULT
+            described.append(descriptor)
         return described
 
     # Changing tables
 
     def createTable(self, descriptor: Any, splits: list[bytes] | None) -> None:
         name, options = name_of(descriptor.tableName), self._table_options(descriptor)
-        self.catalog.create(name, _families(descriptor), splits or [], options)
+        attributes = descriptors.table_attributes(descriptor)
+        self.catalog.create(name, _families(descriptor), splits or [], options, attributes)
 
     def modifyTable(self, descriptor: Any) -> None:
         name, options = name_of(descriptor.tableName), self._table_options(descriptor)
-        self.catalog.redefine(name, _families(descriptor), options)
+        attributes = descriptors.table_attributes(descriptor)
+        self.catalog.redefine(name, _families(descriptor), options, attributes)
 
     def _table_options(self, descriptor: Any) -> Options:
         """Settings that lsmkv lacks are dropped, unless that would break a promise."""

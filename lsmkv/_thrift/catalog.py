@@ -73,14 +73,25 @@ class Catalog:
         return [n for n in names if matches(n) or (":" not in n and matches(f"default:{n}"))]
 
     def create(
-        self, name: str, families: Mapping[str, Options], splits: list[bytes], options: Options
+        self,
+        name: str,
+        families: Mapping[str, Options],
+        splits: list[bytes],
+        options: Options,
+        attributes: Mapping[str, str] | None = None,
     ) -> None:
         splits = arguments.split_points(splits)
         with self._changing, illegal_as(HBaseIOError):
             self.namespace(schema.namespace_of(name))
             if self.exists(name):
                 raise HBaseIOError(name, "TableExistsException")
-            self.db.create_table(name, families, splits=splits, **options)
+            self.db._create_table(
+                schema.table_name(name),
+                schema.altered({}, schema.family_options(families)),
+                splits,
+                schema.with_options(TableOptions(), options),
+                attributes,
+            )
 
     def enable(self, name: str | bytes) -> None:
         with self._changing:
@@ -101,13 +112,21 @@ class Catalog:
             table.truncate(keep_splits=keep_splits)
             self.db.enable_table(table.name)
 
-    def redefine(self, name: str, families: Mapping[str, Options], options: Options) -> None:
-        """Give the table exactly these families and options."""
+    def redefine(
+        self,
+        name: str,
+        families: Mapping[str, Options],
+        options: Options,
+        attributes: Mapping[str, str],
+    ) -> None:
+        """Give the table exactly these families, options and attributes."""
         with self._changing, illegal_as(HBaseIOError):
             table = self.table(name)
             dropped = [family for family in table.families() if family not in families]
             options = {**structs.asdict(TableOptions()), **options}
             table.alter(_in_full(families), drop=dropped, **options)
+            if (before := table._attributes()) != attributes:
+                table._set_attributes({**dict.fromkeys(before), **attributes})
 
     # Families
 

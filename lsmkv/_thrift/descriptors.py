@@ -1,7 +1,8 @@
 """Translates between lsmkv's schemas and Thrift 2's descriptors, for the client and the server.
 
 A family descriptor says most things twice: in a typed field, and as text among its attributes,
-under the option's name in upper case. The field wins. MOB has attributes only.
+under the option's name in upper case. The field wins. MOB has attributes only. A table's own
+attributes (`Table._attributes`) are among its descriptor's, under names that begin with `lsmkv.`.
 """
 
 from collections.abc import Mapping
@@ -12,6 +13,8 @@ from lsmkv._schema import FamilySchema, TableOptions
 from lsmkv._thrift import wire2
 
 PREFIX_LENGTH: Final = "RowPrefixBloomFilter.prefix_length"
+
+_OURS: Final = b"lsmkv."
 
 _NUMBER_FIELDS: Final = {
     "versions": "maxVersions",
@@ -88,6 +91,21 @@ def table_descriptor(name: str, families: Mapping[str, FamilySchema], options: T
 def table_options(descriptor: Any) -> dict[str, Any]:
     """The options that a table descriptor sets, of those that lsmkv has."""
     return _options(descriptor.attributes or {}, _TABLE_OPTIONS)
+
+
+def table_attributes(descriptor: Any) -> dict[str, str]:
+    pairs = (descriptor.attributes or {}).items()
+    return {k.removeprefix(_OURS).decode(): v.decode() for k, v in pairs if k.startswith(_OURS)}
+
+
+def set_table_attributes(descriptor: Any, changes: Mapping[str, str | None]) -> None:
+    """None removes one. So does an empty text, which HBase would not store."""
+    descriptor.attributes = attributes = descriptor.attributes or {}
+    for name, text in changes.items():
+        if text:
+            attributes[_OURS + name.encode()] = text.encode()
+        else:
+            attributes.pop(_OURS + name.encode(), None)
 
 
 def _attributes(values: FamilySchema | TableOptions, names: tuple[str, ...]) -> dict[bytes, bytes]:

@@ -65,6 +65,26 @@ def test_a_table_goes_there_and_back_unchanged(source, url, name, tmp_path):
     assert "cell's own TTL" in back.stderr
 
 
+def test_attributes_go_there_and_back(source, url, remote, name, tmp_path):
+    attributes = {"sql": '{"größe": "VARCHAR"}', "other": "x" * 100_000}
+    with lsmkv.open(source) as db:
+        db.table(name)._set_attributes(attributes)
+    copy(source, url)
+    table = remote.table(name)
+    assert table._attributes() == attributes
+
+    table.alter({"new": {}}, compaction_enabled=True)
+    schema = table.families(), table.options()
+    table._set_attributes({"other": None, "third": "3"})
+    assert (table.families(), table.options()) == schema
+    assert "with other SQL types" in copy(source, url).stderr
+    assert copy(url, tmp_path / "back", name).exit_code == 0
+    table.truncate()
+    with lsmkv.open(tmp_path / "back") as db:
+        expected = {"sql": attributes["sql"], "third": "3"}
+        assert db.table(name)._attributes() == table._attributes() == expected
+
+
 def test_an_interrupted_copy_carries_on(source, url, name, monkeypatch):
     monkeypatch.setattr(_copy, "CHUNK_ROWS", 50)
     write, written = HBaseTable._write, []
