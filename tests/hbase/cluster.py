@@ -14,6 +14,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from xml.etree import ElementTree
 
 HOST = "127.0.0.1"
 THRIFT1 = (HOST, 19090)
@@ -88,12 +89,17 @@ def build():
         subprocess.run(command, check=True)
 
 
-def start():
-    """Start HBase in the background and wait for it. False if it was running already."""
+def start(path=(), settings=None):
+    """Start HBase in the background and wait for it. False if it was running already.
+
+    `path` has jars and folders to put ahead of HBase's, and `settings` add to conf/hbase-site.xml.
+    """
     STATE.mkdir(exist_ok=True)
     with open(STATE / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if _pid():
+            if path or settings:
+                sys.exit("HBase is running without these jars and settings: `make hbase-stop`.")
             return False
         for host, port in THRIFT1, THRIFT2:
             if _listens((host, port)):
@@ -102,7 +108,7 @@ def start():
         shutil.rmtree(_DATA, ignore_errors=True)
         with open(_LOG, "w") as log:
             server = subprocess.Popen(
-                java("Standalone", _DATA, THRIFT1[1], THRIFT2[1]),
+                java("Standalone", _DATA, THRIFT1[1], THRIFT2[1], path=[_site(settings), *path]),
                 cwd=STATE,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -126,14 +132,27 @@ def stop():
     shutil.rmtree(_DATA, ignore_errors=True)
 
 
-def run(command):
+def run(command, path=(), settings=None):
     """Run a command beside HBase, and leave HBase as it was found: running or not."""
-    started = start()
+    started = start(path, settings)
     try:
         return subprocess.call(command)
     finally:
         if started:
             stop()
+
+
+def _site(settings):
+    """A folder with conf/hbase-site.xml and more settings. Of two with one name, the last holds."""
+    site = ElementTree.parse(HERE / "conf" / "hbase-site.xml")
+    for name, value in (settings or {}).items():
+        setting = ElementTree.SubElement(site.getroot(), "property")
+        ElementTree.SubElement(setting, "name").text = name
+        ElementTree.SubElement(setting, "value").text = str(value)
+    folder = STATE / "conf"
+    folder.mkdir(exist_ok=True)
+    site.write(folder / "hbase-site.xml")
+    return folder
 
 
 def _pid():
