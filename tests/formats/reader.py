@@ -93,12 +93,13 @@ class Reader:
         self.seen = set()  # codecs and forms of entry
         current = (folder / "CURRENT").read_bytes()
         magic, version, number, salt = struct.unpack("<8sIQ4s", verified(current))
-        assert (magic, version, salt) == (b"LSMKVCUR", 1, bytes(4))
+        assert (magic, salt) == (b"LSMKVCUR", bytes(4)) and version in (1, 2)
         self.manifest = unpack(verified(self.file(number, "manifest", b"MAN")[28:]))
 
     def file(self, number, extension, kind):
         data = (self.folder / f"{number:06}.{extension}").read_bytes()
-        assert struct.unpack("<8sIQ4x", verified(data[:28])) == (b"LSMKV" + kind, 1, number)
+        magic, version, found = struct.unpack("<8sIQ4x", verified(data[:28]))
+        assert (magic, found) == (b"LSMKV" + kind, number) and version in (1, 2)
         return data
 
     def cells(self, table, logged=True):

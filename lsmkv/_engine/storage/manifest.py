@@ -261,7 +261,7 @@ def current_number(folder: Folder) -> int:
         data = read_up_to(folder.fs.open(folder.path_of(CURRENT)), HEADER_SIZE, 0)
     except OSError as error:
         raise folder.unreadable(CURRENT, error) from error
-    return folder.check_header(CURRENT, data)[0]
+    return folder.check_header(CURRENT, data).number
 
 
 def read(folder: Folder, name: str, file: File) -> Manifest:

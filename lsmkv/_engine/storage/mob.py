@@ -78,7 +78,7 @@ def read(stored: StoredFile, ref: MobRef) -> bytes:
 
 def walk(stored: StoredFile, size: int, offset: int = HEADER_SIZE) -> Iterator[MobRef]:
     """A reference to each value in the file's first `size` bytes, live or dead, unverified."""
-    number, _ = stored.folder.check_header(stored.name)
+    number = stored.folder.check_header(stored.name).number
     while offset < size:
         length, checksum = _PREFIX.unpack(stored.folder.read(stored.name, offset, _PREFIX.size))
         if offset + _PREFIX.size + length > size:

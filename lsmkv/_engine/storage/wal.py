@@ -175,7 +175,7 @@ def read_records(
 ) -> Iterator[Record]:
     """Every intact record. Where one's `offset` is not the last one's `end`, bytes were skipped."""
     name = file_name(number, "log")
-    _, salt = folder.check_header(name)
+    salt = folder.check_header(name).salt
     data = folder.read(name, start, max(size - start, 0))
     at = data.find(salt)
     while 0 <= at <= len(data) - _FRAME.size:

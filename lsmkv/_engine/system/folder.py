@@ -12,13 +12,13 @@ import resource
 import struct
 from contextlib import suppress
 from pathlib import PurePath
-from typing import Final
+from typing import Final, NamedTuple
 
 from lsmkv._engine.system.checksum import crc32c
 from lsmkv._engine.system.fs import File, FileSystem, read_up_to, write_all
 from lsmkv._errors import CorruptionError, StorageError, UnsupportedError
 
-FORMAT_VERSION: Final = 1
+FORMAT_VERSION: Final = 2
 HEADER_SIZE: Final = 28
 CURRENT: Final = "CURRENT"
 NEXT_CURRENT: Final = "CURRENT.tmp"
@@ -51,6 +51,12 @@ def parse_name(name: str) -> tuple[int, str] | None:
 
 def header(kind: str, number: int, salt: bytes = bytes(4)) -> bytes:
     return with_crc(_HEADER.pack(b"LSMKV", KINDS[kind], FORMAT_VERSION, number, salt))
+
+
+class Header(NamedTuple):
+    number: int
+    salt: bytes
+    version: int  # of the file's own format: a folder may hold files of several
 
 
 class Appender:
@@ -175,8 +181,8 @@ class Folder:
             self._open[name] = file
         return file
 
-    def check_header(self, name: str, data: bytes | None = None) -> tuple[int, bytes]:
-        """Verify that a file is what its name says. Returns the header's number and salt."""
+    def check_header(self, name: str, data: bytes | None = None) -> Header:
+        """Verify that a file is what its name says."""
         data = self.read(name, 0, HEADER_SIZE) if data is None else data[:HEADER_SIZE]
         if len(data) < HEADER_SIZE or not crc_matches(data):
             raise self.damage(name, 0, "the header fails its checksum")
@@ -189,7 +195,7 @@ class Folder:
         named_number, named_kind = parse_name(name) or (number, name)
         if (magic, kind, number) != (b"LSMKV", KINDS[named_kind], named_number):
             raise self.damage(name, 0, "the header is that of another file")
-        return number, salt
+        return Header(number, salt, version)
 
     def refuse_newer(self, name: str) -> None:
         """For a read with its own checksum, which damage to the header need not stop."""

@@ -7,8 +7,12 @@ substitute a file system that makes use of all of that freedom.
 
 import fcntl
 import os
+import struct
 import sys
 from functools import partial
+from typing import Final
+
+_RANGE_LOCK: Final = struct.Struct("qqihh" if sys.platform == "darwin" else "hhqqi0q")
 
 
 class File:
@@ -54,6 +58,28 @@ class File:
     def unlock(self) -> None:
         """Release the lock even if a forked child still shares the descriptor."""
         fcntl.flock(self._fd, fcntl.LOCK_UN)
+
+    def try_pin(self, start: int, stop: int) -> bool:
+        """Take a shared lock on a range of bytes, which lasts as long as one of `try_lock` does.
+
+        Callers choose ranges far past the file's end, since Windows' locks bar writes.
+        """
+        try:
+            self._range_lock(fcntl.F_OFD_SETLK, fcntl.F_RDLCK, start, stop)
+        except BlockingIOError:
+            return False
+        return True
+
+    def is_pinned(self, start: int, stop: int) -> bool:
+        """Whether another open file, in any process, has pinned some of a range."""
+        return self._range_lock(fcntl.F_OFD_GETLK, fcntl.F_WRLCK, start, stop) != fcntl.F_UNLCK
+
+    def _range_lock(self, command: int, kind: int, start: int, stop: int) -> int:
+        if sys.platform == "darwin":
+            asked, at = (start, stop - start, 0, kind, os.SEEK_SET), 3
+        else:
+            asked, at = (kind, os.SEEK_SET, start, stop - start, 0), 0
+        return int(_RANGE_LOCK.unpack(fcntl.fcntl(self._fd, command, _RANGE_LOCK.pack(*asked)))[at])
 
 
 class FileSystem:

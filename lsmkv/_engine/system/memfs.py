@@ -45,6 +45,7 @@ class _Inode:
         self.durable = bytearray(data)
         self.unsynced: list[tuple[int, bytes | None]] = []  # None cuts the file at that offset
         self.locks: WeakKeyDictionary[MemoryFile, bool] | None = None  # holder -> exclusive
+        self.pins: WeakKeyDictionary[MemoryFile, list[range]] | None = None
 
     def change(self, offset: int, data: bytes | None) -> None:
         _apply(self.cached, offset, data)
@@ -318,6 +319,17 @@ class MemoryFile(File):
         with self._fs._lock:
             if self._inode.locks:
                 self._inode.locks.pop(self, None)
+
+    def try_pin(self, start: int, stop: int) -> bool:
+        with self._fs._lock:
+            pins = self._inode.pins = self._inode.pins or WeakKeyDictionary()
+            pins.setdefault(self, []).append(range(start, stop))
+            return True
+
+    def is_pinned(self, start: int, stop: int) -> bool:
+        with self._fs._lock:
+            others = [pins for file, pins in (self._inode.pins or {}).items() if file is not self]
+            return any(pin.start < stop and start < pin.stop for pins in others for pin in pins)
 
 
 def _allowed(size: int, fault: Fault | None) -> int:

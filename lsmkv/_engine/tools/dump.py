@@ -97,10 +97,9 @@ class FileDump:
 
     def _header(self) -> Piece:
         try:
-            number, salt = self._folder.check_header(self._name)
+            number, salt, version = self._folder.check_header(self._name)
         except UNREADABLE as error:
             return _piece("header", 0, HEADER_SIZE, finding(error))
-        version = _HEADER.unpack(self._folder.read(self._name, 0, _HEADER.size))[2]
         facts: dict[str, Any] = {"format_version": version, "number": number}
         if self.kind == "log":
             facts["salt"] = salt.hex()

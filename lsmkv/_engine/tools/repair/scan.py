@@ -8,7 +8,7 @@ from typing import Final
 
 from lsmkv._engine.storage.cache import StoredFile
 from lsmkv._engine.system.checksum import crc32c, extend
-from lsmkv._engine.system.folder import HEADER_SIZE, Folder, with_crc
+from lsmkv._engine.system.folder import FORMAT_VERSION, HEADER_SIZE, Folder, Header, with_crc
 from lsmkv._engine.tools.check.blocks import UNREADABLE, Block, finding, load, segments, survey
 from lsmkv._errors import CorruptionError, StorageError
 
@@ -105,13 +105,13 @@ class ForgivingFolder(Folder):
                 data[start - offset : stop - offset] = super().read(name, start, stop - start)
         return bytes(data)
 
-    def check_header(self, name: str, data: bytes | None = None) -> tuple[int, bytes]:
+    def check_header(self, name: str, data: bytes | None = None) -> Header:
         try:
             return super().check_header(name, data)
         except CorruptionError:
             if (salt := _last_salt(self.read(name, 0, self.size(name)))) is None:
                 raise
-            return 0, salt
+            return Header(0, salt, FORMAT_VERSION)
 
 
 def _last_salt(log: bytes) -> bytes | None:
