@@ -13,6 +13,7 @@ from lsmkv.filters import Comparator, Filter
 from lsmkv.filters._base import Wrapper
 from lsmkv.filters._cell_filters import CompareFilter
 from lsmkv.filters._column_filters import ColumnComparison
+from lsmkv.filters._comparators import SetComparator
 
 Fields: TypeAlias = Iterable[tuple[int, int | bytes]]
 
@@ -34,8 +35,20 @@ def _list_fields(operator: str, members: Sequence[Filter]) -> Fields:
 
 
 def encode(filter: Filter) -> bytes:
+    if isinstance(filter, ColumnComparison) and isinstance(filter.comparator, SetComparator):
+        return _encode_set(filter, filter.comparator.values)
     kind = filters.SingleColumnValueFilter if isinstance(filter, ColumnComparison) else type(filter)
     return _named(kind, _filter_fields(filter))
+
+
+def _encode_set(f: ColumnComparison, values: Sequence[bytes]) -> bytes:
+    """HBase has no `isin`, so it is sent one comparison for each value."""
+    operands: Sequence[Comparator | bytes] = values
+    members = [
+        ColumnComparison(f.family, f.qualifier, f.operator, operand, f.filter_if_missing)
+        for operand in operands or [filters.NullComparator()]
+    ]
+    return _named(filters.FilterList, _list_fields("OR" if f.operator == "=" else "AND", members))
 
 
 def _named(kind: type, fields: Fields) -> bytes:

@@ -15,8 +15,9 @@ from lsmkv._hbase.cluster import Cluster
 from lsmkv._hbase.index_table import FAMILY, IndexTable
 from lsmkv._hbase.index_writes import IndexWriter
 from lsmkv._hbase.schema import new_table
+from lsmkv._index.conditions import terms
 from lsmkv._index.order import candidates
-from lsmkv._index.spans import cannot_serve, conditions, key_ranges, spans
+from lsmkv._index.spans import cannot_serve, key_ranges, spans
 from lsmkv._model import Cell, Mutation, Query
 from lsmkv._schema import FamilySchema, TableOptions, index_exists, no_such_index
 from lsmkv._thrift import descriptors
@@ -175,8 +176,7 @@ class Indexes:
         index = self._load(self._table + INDEX_MARK + name)
         if index is None or not index.ready:
             raise no_such_index(self._table, name, [n for n, i in self.fetch().items() if i.ready])
-        tests = conditions(query)
-        if index.columns[0] not in tests:
+        if (tests := terms(index.columns, query)) is None:
             raise cannot_serve(name, index.columns, query)
         families = [schema[f] for f in map(family_of, index.columns) if f in schema]
         if query.time_range and any(family.keep_deleted_cells for family in families):

@@ -3,12 +3,13 @@
 A filter is sent unless HBase would then answer otherwise than a folder does, which it would if
 
 - the filter counts rows or ends the scan: HBase starts it afresh in each region and each page;
+- HBase lacks it: `~` on a filter that seeks, or an `isin` too long to send value by value;
 - it looks at a value in a MOB family: once flushed, HBase shows it the reference instead;
 - it seeks where HBase then loses cells or fails: over rows, unless going forward with only
   comparisons beside it; or over columns, in reverse with an OR;
 - it is more than a test of whole rows, and either `col()` needs a column that the read does not
-  select, or it tests one column in a reversed scan of several families, or the scan goes through
-  an index, and so is made of gets.
+  select, or it has an `isin`, or it tests one column in a reversed scan of several families, or
+  the scan goes through an index, and so is made of gets.
 
 Such a filter runs here, over every version of the selected columns, and the servers get only
 those of its members that drop whole rows.
@@ -28,8 +29,11 @@ from lsmkv.filters import Filter, _plan
 from lsmkv.filters._base import COUNTS_ROWS, REMEMBERS, Wrapper
 from lsmkv.filters._cell_filters import CompareFilter
 from lsmkv.filters._column_filters import ColumnComparison, ColumnFilter
+from lsmkv.filters._comparators import SetComparator
+from lsmkv.filters._row_filters import KeyTest
 from lsmkv.filters._run import Candidate, FilterRun
 
+_MOST_VALUES: Final = 256  # of an `isin`; a region server shows every cell to each comparison
 _KEY_ONLY: Final = filters.KeyOnlyFilter()
 _EVERY_CELL: Final = filters.QualifierFilter(">=", b"")
 _LENGTHS: Final = filters.KeyOnlyFilter(True)
@@ -94,6 +98,7 @@ class Pushdown:
             bool(self._scan and filter._traits & (COUNTS_ROWS | REMEMBERS))
             or bool((self._hidden or needs_all) and not whole_rows)
             or bool(self._query.index and not whole_rows)
+            or (not whole_rows and any(_values(part) is not None for part in _parts(filter)))
             or not self._sees_alike(filter)
             or not self._seeks_soundly([filter])
         )
@@ -108,8 +113,10 @@ class Pushdown:
         return [*members, _EVERY_CELL] if members and needs_all else members
 
     def _sees_alike(self, filter: Filter) -> bool:
-        """Whether a region server would show the filter the values that a folder does."""
+        """Whether a region server can run the filter, and on the values that a folder shows it."""
         for part in _parts(filter):
+            if isinstance(part, KeyTest) or len(_values(part) or ()) > _MOST_VALUES:
+                return False
             if isinstance(part, ColumnFilter):
                 unselected = part.column in self._hidden and not isinstance(part, ColumnComparison)
                 if unselected or part.family in self._mob:
@@ -180,6 +187,13 @@ class Pushdown:
             family, _, qualifier = passed.column.partition(b":")
             kept.append(ReadCell(family, qualifier, passed.value, passed.timestamp))
         return kept
+
+
+def _values(filter: Filter) -> tuple[bytes, ...] | None:
+    """What an `isin` or its negation looks for."""
+    if isinstance(filter, ColumnComparison) and isinstance(filter.comparator, SetComparator):
+        return filter.comparator.values
+    return None
 
 
 def _seeks_rows(filter: Filter) -> bool:

@@ -11,6 +11,7 @@ from lsmkv._index.spans import Span
 
 MEMORY: Final = 32 << 20
 KEY_OVERHEAD: Final = 100  # a bytes object, and its place in a set
+MOST_MERGED: Final = 64  # spans in row order that are read side by side; more are sorted instead
 
 # Gives a span's keys, some at a time: in descending order if asked, or else ascending.
 ReadSpan: TypeAlias = Callable[[Span, bool], Iterable[Sequence[bytes]]]
@@ -24,16 +25,16 @@ def candidates(
     def rows(some: list[Span], descending: bool) -> Iterator[list[bytes]]:
         return (span.rows(keys) for span in some for keys in read(span, descending))
 
-    if not spans[-1].shared:
+    ordered = [span for span in spans if span.shared]
+    if not 0 < len(ordered) <= MOST_MERGED:
         return _sorted(partial(rows, spans, False), low, high, reverse)
-    in_order = chain.from_iterable(rows(spans[-1:], reverse))
-    if len(spans) == 1:
-        return in_order
-    wild = _sorted(partial(rows, spans[:-1], False), low, high, reverse)
-    if (first := next(wild, None)) is None:
-        return in_order
-    both = merge(chain([first], wild), in_order, reverse=reverse)
-    return map(itemgetter(0), groupby(both))
+    streams: list[Iterator[bytes]] = [chain.from_iterable(rows([s], reverse)) for s in ordered]
+    rest = _sorted(partial(rows, spans[: -len(ordered)], False), low, high, reverse)
+    if (first := next(rest, None)) is not None:
+        streams.append(chain([first], rest))
+    if len(streams) == 1:
+        return streams[0]
+    return map(itemgetter(0), groupby(merge(*streams, reverse=reverse)))
 
 
 def _sorted(

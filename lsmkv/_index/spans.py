@@ -1,16 +1,15 @@
 """Which of an index's entries a read needs: equality on leading columns, a range on the next."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from lsmkv._arguments import lowest_end, prefix_end, show
+from lsmkv._index.conditions import Term
 from lsmkv._index.entries import END, PAST_END, ROW, VALUE_BYTES, WILDCARD, escaped, part, rows_of
 from lsmkv._model import Query
 from lsmkv.filters import FilterList
-from lsmkv.filters._plan import required_comparisons, row_ranges
-from lsmkv.filters._ranges import Range, intersection
-
-Conditions: TypeAlias = dict[bytes, list[tuple[str, bytes]]]  # column -> operators and operands
+from lsmkv.filters._plan import row_ranges
+from lsmkv.filters._ranges import Range, intersection, union
 
 
 class Span(NamedTuple):
@@ -25,24 +24,23 @@ class Span(NamedTuple):
         return [key[start:] for key in keys] if start else rows_of(keys)
 
 
-def conditions(query: Query) -> Conditions:
-    """What the newest values of every row of the result satisfy."""
-    found: Conditions = {}
-    if query.filter is not None and not query.raw:  # a raw read tests markers too
-        for column, operator, operand in required_comparisons(query.filter, query.columns):
-            if operator != "!=":
-                found.setdefault(column, []).append((operator, operand))
-    return found
-
-
 def key_ranges(query: Query) -> list[Range]:
     """The rows that the bounds and the filter's tests of keys leave."""
     assert query.filter is not None
     return intersection(row_ranges(query.filter), [(query.low, query.high)])
 
 
-def spans(columns: Sequence[bytes], tests: Conditions, low: bytes, high: bytes) -> list[Span]:
-    """For the rows from `low` up to `high`. `tests` has the first column."""
+def spans(columns: Sequence[bytes], terms: list[Term], low: bytes, high: bytes) -> list[Span]:
+    """For the rows from `low` up to `high` that satisfy any term. Those in row order come last."""
+    if len(terms) == 1:
+        return _term_spans(columns, terms[0], low, high)
+    found = {span for term in terms for span in _term_spans(columns, term, low, high)}
+    unordered = union((span.low, span.high) for span in found if not span.shared)
+    ordered = sorted(span for span in found if span.shared)
+    return [Span(*each) for each in unordered] + ordered or [Span(WILDCARD, END)]
+
+
+def _term_spans(columns: Sequence[bytes], tests: Term, low: bytes, high: bytes) -> list[Span]:
     found: list[Span] = []
     prefix = b""
     for column in columns:
@@ -71,16 +69,17 @@ def _range(prefix: bytes, tests: list[tuple[str, bytes]]) -> Span:
 
 
 def why_not(leading: Iterable[bytes], query: Query) -> str:
-    """For indexes whose first columns, `leading`, are not among the `conditions`."""
+    """For indexes whose first columns, `leading`, the filter does not compare."""
     if query.raw:
         return "a raw read uses no index"
     reason = (
         f"the filter must compare {' or '.join(map(show, dict.fromkeys(leading)))} "
-        "with =, <, <=, > or >= for every row, and drop rows that lack it, as col() does"
+        "with =, <, <=, >, >=, isin or between for every row, "
+        "and drop rows that lack it, as col() does"
     )
     if isinstance(query.filter, FilterList):
         reason += (
-            "; in a list, put that test first, join it by AND, "
+            "; in a list, put that test first, join it by AND or have it on both sides of an OR, "
             "and use no WHILE, ColumnCountGetFilter or SingleColumnValueExcludeFilter"
         )
     return reason

@@ -64,7 +64,7 @@ def misplaced_operator(self: object, other: object) -> NoReturn:
 
 
 class Filter(Frozen):
-    """Chooses rows or cells in a get or scan. Combine filters with `&` and `|`."""
+    """Chooses rows or cells in a get or scan. Combine filters with `&`, `|` and `~`."""
 
     _traits: int
     _size: int
@@ -87,10 +87,17 @@ class Filter(Frozen):
 
     __rand__ = __ror__ = misplaced_operator
 
+    def __invert__(self) -> "Filter":
+        """The rows that this condition drops. The negation is carried down to the leaves."""
+        raise TypeError(
+            f"~ needs a condition that keeps or drops whole rows, such as col('a:x') == 'p' "
+            f"or a PrefixFilter, and {self!r} is not one"
+        )
+
     def __bool__(self) -> NoReturn:
         raise TypeError(
             "a filter has no truth value: combine filters with & and |, not with `and`, `or` or "
-            "a chained comparison, and test for none with `is None`"
+            "a chained comparison, negate one with ~, and test for none with `is None`"
         )
 
 
@@ -144,6 +151,9 @@ class FilterList(Filter):
             _depth=depth,
             _traits=traits,
         )
+
+    def __invert__(self) -> "FilterList":
+        return FilterList("OR" if self.operator == "AND" else "AND", [~f for f in self.filters])
 
 
 def _join(operator: str, left: Filter, right: Filter) -> FilterList:

@@ -1,5 +1,7 @@
 """Filters that test one named column, and `col()`."""
 
+from collections.abc import Iterable
+from numbers import Number
 from typing import Any, NoReturn
 
 from lsmkv._arguments import column_name, show, to_bytes
@@ -13,7 +15,15 @@ from lsmkv.filters._base import (
     flag,
     misplaced_operator,
 )
-from lsmkv.filters._comparators import BinaryComparator, Comparator, Matcher, comparison
+from lsmkv.filters._comparators import (
+    OPPOSITES,
+    BinaryComparator,
+    Comparator,
+    LongComparator,
+    Matcher,
+    SetComparator,
+    comparison,
+)
 
 
 class ColumnFilter(Filter):
@@ -79,6 +89,12 @@ class SingleColumnValueFilter(ColumnFilter):
             _traits=traits,
         )
 
+    def __invert__(self) -> Filter:
+        if self._traits & CELLS:
+            return super().__invert__()
+        opposite, if_missing = OPPOSITES[self.operator], not self.filter_if_missing
+        return type(self)(self.family, self.qualifier, opposite, self.comparator, if_missing)
+
 
 class SingleColumnValueExcludeFilter(SingleColumnValueFilter):
     """A SingleColumnValueFilter that leaves the tested column out of the result."""
@@ -141,6 +157,10 @@ class ColumnComparison(SingleColumnValueFilter):
     """What comparing a `col()` gives: it sees its column even if the read does not select it."""
 
     def __repr__(self) -> str:
+        if not self.filter_if_missing:
+            return f"~{~self!r}"
+        if isinstance(self.comparator, SetComparator):
+            return f"col({self.column!r}).isin({list(self.comparator.values)!r})"
         plain = isinstance(self.comparator, BinaryComparator)
         operand = self.comparator.operand if plain else self.comparator
         operator = "==" if self.operator == "=" else self.operator
@@ -155,14 +175,19 @@ class Column:
     def __init__(self, name: Binary) -> None:
         self._name = column_name(name)
 
-    def _compare(self, operator: str, operand: Comparator | Binary) -> Filter:
-        if isinstance(operand, int):
+    def _bytes(self, operand: object) -> bytes:
+        if isinstance(operand, Number):
+            counter = f"LongComparator({operand}) for a counter, " * isinstance(operand, int)
             raise TypeError(
                 f"column {show(self._name)} holds bytes, so encode {operand} as it is stored: "
-                f"LongComparator({operand}) for a counter, or a str, zero-padded so that it sorts"
+                f"{counter}keys.pack({operand}), which sorts as numbers do, or a zero-padded str. "
+                "For columns that have types, use db.sql()"
             )
+        return to_bytes(operand, "the operand", self._name)
+
+    def _compare(self, operator: str, operand: Comparator | Binary) -> Filter:
         if not isinstance(operand, Comparator):
-            operand = to_bytes(operand, "the operand", self._name)
+            operand = self._bytes(operand)
         family, _, qualifier = self._name.partition(b":")
         return ColumnComparison(family, qualifier, operator, operand, True, True)
 
@@ -184,7 +209,25 @@ class Column:
     def __gt__(self, operand: Comparator | Binary) -> Filter:
         return self._compare(">", operand)
 
+    def isin(self, values: Iterable[Binary | LongComparator]) -> Filter:
+        """Rows whose value is one of `values`. It costs one set lookup a row, however many."""
+        if isinstance(values, str | bytes | bytearray | memoryview):
+            raise TypeError(f"isin takes a list of values, as in isin([{values!r}])")
+        wanted = {v.operand if isinstance(v, LongComparator) else self._bytes(v) for v in values}
+        return self._compare("=", wanted.pop() if len(wanted) == 1 else SetComparator(wanted))
+
+    def between(self, low: Comparator | Binary, high: Comparator | Binary) -> Filter:
+        """Rows whose value is at least `low` and at most `high`."""
+        return (self >= low) & (self <= high)
+
+    def exists(self) -> Filter:
+        """Rows that have the column, even with an empty value."""
+        return self >= b""
+
     __and__ = __or__ = __rand__ = __ror__ = misplaced_operator
+
+    def __invert__(self) -> NoReturn:
+        raise TypeError(f"~ binds tighter than a comparison: write ~({self!r} == 'x')")
 
     def __bool__(self) -> NoReturn:
         raise TypeError(f"{self!r} is not a filter yet; compare it, as in {self!r} == 'x'")

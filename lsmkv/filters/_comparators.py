@@ -1,7 +1,7 @@
 """HBase's comparators. A filter keeps data for which `data OP operand` holds."""
 
 import operator as operators
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, Final, TypeAlias
 
@@ -24,6 +24,7 @@ OPERATORS: Final[dict[str, _Compare]] = {
     ">=": operators.le,
     ">": operators.lt,
 }
+OPPOSITES: Final = {"<": ">=", "<=": ">", "=": "!=", "!=": "=", ">=": "<", ">": "<="}
 _BITWISE: Final = {"AND": operators.and_, "OR": operators.or_, "XOR": operators.xor}
 
 
@@ -152,6 +153,21 @@ class RegexStringComparator(_Search):
             ignore_case=ignore_case,
             _finds=lambda data: regex.search(_text(data)) is not None,
         )
+
+
+class SetComparator(_Search):
+    """Equal to data that is one of `values`. It is what `isin` makes, and HBase has no such one."""
+
+    values: tuple[bytes, ...]
+
+    def __init__(self, values: Iterable[bytes]) -> None:
+        members = frozenset(values)
+        ordered = tuple(sorted(members))
+        # The operand is never compared. It counts the values towards the filter's size.
+        self._define((ordered,), b",".join(ordered), values=ordered, _finds=members.__contains__)
+
+    def _matcher(self, compare: _Compare) -> Matcher:
+        return self._finds if compare is operators.eq else super()._matcher(compare)
 
 
 _TEXTUAL: Final = (SubstringComparator, RegexStringComparator)

@@ -41,6 +41,17 @@ def intersection(left: list[Range], right: list[Range]) -> list[Range]:
     return common
 
 
+def complement(ranges: list[Range]) -> list[Range]:
+    gaps, start = [], b""
+    for low, high in ranges:
+        if low:
+            gaps.append((start, low))
+        if not high:
+            return gaps
+        start = high
+    return [*gaps, (start, b"")]
+
+
 def started(ranges: list[Range], row: bytes) -> int:
     """How many of the ranges start at or before `row`."""
     return bisect_right(ranges, row, key=_LOW)

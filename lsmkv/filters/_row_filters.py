@@ -9,13 +9,14 @@ from lsmkv._model import Binary
 from lsmkv._schema import whole_number
 from lsmkv.filters._base import COUNTS_ROWS, KEY, RETIRES_LATE, SEEKS_KEY, STOPS, Filter, flag
 from lsmkv.filters._comparators import (
+    OPPOSITES,
     BinaryComparator,
     BinaryPrefixComparator,
     Comparator,
     Matcher,
     comparison,
 )
-from lsmkv.filters._ranges import EVERYTHING, Range, contains, union
+from lsmkv.filters._ranges import EVERYTHING, Range, complement, contains, union
 
 _FIXED_BITS: Final = bytes.maketrans(b"\0\1", b"\xff\0")
 _LONGEST_FRONT: Final = 64  # each byte of a fuzzy key's fixed front costs one more range
@@ -26,6 +27,39 @@ class KeyFilter(Filter):
 
     _matches: Matcher
     _ranges: list[Range]
+
+    def __invert__(self) -> Filter:
+        return KeyTest(self, True)
+
+
+class KeyTest(KeyFilter):
+    """What `~` makes of a filter that seeks: a plain test of the key, which HBase does not have.
+
+    It is kept even when negated twice, because in an OR list a filter that seeks lets cells leak.
+    """
+
+    _traits = KEY
+    filter: KeyFilter
+    negated: bool
+
+    def __init__(self, filter: KeyFilter, negated: bool) -> None:
+        matches, ranges = filter._matches, filter._ranges
+        if negated:  # a fuzzy filter's ranges also hold keys that it rejects
+            ranges = complement(ranges) if isinstance(filter, MultiRowRangeFilter) else [EVERYTHING]
+        self._define(
+            (filter, negated),
+            filter._size - 8,
+            filter=filter,
+            negated=negated,
+            _matches=lambda row: matches(row) != negated,
+            _ranges=ranges,
+        )
+
+    def __invert__(self) -> Filter:
+        return KeyTest(self.filter, not self.negated)
+
+    def __repr__(self) -> str:
+        return f"{'~' if self.negated else '~~'}{self.filter!r}"
 
 
 class PrefixFilter(KeyFilter):
@@ -43,6 +77,9 @@ class PrefixFilter(KeyFilter):
             _matches=lambda row: row.startswith(start),
             _ranges=[(start, prefix_end(start))],
         )
+
+    def __invert__(self) -> Filter:
+        return RowFilter("!=", BinaryPrefixComparator(self.prefix))
 
 
 class RowFilter(KeyFilter):
@@ -62,6 +99,9 @@ class RowFilter(KeyFilter):
             _matches=matches,
             _ranges=_compared_ranges(operator, comparator),
         )
+
+    def __invert__(self) -> Filter:
+        return RowFilter(OPPOSITES[self.operator], self.comparator)
 
 
 def _compared_ranges(operator: str, comparator: Comparator) -> list[Range]:

@@ -46,7 +46,7 @@ class _ByKey(State):
 
 
 class Row(_ByKey):
-    def __init__(self, filter: rows.RowFilter) -> None:
+    def __init__(self, filter: rows.KeyFilter) -> None:
         self._matches = filter._matches
 
     def rejects_key(self, row: bytes) -> bool:
@@ -346,6 +346,7 @@ class DependentColumn(State):
 
 _STATES: Final[dict[type[Filter], Callable[[Any], State]]] = {
     rows.RowFilter: Row,
+    rows.KeyTest: Row,
     rows.PageFilter: Page,
     cells.FamilyFilter: Family,
     cells.QualifierFilter: Qualifier,

@@ -61,7 +61,7 @@ def test_limits():
     ("make", "error", "message"),
     [
         (lambda: col("a:x") < 5, TypeError, r"'a:x' holds bytes.*LongComparator\(5\)"),
-        (lambda: col("a:x") < 1.5, TypeError, "column 'a:x'.*encode it first"),
+        (lambda: col("a:x") < 1.5, TypeError, r"column 'a:x'.*keys.pack\(1.5\)"),
         (lambda: col("x"), ValueError, "no colon"),
         (lambda: A and B, TypeError, "combine filters with & and"),
         (lambda: "a" < col("a:x") < "z", TypeError, "chained comparison"),

@@ -108,7 +108,13 @@ class History:
         if self.random.random() < 0.2:
             family, qualifier = column.split(b":")
             return filters.SingleColumnValueFilter(family, qualifier, operator, value, True)
-        return col(column)._compare(operator, value)
+        test = col(column)._compare(operator, value)
+        match self.random.randrange(8):
+            case 0 if operator == "=":
+                return col(column).isin([value, self.value(), self.value()])
+            case 1:
+                return test | col(column).between(self.value(), self.value())
+        return test
 
     def read(self, table, name):
         """A scan's arguments, with a filter that the index can nearly always serve."""
@@ -145,6 +151,7 @@ class History:
         return self.random.choice(
             [
                 col(column) != self.value(),
+                ~col(column).isin([self.value(), self.value()]),
                 (col(column) == self.value()) | (col(b"a:x") > self.value()),
                 filters.PrefixFilter(self.prefix()),
                 filters.RowFilter(">", self.row()),

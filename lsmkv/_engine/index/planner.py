@@ -8,10 +8,10 @@ from msgspec import Struct
 from lsmkv._engine.index.estimate import rows_in, rows_in_table
 from lsmkv._engine.state.view import Index, TableView
 from lsmkv._index import order
+from lsmkv._index.conditions import terms
 from lsmkv._index.spans import (
     Span,
     cannot_serve,
-    conditions,
     key_ranges,
     spans,
     why_not,
@@ -53,22 +53,22 @@ def plan(view: TableView, query: Query) -> Plan:
             raise no_such_index(view.meta.name, query.index, known)
     elif not ready or query.filter is None:
         return Plan(None, "")
-    tests = conditions(query)
-    if not (usable := [index for index in ready if index.columns[0] in tests]):
+    usable = [(i, found) for i in ready if (found := terms(i.columns, query)) is not None]
+    if not usable:
         if query.index:
             raise cannot_serve(query.index, ready[0].columns, query)
         return Plan(None, why_not([index.columns[0] for index in ready], query))
     if not (ranges := key_ranges(query)):
         return Plan(None, "the key range is empty")
 
-    position = usable[0].positions[0]
+    position = usable[0][0].positions[0]
     rows = rows_in_table(view, position)
     total = max(rows, 1)
     if ranges != [EVERYTHING]:
         measured = ranges if len(ranges) <= _MAX_RANGES else [(ranges[0][0], ranges[-1][1])]
         rows = sum([rows_in_table(view, position, *each) for each in measured])
     low, high = ranges[0][0], ranges[-1][1]
-    routes = [Route(index, spans(index.columns, tests, low, high), low, high) for index in usable]
+    routes = [Route(i, spans(i.columns, found, low, high), low, high) for i, found in usable]
     costs = [_cost(route, rows / total, query.limit) for route in routes]
     cost, hits = min(costs)
     best = routes[costs.index((cost, hits))]
@@ -84,8 +84,11 @@ def plan(view: TableView, query: Query) -> Plan:
 def _cost(route: Route, share: float, limit: int | None) -> tuple[float, float]:
     """With the rows that it would look up if there were no limit. `share` is the key range's."""
     hits = to_sort = 0.0
-    for span in route.spans:
-        count = rows_in(route.index.store, span.low, span.high)
+    # Of very many spans, a sample is measured. An index's first span holds its wildcards.
+    first, *rest = route.spans
+    sample = rest[:: len(rest) // order.MOST_MERGED + 1]
+    for span, weight in [(first, 1.0), *((each, len(rest) / len(sample)) for each in sample)]:
+        count = weight * rows_in(route.index.store, span.low, span.high)
         if span.shared:  # so it covers the key range alone
             hits += count
         else:
