@@ -4,7 +4,7 @@ Start with `lsmkv.open`.
 """
 
 from lsmkv import filters, keys
-from lsmkv._api import Batch, Database, Table
+from lsmkv._api import Batch, Database, DatabaseBatch, Table
 from lsmkv._errors import (
     ClosedError,
     CorruptionError,
@@ -22,8 +22,8 @@ from lsmkv._errors import (
     UnsupportedError,
 )
 from lsmkv._model import Cell, CellType, CheckReport, RegionInfo, SnapshotInfo
-from lsmkv._open import open
-from lsmkv._schema import FamilySchema, TableOptions
+from lsmkv._open import memory, open
+from lsmkv._schema import FamilyOptions, FamilySchema, TableOptions
 from lsmkv.filters import Filter, col
 
 __version__ = "0.1.0"
@@ -36,7 +36,9 @@ __all__ = [
     "ClosedError",
     "CorruptionError",
     "Database",
+    "DatabaseBatch",
     "Error",
+    "FamilyOptions",
     "FamilySchema",
     "Filter",
     "FilterSyntaxError",
@@ -57,5 +59,6 @@ __all__ = [
     "col",
     "filters",
     "keys",
+    "memory",
     "open",
 ]

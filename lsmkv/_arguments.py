@@ -1,8 +1,9 @@
 """Turns what a caller passed into checked bytes, mutations and queries, for both backends."""
 
 import math
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, TypeAlias, TypedDict
 
 from lsmkv._errors import LimitError
 from lsmkv._model import (
@@ -19,17 +20,38 @@ from lsmkv._model import (
     Row,
     Selection,
 )
-from lsmkv._schema import simple_name, whole_number
+from lsmkv._schema import is_integer, simple_name, whole_number
 
 if TYPE_CHECKING:
     from lsmkv.filters import Filter
 
-Data: TypeAlias = Mapping[Any, Binary]  # Any, because a Mapping's key type is invariant
+# The key is Any because a Mapping's key type is invariant. `Sequence[object]` is what mypy infers
+# for the values of a dict that holds both str and bytes.
+Data: TypeAlias = Mapping[Any, Binary | Sequence[object]]
 Columns: TypeAlias = Binary | Iterable[Binary]
 FilterLike: TypeAlias = "Filter | str | bytes"
 IndexChoice: TypeAlias = str | Literal[False] | None
+TimeRange: TypeAlias = tuple[SupportsIndex, SupportsIndex]
+Seconds: TypeAlias = float | SupportsIndex | timedelta
 
 _BINARY = (bytes, bytearray, memoryview, str)
+
+
+class ReadArguments(TypedDict, total=False):
+    """The keywords of `scan_cells`, which include those of the other reads."""
+
+    start: Binary | None
+    stop: Binary | None
+    after: Binary | None
+    prefix: Binary | None
+    columns: Columns | None
+    filter: "FilterLike | None"
+    time_range: TimeRange | None
+    limit: SupportsIndex | None
+    reverse: bool
+    index: IndexChoice
+    versions: SupportsIndex | None
+    raw: bool
 
 
 def to_bytes(value: object, what: str, column: bytes | None = None) -> bytes:
@@ -39,13 +61,11 @@ def to_bytes(value: object, what: str, column: bytes | None = None) -> bytes:
         return value.encode()
     if isinstance(value, bytes | bytearray | memoryview):
         return bytes(value)
-    if isinstance(value, int):
-        hint = "str(n), or n.to_bytes(8, 'big', signed=True) for a counter"
-    else:
-        hint = "str(value), json.dumps(value) or value.tobytes()"
     subject = what if column is None else f"{what} of column {show(column)}"
     raise TypeError(
-        f"{subject} must be bytes or str, not {type(value).__name__}; encode it first, as in {hint}"
+        f"{subject} must be bytes or str, not {type(value).__name__}; encode it first, as with "
+        "lsmkv.keys.pack(), which keeps numbers and times in order, or use a table with typed "
+        "columns through db.sql() or db.load()"
     )
 
 
@@ -105,11 +125,22 @@ def timestamp_of(timestamp: object) -> int | None:
 def ttl_ms(ttl: object) -> int | None:
     if ttl is None:
         return None
-    if not isinstance(ttl, int | float) or isinstance(ttl, bool):
-        raise TypeError(f"ttl must be a number of seconds, not {type(ttl).__name__}")
-    if not 0 < ttl < LATEST // 1000:
+    seconds = seconds_of("ttl", ttl)
+    if not 0 < seconds < LATEST // 1000:
         raise ValueError(f"ttl must be a positive, finite number of seconds, not {ttl}")
-    return max(1, math.floor(ttl * 1000 + 0.5))
+    return max(1, math.floor(seconds * 1000 + 0.5))
+
+
+def seconds_of(what: str, value: Any) -> float:
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    if isinstance(value, float):
+        return float(value)
+    if not is_integer(value):
+        raise TypeError(
+            f"{what} must be a number of seconds or a timedelta, not {type(value).__name__}"
+        )
+    return int(value)
 
 
 def put_mutation(row: object, data: object, timestamp: object, ttl: object) -> Mutation:
@@ -213,6 +244,20 @@ def filter_of(filter: FilterLike) -> "Filter":
     return filter
 
 
+def tested_families(filter: "Filter") -> set[bytes]:
+    """The families of the columns that the filter, or any part of it, tests by name."""
+    families, parts = set(), [filter]
+    for part in parts:
+        fields = vars(part)
+        if "column" in fields:
+            families.add(family_of(fields["column"]))
+        elif "filter" in fields:
+            parts.append(fields["filter"])
+        else:
+            parts += fields.get("filters", ())
+    return families
+
+
 def prefix_end(prefix: bytes) -> bytes:
     """The first key past every key with this prefix; `b""` if there is none."""
     stem = prefix.rstrip(b"\xff")
@@ -226,8 +271,8 @@ def scan_query(
     prefix: Binary | None = None,
     columns: Columns | None = None,
     filter: "FilterLike | None" = None,
-    time_range: tuple[int, int] | None = None,
-    limit: int | None = None,
+    time_range: TimeRange | None = None,
+    limit: SupportsIndex | None = None,
     reverse: bool = False,
     index: IndexChoice = None,
 ) -> Query:
@@ -271,13 +316,13 @@ def lowest_end(a: bytes, b: bytes) -> bytes:
 
 
 def get_query(
-    columns: Columns | None, time_range: tuple[int, int] | None, filter: "FilterLike | None"
+    columns: Columns | None, time_range: TimeRange | None, filter: "FilterLike | None"
 ) -> Query:
     chosen = None if filter is None else filter_of(filter)
     return Query(b"", b"", selection(columns), chosen, time_range_of(time_range))
 
 
-def with_versions(query: Query, versions: int | None, raw: bool) -> Query:
+def with_versions(query: Query, versions: SupportsIndex | None, raw: bool) -> Query:
     if raw and query.columns and any(query.columns.values()):
         raise ValueError("a raw read can name families but not columns, as in HBase")
     query.versions = ALL_VERSIONS if versions is None else whole_number("versions", versions, 1)

@@ -1,6 +1,9 @@
 """What can go wrong, by whose fault. Plain bad arguments are `TypeError` and `ValueError`."""
 
 import importlib
+import sys
+import warnings
+from traceback import walk_stack
 from types import ModuleType
 
 
@@ -58,6 +61,16 @@ class StorageError(Error):
 
 class UnsupportedError(Error):
     """This backend, installation or version of lsmkv cannot do what was asked."""
+
+
+def warn(message: str) -> None:
+    """For a likely mistake that is no error. The warning points at the caller of lsmkv."""
+    for level, (frame, _) in enumerate(walk_stack(sys._getframe()), 1):
+        module = str(frame.f_globals.get("__name__"))
+        if module.startswith("lsmkv._thrift."):  # the mistake is a remote client's
+            return
+        if not module.startswith("lsmkv."):
+            return warnings.warn(message, stacklevel=level)
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -4,10 +4,10 @@ import os
 import re
 import time
 from collections.abc import Callable
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, SupportsIndex, TypeAlias, get_args
 
 from lsmkv._api import Database
-from lsmkv._errors import import_extra
+from lsmkv._errors import import_extra, warn
 from lsmkv._schema import MIN_SIZE, suggest, whole_number
 
 Durability: TypeAlias = Literal["skip_wal", "async_wal", "sync_wal", "fsync_wal"]
@@ -18,8 +18,8 @@ def open(
     *,
     read_only: bool = False,
     durability: Durability = "sync_wal",
-    memstore_size: int = 128 << 20,
-    block_cache_size: int = 256 << 20,
+    memstore_size: SupportsIndex = 128 << 20,
+    block_cache_size: SupportsIndex = 256 << 20,
     background: bool = True,
     clock: Callable[[], int] | None = None,
 ) -> Database:
@@ -33,12 +33,8 @@ def open(
         raise ValueError(
             f"unknown durability {durability!r}; {suggest(str(durability), get_args(Durability))}"
         )
-    whole_number("memstore_size", memstore_size, MIN_SIZE)
-    whole_number("block_cache_size", block_cache_size, 0)
-    if clock is not None and not callable(clock):
-        raise TypeError("clock must be a function that returns milliseconds")
-    if clock is time.time or clock is time.time_ns:  # every TTL would be wrong, and nothing fail
-        raise ValueError("clock must return milliseconds; leave it out for the system's time")
+    sizes = _checked_sizes(memstore_size, block_cache_size)
+    _check_clock(clock)
 
     if isinstance(target, str) and target.startswith("hbase://"):
         import_extra("thriftpy2", "hbase")
@@ -46,6 +42,44 @@ def open(
 
         return connect(target, read_only=read_only, durability=durability, clock=clock)
 
+    from lsmkv._engine import Settings, open_folder
+
+    settings = Settings(read_only, durability, *sizes, background, clock)
+    return open_folder(_folder_path(target), settings)
+
+
+def memory(
+    *,
+    memstore_size: SupportsIndex = 128 << 20,
+    block_cache_size: SupportsIndex = 256 << 20,
+    background: bool = True,
+    clock: Callable[[], int] | None = None,
+) -> Database:
+    """A new, empty database with no folder. Its data ends with it, unless `backup` saves it."""
+    from lsmkv._engine import Settings, open_folder
+    from lsmkv._engine.system.ramfs import RamFileSystem
+
+    sizes = _checked_sizes(memstore_size, block_cache_size)
+    _check_clock(clock)
+    fs = RamFileSystem()
+    return open_folder(fs.folder, Settings(False, "skip_wal", *sizes, background, clock), fs)
+
+
+def _checked_sizes(memstore_size: object, block_cache_size: object) -> tuple[int, int]:
+    return (
+        whole_number("memstore_size", memstore_size, MIN_SIZE),
+        whole_number("block_cache_size", block_cache_size, 0),
+    )
+
+
+def _check_clock(clock: object) -> None:
+    if clock is not None and not callable(clock):
+        raise TypeError("clock must be a function that returns milliseconds")
+    if clock is time.time or clock is time.time_ns:  # every TTL would be wrong, and nothing fail
+        raise ValueError("clock must return milliseconds; leave it out for the system's time")
+
+
+def _folder_path(target: str | os.PathLike[str]) -> str:
     path = os.fsdecode(target)
     if not path or re.match(r"\w+://", path):
         raise ValueError(f"cannot open {path!r}: give a folder or hbase://host:port")
@@ -55,8 +89,11 @@ def open(
     # A mistyped URL, or one that has been through `Path`, must not become an empty folder.
     if re.match(r"\s*(hbase:|[\w+.-]{2,}:/)", path, re.IGNORECASE) and not os.path.isdir(path):
         raise ValueError(f"cannot open {path!r}: give a folder, or hbase://host:port as a str")
-
-    from lsmkv._engine import Settings, open_folder
-
-    settings = Settings(read_only, durability, memstore_size, block_cache_size, background, clock)
-    return open_folder(path, settings)
+    if path == ":memory:":
+        warn("this opens a folder named ':memory:'; lsmkv.memory() gives a database with no folder")
+    elif os.path.expanduser(path) != path:
+        warn(
+            f"'~' is not expanded, so this opens {os.path.abspath(path)!r}; "
+            "os.path.expanduser() gives the path in your home folder"
+        )
+    return path

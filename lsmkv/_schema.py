@@ -1,19 +1,20 @@
 """Names and options of namespaces, tables and families, under HBase's rules."""
 
+import operator
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any, Final, Literal, TypeAlias, TypeVar
+from datetime import timedelta
+from typing import Any, Final, Literal, SupportsIndex, TypeAlias, TypedDict, TypeVar
 
 from msgspec import Struct, structs
 
-from lsmkv._errors import NoSuchFamilyError, TableExistsError
+from lsmkv._errors import NoSuchFamilyError, TableExistsError, warn
 
 FOREVER: Final = 2**31 - 1
 MIN_SIZE: Final = 4 << 10
 BUILT_IN_NAMESPACES: Final = ("default", "hbase")
 
 Options: TypeAlias = Mapping[str, Any]
-Families: TypeAlias = Iterable[str | bytes] | Mapping[Any, "Options | FamilySchema | None"]
 
 
 class FamilySchema(Struct, frozen=True, kw_only=True):
@@ -42,6 +43,35 @@ class TableOptions(Struct, frozen=True, kw_only=True):
     memstore_flushsize: int = 128 << 20
     compaction_enabled: bool = True
 
+
+class FamilyOptions(TypedDict, total=False):
+    """The fields of `FamilySchema` as a caller gives them, for a type checker to check."""
+
+    versions: SupportsIndex
+    min_versions: SupportsIndex
+    ttl: SupportsIndex | timedelta | None
+    keep_deleted_cells: bool | Literal["ttl"]
+    new_version_behavior: bool
+    compression: str
+    blocksize: SupportsIndex
+    bloomfilter: str
+    prefix_length: SupportsIndex | None
+    is_mob: bool
+    mob_threshold: SupportsIndex
+    cold_storage: str | None
+    cold_after: SupportsIndex | timedelta | None
+    cold_threshold: SupportsIndex | None
+
+
+class TableChanges(TypedDict, total=False):
+    """Likewise for `TableOptions`."""
+
+    max_filesize: SupportsIndex
+    memstore_flushsize: SupportsIndex
+    compaction_enabled: bool
+
+
+Families: TypeAlias = Iterable[str | bytes] | Mapping[Any, FamilyOptions | FamilySchema | None]
 
 _RANGES: Final = {
     "versions": (1, FOREVER),
@@ -90,9 +120,20 @@ def index_exists(table: str, name: str, columns: Iterable[bytes]) -> ValueError:
     return ValueError(f"table {table!r} already has an index {name!r}, on {listed}")
 
 
-def whole_number(what: str, value: object, low: int, high: int = 2**63 - 1) -> int:
-    if not isinstance(value, int) or isinstance(value, bool):
-        raise TypeError(f"{what} must be an int, not {type(value).__name__}")
+def is_integer(value: object) -> bool:
+    """True for NumPy's integers too, and not for a bool."""
+    try:
+        operator.index(value)  # type: ignore[arg-type]
+    except TypeError:
+        return False
+    return not isinstance(value, bool)
+
+
+def whole_number(what: str, value: Any, low: int, high: int = 2**63 - 1) -> int:
+    if type(value) is not int:
+        if not is_integer(value):
+            raise TypeError(f"{what} must be an int, not {type(value).__name__}")
+        value = operator.index(value)
     if not low <= value <= high:
         bound = f"at least {low}" if value < low else f"at most {high}"
         raise ValueError(f"{what} must be {bound}, not {value}")
@@ -104,6 +145,10 @@ def _option(name: str, value: object) -> object:
         return None
     if value is None and name == "ttl":
         return FOREVER
+    if isinstance(value, timedelta) and name in ("ttl", "cold_after"):
+        if value.microseconds:
+            raise ValueError(f"a family's {name} must be whole seconds, not {value}")
+        value = value // timedelta(seconds=1)
     if name in _RANGES:
         return whole_number(name, value, *_RANGES[name])
     if name in _FLAGS and isinstance(value, bool):
@@ -150,13 +195,18 @@ def _cold_url(url: str) -> str:
     return url
 
 
-def with_options(base: _S, options: Options) -> _S:
-    """`base` with `options` checked and applied."""
-    known = base.__struct_fields__
+def checked_options(kind: type[_S], options: Options) -> Options:
+    """Each option in the form in which it is stored."""
+    known = kind.__struct_fields__
     for name in options:
         if name not in known:
             raise ValueError(f"unknown option {name!r}; {suggest(str(name), known)}")
-    changed = structs.replace(base, **{k: _option(k, v) for k, v in options.items()})
+    return {name: _option(name, value) for name, value in options.items()}
+
+
+def with_options(base: _S, options: Options) -> _S:
+    """`base` with `options` checked and applied."""
+    changed = structs.replace(base, **checked_options(type(base), options))
     if isinstance(changed, FamilySchema):
         _check_together(changed)
     return changed
@@ -178,8 +228,17 @@ def _check_together(family: FamilySchema) -> None:
         )
 
 
-def family_options(families: Families) -> dict[str, Options]:
-    """What the caller said of each family, from a list of names or a mapping."""
+def warn_of_idle_options(given: Mapping[str, Options], result: Mapping[str, FamilySchema]) -> None:
+    default = FamilySchema().mob_threshold
+    for name, options in given.items():
+        # A whole schema, such as one copied from another table, always has both options.
+        meant = "is_mob" not in options or result[name].mob_threshold != default
+        if "mob_threshold" in options and meant and not result[name].is_mob:
+            warn(f"mob_threshold does nothing in family {name!r} without is_mob=True")
+
+
+def family_options(families: object) -> dict[str, Options]:
+    """What the caller said of each family, from a list of names or a mapping, checked."""
     if isinstance(families, str | bytes):
         families = [families]
     if not isinstance(families, Iterable):
@@ -191,7 +250,8 @@ def family_options(families: Families) -> dict[str, Options]:
             options = structs.asdict(options)
         if not isinstance(options, Mapping | None):
             raise TypeError(f"the options of family {name!r} must be a dict or None")
-        result[family_name(name)] = options or {}
+        family = family_name(name)
+        result[family] = checked_options(FamilySchema, options or {})
     return result
 
 

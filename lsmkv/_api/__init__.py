@@ -4,8 +4,8 @@ Public methods check their arguments here, once, and call an underscored method 
 supplies. A backend overrides a public method only to put a shortcut in front of it.
 """
 
-from lsmkv._api.batch import Batch
+from lsmkv._api.batch import Batch, DatabaseBatch
 from lsmkv._api.database import Database
 from lsmkv._api.table import Scan, Table
 
-__all__ = ["Batch", "Database", "Scan", "Table"]
+__all__ = ["Batch", "Database", "DatabaseBatch", "Scan", "Table"]

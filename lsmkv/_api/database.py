@@ -4,12 +4,13 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, Self
+from typing import Any, Self, SupportsIndex
 
 from lsmkv import _schema as schema
+from lsmkv._api.batch import DatabaseBatch
 from lsmkv._api.table import Table
 from lsmkv._api.transaction import Transaction, Writes
-from lsmkv._arguments import split_points
+from lsmkv._arguments import family_of, split_points
 from lsmkv._errors import TableExistsError, UnsupportedError
 from lsmkv._model import Binary, CheckReport, SnapshotInfo
 from lsmkv._schema import Families, FamilySchema, TableOptions
@@ -24,8 +25,8 @@ class Database(ABC):
         families: Families,
         *,
         splits: Iterable[Binary] = (),
-        max_filesize: int = 10 << 30,
-        memstore_flushsize: int = 128 << 20,
+        max_filesize: SupportsIndex = 10 << 30,
+        memstore_flushsize: SupportsIndex = 128 << 20,
         compaction_enabled: bool = True,
         exist_ok: bool = False,
     ) -> Table:
@@ -44,10 +45,10 @@ class Database(ABC):
                 "compaction_enabled": compaction_enabled,
             },
         )
+        schemas = schema.altered({}, wanted)
+        schema.warn_of_idle_options(wanted, schemas)
         try:
-            return self._create_table(
-                name, schema.altered({}, wanted), split_points(splits), options
-            )
+            return self._create_table(name, schemas, split_points(splits), options)
         except TableExistsError:
             if not exist_ok:
                 raise
@@ -82,9 +83,21 @@ class Database(ABC):
         """Give a table another name, with its indexes and types. No data is copied."""
         raise UnsupportedError("rename_table() needs a database in a folder")
 
+    def batch(self) -> DatabaseBatch:
+        """As `Table.batch`, with a table's name or handle as the first argument of each call.
+
+        In a folder it is all or nothing across tables. On HBase it is atomic only by row.
+        """
+        return DatabaseBatch(self)
+
     def _write_tables(self, writes: Writes) -> None:
         """Apply writes to several tables: in a folder all or nothing, and here one by one."""
-        for table, mutations in [(self.table(name), mutations) for name, mutations in writes]:
+        parts = [(self.table(name), mutations) for name, mutations in writes]
+        for table, mutations in parts[1:]:  # so that a refused batch writes to no table
+            used = {family_of(column) for mutation in mutations for column in mutation.cells}
+            for family in used - {name.encode() for name in table.families()}:
+                raise table._no_such_family(family)
+        for table, mutations in parts:
             table._write(mutations)
 
     def _transaction(

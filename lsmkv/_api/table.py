@@ -1,44 +1,30 @@
 """A table: sorted rows of versioned cells."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from functools import partial
-from io import BufferedReader, BytesIO
-from itertools import islice
-from typing import Any, BinaryIO, Final, TypeAlias
+from typing import Any, BinaryIO, Unpack
 
 from lsmkv import _arguments as arguments
 from lsmkv import _schema as schema
+from lsmkv._api.backend import CHUNK_BYTES, CHUNK_ROWS, Scan, TableBackend
 from lsmkv._api.batch import Batch, size_of
-from lsmkv._arguments import Columns, Data, FilterLike, IndexChoice
-from lsmkv._errors import Error, NoSuchFamilyError, UnsupportedError
-from lsmkv._model import (
-    Binary,
-    Cell,
-    CellType,
-    Check,
-    ColumnBatch,
-    FilterCheck,
-    Mutation,
-    Query,
-    RegionInfo,
-    Row,
-    ValueCheck,
-)
-from lsmkv._schema import Families, FamilySchema, Options, TableOptions
-from lsmkv.filters import KeyOnlyFilter
+from lsmkv._arguments import Columns, Data, FilterLike, IndexChoice, ReadArguments
+from lsmkv._errors import Error, NoSuchFamilyError, UnsupportedError, warn
+from lsmkv._model import Binary, Cell, FilterCheck, Mutation, Query, RegionInfo, Row, ValueCheck
+from lsmkv._schema import Families, FamilySchema, TableChanges, TableOptions
+from lsmkv.filters import Filter
 
-Scan: TypeAlias = Generator[tuple[bytes, Row], None, None]
-
-CHUNK_ROWS: Final = 1000
-CHUNK_BYTES: Final = 2 << 20
+__all__ = ["CHUNK_BYTES", "CHUNK_ROWS", "Scan", "Table", "row_and_data", "with_count"]
 
 
-class Table(ABC):
+class Table(TableBackend):
     """A handle on one table, from `Database.table` or `create_table`. Threads may share it."""
 
     name: str
+    _database: Any = None  # the `Database` that made it, unless that is a cluster's
+    _filtered_families: frozenset[bytes] = frozenset()  # those that were seen to exist
 
     def __repr__(self) -> str:
         return f"<lsmkv.Table {self.name!r}>"
@@ -180,6 +166,7 @@ class Table(ABC):
         if not mutations:
             raise ValueError("check_and_mutate needs put=, delete= or both")
         check = FilterCheck(arguments.row_key(row), arguments.filter_of(filter))
+        self._warn_of_unknown_families(check.filter)
         return self._write(mutations, check=check)
 
     # Reading
@@ -194,6 +181,8 @@ class Table(ABC):
     ) -> Row:
         """The newest version of each column, in column order; `{}` for a missing row."""
         query = arguments.get_query(columns, time_range, filter)
+        if query.filter is not None:
+            self._warn_of_unknown_families(query.filter)
         return self._get([arguments.row_key(row)], query)[0]
 
     def get_many(
@@ -206,7 +195,10 @@ class Table(ABC):
     ) -> list[Row]:
         """`get` for each row, in the order asked, at one read point."""
         keys = list(map(arguments.row_key, arguments.listed(rows, "rows")))
-        return self._get(keys, arguments.get_query(columns, time_range, filter))
+        query = arguments.get_query(columns, time_range, filter)
+        if query.filter is not None:
+            self._warn_of_unknown_families(query.filter)
+        return self._get(keys, query)
 
     def open_value(self, row: Binary, column: Binary) -> BinaryIO:
         """The column's newest value, as a read-only, seekable file. KeyError if there is none."""
@@ -240,11 +232,12 @@ class Table(ABC):
         exclusive start, for the next page. `prefix` combines with all three. `index` names the
         index to go through, or is False for none.
         """
-        return self._scan(
-            arguments.scan_query(
-                start, stop, after, prefix, columns, filter, time_range, limit, reverse, index
-            )
+        query = arguments.scan_query(
+            start, stop, after, prefix, columns, filter, time_range, limit, reverse, index
         )
+        if query.filter is not None:
+            self._warn_of_unknown_families(query.filter)
+        return self._scan(query)
 
     def cells(
         self,
@@ -259,6 +252,8 @@ class Table(ABC):
         """A row's versions, newest first in each column. `raw` adds markers and what they hide."""
         query = arguments.get_query(columns, time_range, filter)
         query = arguments.with_versions(query, versions, raw)
+        if query.filter is not None:
+            self._warn_of_unknown_families(query.filter)
         return self._get_cells([arguments.row_key(row)], query)[0]
 
     def scan_cells(
@@ -281,6 +276,8 @@ class Table(ABC):
         query = arguments.scan_query(
             start, stop, after, prefix, columns, filter, time_range, limit, reverse, index
         )
+        if query.filter is not None:
+            self._warn_of_unknown_families(query.filter)
         return _flatten(self._scan_cells(arguments.with_versions(query, versions, raw)))
 
     def count(
@@ -298,13 +295,14 @@ class Table(ABC):
         index: IndexChoice = None,
     ) -> int:
         """How many rows `scan` would yield. Reads only the MOB values that the filter tests."""
-        return self._count(
-            arguments.scan_query(
-                start, stop, after, prefix, columns, filter, time_range, limit, reverse, index
-            )
+        query = arguments.scan_query(
+            start, stop, after, prefix, columns, filter, time_range, limit, reverse, index
         )
+        if query.filter is not None:
+            self._warn_of_unknown_families(query.filter)
+        return self._count(query)
 
-    def explain(self, row: Binary | None = None, **read_arguments: Any) -> object:
+    def explain(self, row: Binary | None = None, **read_arguments: Unpack[ReadArguments]) -> object:
         """Run a get of `row`, or else a scan, and report what it touched. Print the result."""
         raise UnsupportedError("explain() needs a database in a folder")
 
@@ -319,7 +317,11 @@ class Table(ABC):
         """The table's own options."""
 
     def alter(
-        self, families: Families | None = None, *, drop: Iterable[str] = (), **table_options: Any
+        self,
+        families: Families | None = None,
+        *,
+        drop: Iterable[str] = (),
+        **table_options: Unpack[TableChanges],
     ) -> None:
         """Add or change families, drop others, set table options. The rest stays as it is."""
         changes = {} if families is None else schema.family_options(families)
@@ -330,9 +332,8 @@ class Table(ABC):
                 raise ValueError(f"family {name!r} is both changed and dropped")
             if name not in current:
                 raise self._no_such_family(name.encode())
-        schema.altered(current, changes, dropped)
-        schema.with_options(TableOptions(), table_options)
-        self._alter(changes, dropped, table_options)
+        schema.warn_of_idle_options(changes, schema.altered(current, changes, dropped))
+        self._alter(changes, dropped, schema.checked_options(TableOptions, table_options))
 
     def create_index(self, name: str, columns: Columns, *, exist_ok: bool = False) -> None:
         """Index the rows by these columns' values, and return when it is built. Writes may go on.
@@ -390,89 +391,13 @@ class Table(ABC):
     def _no_such_family(self, family: bytes) -> NoSuchFamilyError:
         return schema.no_such_family(self.name, family, self.families())
 
-    # What a backend supplies. Arguments are checked, except that families may be unknown.
-
-    @abstractmethod
-    def _write(
-        self, mutations: Sequence[Mutation], *, atomic: bool = False, check: Check | None = None
-    ) -> bool:
-        """Apply mutations (perhaps none) in order, unless `check` fails. A check implies atomic."""
-
-    @abstractmethod
-    def _update(
-        self, row: bytes, changes: Mapping[bytes, int | bytes], ttl_ms: int | None = None
-    ) -> list[Cell]:
-        """Atomically increment by each int, or append each bytes. Returns the new cells."""
-
-    @abstractmethod
-    def _get(self, rows: Sequence[bytes], query: Query) -> list[Row]: ...
-
-    @abstractmethod
-    def _get_cells(self, rows: Sequence[bytes], query: Query) -> list[list[Cell]]: ...
-
-    @abstractmethod
-    def _scan(self, query: Query) -> Scan:
-        """Like `_scan_cells`, it raises for a bad query at the call, not at the first row."""
-
-    def _scan_columns(
-        self, query: Query, columns: Sequence[bytes]
-    ) -> Generator[ColumnBatch, None, None]:
-        """The rows of `_scan`, as batches of bounded size that hold just these columns.
-
-        `query.columns` must select them. It also decides which rows there are, as in any scan.
-        """
-        return _as_batches(self._scan(query), columns)
-
-    def _scan_keys(self, query: Query) -> Scan:
-        """`_scan` for a caller that looks only at the keys."""
-        return self._scan(query)
-
-    @abstractmethod
-    def _scan_cells(self, query: Query) -> Generator[list[Cell], None, None]:
-        """One list for each row that has any cells."""
-
-    @abstractmethod
-    def _count(self, query: Query) -> int: ...
-
-    def _delete_range(self, low: bytes, high: bytes) -> None:
-        """The rows with `low <= row < high`; no `high` is open. Here, by deleting each."""
-        with closing(self._scan_keys(Query(low, high, filter=KeyOnlyFilter()))) as rows:
-            while chunk := list(islice(rows, CHUNK_ROWS)):
-                self._write([Mutation(row, CellType.DELETE_FAMILY, {}) for row, _ in chunk])
-
-    def _bulk_load(self, mutations: Iterable[Mutation]) -> None:
-        """Puts and column deletes, in any order of rows. Here, as a series of ordinary writes."""
-        chunk: list[Mutation] = []
-        size = 0
-        for mutation in mutations:
-            chunk.append(mutation)
-            size += size_of(mutation)
-            if len(chunk) == CHUNK_ROWS or size >= CHUNK_BYTES:
-                self._write(chunk)
-                chunk, size = [], 0
-        self._write(chunk)
-
-    def _open_value(self, row: bytes, column: bytes) -> BinaryIO | None:
-        """None if the row lacks the column. Here, the value is read whole."""
-        (data,) = self._get([row], Query(columns=arguments.selection([column])))
-        return BufferedReader(BytesIO(data[column])) if data else None
-
-    def _attributes(self) -> Mapping[str, str]:
-        """Text that is stored with the table for the layers above, such as its SQL types."""
-        return {}
-
-    def _set_attributes(self, changes: Mapping[str, str | None]) -> None:
-        """None removes one. The rest stay."""
-        raise UnsupportedError("this backend cannot store a table's attributes")
-
-    @abstractmethod
-    def _alter(self, changes: dict[str, Options], drop: list[str], options: Options) -> None: ...
-
-    @abstractmethod
-    def _create_index(self, name: str, columns: tuple[bytes, ...]) -> None: ...
-
-    @abstractmethod
-    def _drop_index(self, name: str) -> None: ...
+    def _warn_of_unknown_families(self, filter: Filter) -> None:
+        """HBase treats such a column as missing from every row, so a typo would go unnoticed."""
+        tested = arguments.tested_families(filter)
+        if not tested <= self._filtered_families:
+            self._filtered_families = frozenset(name.encode() for name in self.families())
+            for family in sorted(tested - self._filtered_families):
+                warn(f"the filter tests a column that no row has: {self._no_such_family(family)}")
 
 
 def with_count(error: Exception, stored: int) -> Exception:
@@ -506,18 +431,3 @@ def _flatten(rows: Generator[list[Cell], None, None]) -> Generator[Cell, None, N
     with closing(rows):
         for cells in rows:
             yield from cells
-
-
-def _as_batches(rows: Scan, columns: Sequence[bytes]) -> Generator[ColumnBatch, None, None]:
-    with closing(rows):
-        while True:
-            keys, datas, size = [], [], 0
-            for row, data in rows:
-                keys.append(row)
-                datas.append(data)
-                size += sum(map(len, data.values()))
-                if len(keys) == CHUNK_ROWS or size >= CHUNK_BYTES:
-                    break
-            if not keys:
-                return
-            yield ColumnBatch(keys, [[data.get(column) for data in datas] for column in columns])
