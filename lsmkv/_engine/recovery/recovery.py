@@ -19,6 +19,7 @@ from lsmkv._errors import CorruptionError, LockedError, NotADatabaseError
 
 # What an interrupted creation leaves, and what systems put in folders unasked.
 _HARMLESS: Final = {LOCK, NEXT_CURRENT, file_name(1, "manifest"), "lost+found", ".DS_Store"}
+_HARMLESS.add("OWNER")  # the processes that share a folder lock it to choose who opens the engine
 _CHUNK: Final = 1 << 20
 
 
@@ -51,7 +52,7 @@ def lock(folder: Folder) -> File:
         holder = read_up_to(file, 256, 0).decode(errors="replace").strip() or "another process"
         raise LockedError(
             f"{folder.path} is open for writing in {holder}. Close it there, open it with "
-            "read_only=True, or share it through `lsmkv serve`."
+            "read_only=True, or open it with shared=True in every process."
         )
     program = os.path.basename(sys.argv[0] if sys.argv else "") or "python"
     holder = f"process {os.getpid()} ({program}) on {socket.gethostname()}"
