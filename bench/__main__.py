@@ -1,5 +1,6 @@
 """The command line."""
 
+import fnmatch
 import sys
 from collections.abc import Sequence
 from math import isfinite
@@ -46,6 +47,13 @@ def main() -> None:
     """
 
 
+def matching(patterns: Sequence[str], names: Sequence[str]) -> list[str]:
+    for pattern in patterns:
+        if not fnmatch.filter(names, pattern):
+            raise click.BadParameter(f"{pattern!r} is none of {', '.join(names)}")
+    return list(dict.fromkeys(name for p in patterns for name in fnmatch.filter(names, p)))
+
+
 def suite_command(name: str) -> click.Command:
     suite = suites.load(name)
 
@@ -55,8 +63,9 @@ def suite_command(name: str) -> click.Command:
         "--workload",
         "workloads",
         multiple=True,
-        type=click.Choice(list(suite.workloads)),
-        help="Run this workload. Repeatable.",
+        metavar="NAME",
+        callback=lambda _, __, patterns: matching(patterns, list(suite.workloads)),
+        help=f"Run this workload, with * for any letters. Repeatable. {', '.join(suite.workloads)}",
     )
     @click.option(
         "-p",
@@ -81,6 +90,12 @@ def suite_command(name: str) -> click.Command:
         help="Multiply the amount of data by this. The goals are meant for 1.",
     )
     @click.option("-r", "--rounds", default=suite.rounds, type=click.IntRange(1), show_default=True)
+    @click.option(
+        "--cpu",
+        is_flag=True,
+        help="Time rounds of reads and writes by the processor's clock, for tuning on a busy "
+        "machine. Waits for the disk are then left out.",
+    )
     @click.option(
         "--folder",
         type=click.Path(exists=True, file_okay=False, path_type=Path),

@@ -23,7 +23,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from bench import system
 from bench.peers import Memory, Spec, Store, make_store
-from bench.results import Figure, Goal, Unit
+from bench.results import Figure, Goal, Grid, GridGoal, Unit
 
 T = TypeVar("T")
 Stores: TypeAlias = Mapping[str, Store]
@@ -83,22 +83,23 @@ def time_jobs(
     jobs: Iterable[Job],
     finish: Callable[[], None] | None = None,
     patience: float = float("inf"),
+    clock: Callable[[], float] = perf_counter,
 ) -> float:
     """Seconds for each operation, `finish` included."""
     seconds, done = 0.0, 0
     for argument, expected, operations in jobs:
-        start = perf_counter()
+        start = clock()
         answer = call(argument)
-        seconds += perf_counter() - start
+        seconds += clock() - start
         done += operations
         check(what, answer, expected)
         del answer
         if seconds > patience:
             break
     if finish:
-        start = perf_counter()
+        start = clock()
         finish()
-        seconds += perf_counter() - start
+        seconds += clock() - start
     return seconds / done
 
 
@@ -123,6 +124,7 @@ class Run:
     only: Sequence[str]
     folder: Path
     announce: Callable[[str], None]
+    clock: Callable[[], float] = perf_counter
     figures: list[Figure] = field(default_factory=list)
 
     def step(self, name: str) -> None:
@@ -177,7 +179,9 @@ class Run:
         for number, jobs in enumerate(rounds):
             for peer, store in self.turns(stores, number):
                 before = system.bytes_written()
-                seconds = time_jobs(f"{peer}, {name}", method(store), jobs, store.flush)
+                seconds = time_jobs(
+                    f"{peer}, {name}", method(store), jobs, store.flush, clock=self.clock
+                )
                 system.settle()
                 written[peer] += system.bytes_written() - before
                 self.record(name, peer, "seconds", seconds)
@@ -209,7 +213,9 @@ class Run:
         for number, jobs in enumerate(rounds):
             patience = read.patience * (1 if number else 10)
             for peer, store in self.turns(stores, number):
-                seconds = time_jobs(f"{peer}, {name}", read.method(store), jobs, None, patience)
+                seconds = time_jobs(
+                    f"{peer}, {name}", read.method(store), jobs, None, patience, self.clock
+                )
                 if number:
                     self.record(name, peer, "seconds", seconds)
 
@@ -238,5 +244,6 @@ class Suite:
 
     workloads: Mapping[str, Callable[[Run], None]]
     peers: Sequence[str]
-    goals: Sequence[Goal] = ()
+    goals: Sequence[Goal | GridGoal] = ()
     rounds: int = 5
+    grids: Sequence[Grid] = ()

@@ -1,8 +1,8 @@
 """Figures, the goals that they are held to, and the JSON that holds both."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from statistics import median
+from statistics import geometric_mean, median
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
@@ -11,6 +11,7 @@ Unit: TypeAlias = Literal["seconds", "bytes", "ratio", "per second"]
 Kind: TypeAlias = Literal["floor", "target"]
 
 OURS = "lsmkv"
+CAP = 3  # No speed counts for more in a mean, so that one large win cannot hide many losses.
 
 
 class Figure(Struct):
@@ -87,3 +88,44 @@ class Goal:
 
 def speed(kind: Kind, workload: str, name: str, bound: float, *against: str) -> Goal:
     return Goal(kind, workload, name, "at least", bound, against)
+
+
+def capped_mean(speeds: Iterable[float]) -> float:
+    return geometric_mean([min(value, CAP) for value in speeds])
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Operations by table shapes. A cell is lsmkv's speed against the fastest of some peers."""
+
+    name: str
+    shapes: Sequence[str]  # workloads
+    operations: Sequence[str]
+    against: tuple[str, ...]
+
+    def speeds(self, figures: Sequence[Figure]) -> dict[tuple[str, str], float]:
+        """The cells that were measured, by shape and operation."""
+        return {
+            (shape, name): verdict.value
+            for shape in self.shapes
+            for name in self.operations
+            if (verdict := speed("floor", shape, name, 0, *self.against).judge(figures))
+        }
+
+
+@dataclass(frozen=True)
+class GridGoal:
+    """A floor under every cell of a grid, or under their mean."""
+
+    grid: Grid
+    of: Literal["every cell", "geometric mean"]
+    bound: float
+
+    def judge(self, figures: Sequence[Figure]) -> Verdict | None:
+        """None if the run left out a cell."""
+        grid, speeds = self.grid, self.grid.speeds(figures)
+        if len(speeds) < len(grid.shapes) * len(grid.operations):
+            return None
+        value = min(speeds.values()) if self.of == "every cell" else capped_mean(speeds.values())
+        what = f"{self.of}, against the best of {', '.join(grid.against)}"
+        return Verdict("floor", grid.name, what, value, "at least", self.bound, value >= self.bound)

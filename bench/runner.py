@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from time import perf_counter
+from time import perf_counter, process_time
 
 from bench import suites, system
 from bench.harness import Run
@@ -20,6 +20,7 @@ def run_suite(
     size: float = 1,
     rounds: int | None = None,
     folder: Path | None = None,
+    cpu: bool = False,
     announce: Callable[[str], None] = lambda step: None,
 ) -> Result:
     """Whatever is not chosen is the suite's default. The stores live under `folder`."""
@@ -28,9 +29,10 @@ def run_suite(
     started, start = datetime.now(UTC).isoformat(timespec="seconds"), perf_counter()
     figures: list[Figure] = []
     with tempfile.TemporaryDirectory(prefix="lsmkv-bench-", dir=folder) as scratch:
-        machine = system.describe(Path(scratch))
+        machine = system.describe(Path(scratch)) | {"clock": "processor" if cpu else "wall"}
         for workload in workloads or suite.workloads:
             run = Run(workload, peers or suite.peers, size, rounds, only, Path(scratch), announce)
+            run.clock = process_time if cpu else perf_counter
             suite.workloads[workload](run)
             figures += run.figures
     verdicts = [verdict for goal in suite.goals if (verdict := goal.judge(figures))]

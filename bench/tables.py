@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from bench.results import OURS, Figure, Result, Unit
+from bench import suites
+from bench.results import OURS, Figure, Grid, Result, Unit, capped_mean
 
 LEGEND = (
-    "In brackets: the peer's figure divided by lsmkv's. Above 1 lsmkv wins, and below 1 it loses."
+    "In brackets, and in a table of shapes: the peer's figure divided by lsmkv's. "
+    "Above 1 lsmkv wins, and below 1 it loses."
 )
 _SCALES: dict[Unit, list[tuple[float, str]]] = {
     "seconds": [(1, " s"), (1e-3, " ms"), (1e-6, " µs")],
@@ -58,6 +60,24 @@ def figure_tables(result: Result) -> Iterator[Table]:
         yield Table(workload, [workload, *peers], rows)
 
 
+def grid_table(result: Result, grid: Grid) -> Table:
+    """A row for each operation and a column for each shape, with the shapes' means below."""
+    speeds = grid.speeds(result.figures)
+    shapes = list(dict.fromkeys(shape for shape, _ in speeds))
+
+    def cell(value: float | None) -> Cell:
+        return Cell("") if value is None else Cell(number(value), bad=value < 1)
+
+    rows = [
+        [Cell(name), *(cell(speeds.get((shape, name))) for shape in shapes)]
+        for name in dict.fromkeys(name for _, name in speeds)
+    ]
+    if rows:
+        means = [capped_mean(v for (s, _), v in speeds.items() if s == shape) for shape in shapes]
+        rows.append([Cell("geometric mean"), *map(cell, means)])
+    return Table(grid.name, [grid.name, *(shape.partition("-")[2] for shape in shapes)], rows)
+
+
 def goal_table(result: Result) -> Table:
     rows = [
         [
@@ -80,5 +100,6 @@ def machine_table(result: Result) -> Table:
 
 
 def of(result: Result) -> list[Table]:
-    every = (machine_table(result), *figure_tables(result), goal_table(result))
+    grids = [grid_table(result, grid) for grid in suites.load(result.suite).grids]
+    every = (machine_table(result), *figure_tables(result), *grids, goal_table(result))
     return [table for table in every if table.rows]

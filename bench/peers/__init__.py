@@ -6,7 +6,7 @@ from pathlib import Path
 from bench.peers.base import CannotRun, Memory, Spec, Store
 from bench.peers.cells import Cells
 
-__all__ = ["PEERS", "CannotRun", "Memory", "Spec", "Store", "make_store"]
+__all__ = ["PEERS", "RECORDS", "CannotRun", "Memory", "Spec", "Store", "make_store"]
 
 # A plain name is the packed layout, and "-cells" the other one.
 PEERS = {
@@ -27,11 +27,17 @@ PEERS = {
     "s3": "objectstore.ObjectsAlone",
     "sqlite-s3": "objectstore.SQLiteAndObjects",
 }
+# The peers that take a table whose columns are known in advance.
+RECORDS = {
+    "lsmkv": "ours.LsmkvRecords",
+    "rocksdb": "rocksdb.RocksDBRecords",
+    "sqlite": "sqlite_columns.SQLiteColumns",
+}
 
 
 def make_store(peer: str, folder: Path, spec: Spec) -> Store:
     """A store that is not yet open."""
-    module, name = PEERS[peer].split(".")
+    module, name = (RECORDS if spec.columns else PEERS)[peer].split(".")
     try:
         kind = getattr(import_module(f"bench.peers.{module}"), name)
     except ModuleNotFoundError as error:

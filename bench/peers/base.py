@@ -44,6 +44,12 @@ class Spec:
     prefix_size: int | None = None  # of the prefixes given to `pages`
     splits: tuple[bytes, ...] = ()
     value_size: int = 0  # of the typical large value, if there are any
+    # The rest is for tables whose columns are known in advance: see `records`.
+    columns: tuple[bytes, ...] = ()
+    optional: tuple[bytes, ...] = ()  # those of `columns` that some rows omit
+    counter: bytes = b""  # one more column, which only increments write
+    text: bool = False  # whether the writer passes `str`
+    timestamps: bool = False  # whether the writer gives each put its time
 
 
 @dataclass(frozen=True)

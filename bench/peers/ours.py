@@ -4,11 +4,14 @@ Every option is at its default, apart from the memory that all stores are given.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import count, islice
+from pathlib import Path
+from time import time_ns
 from typing import Any, ClassVar
 
 import lsmkv
-from bench.peers.base import S3, Item, Memory, PageRequest, Pair, Row, Store
+from bench.peers.base import S3, Item, Memory, PageRequest, Pair, Row, Spec, Store
+from bench.peers.records import Records
 
 
 class Lsmkv(Store):
@@ -79,3 +82,52 @@ class AlwaysMob(Lsmkv):
 
 class NeverMob(Lsmkv):
     mob_options: ClassVar[dict[str, Any]] = {"is_mob": False}
+
+
+class LsmkvRecords(Lsmkv, Records):
+    def __init__(self, folder: Path, spec: Spec) -> None:
+        super().__init__(folder, spec)
+        # Given timestamps rise from a day ago, so that a delete made now covers them all.
+        self.times = count(time_ns() // 10**6 - 86_400_000)
+
+    def put_each(self, items: Sequence[Item]) -> None:
+        if not self.spec.timestamps:
+            return super().put_each(items)
+        put = self.table.put
+        for (key, data), timestamp in zip(items, self.times):
+            put(key, data, timestamp=timestamp)
+
+    def put_batch(self, items: Sequence[Item]) -> None:
+        self.table.put_many(items, timestamp=next(self.times) if self.spec.timestamps else None)
+
+    def delete_each(self, keys: Sequence[bytes]) -> None:
+        delete = self.table.delete
+        for key in keys:
+            delete(key)
+
+    def increment_each(self, keys: Sequence[bytes]) -> list[int]:
+        increment, counter = self.table.increment, self.spec.counter
+        return [increment(key, counter) for key in keys]
+
+    def get_two(self, keys: Sequence[bytes], columns: Pair) -> list[Row]:
+        get, wanted = self.table.get, list(columns)
+        return [get(key, wanted) for key in keys]
+
+    def get_batch(self, keys: Sequence[bytes]) -> list[Row]:
+        return self.table.get_many(keys)
+
+    def ranges_back(self, requests: Sequence[tuple[bytes, int]]) -> list[list[Item]]:
+        scan = self.table.scan
+        return [list(scan(start, limit=limit, reverse=True)) for start, limit in requests]
+
+    def scan_two(self, chunk: int, columns: Pair) -> Iterator[list[Item]]:
+        items = self.table.scan(columns=list(columns))
+        while rows := list(islice(items, chunk)):
+            yield rows
+
+    def select(self, equal: Pair, below: Pair) -> list[Item]:
+        wanted = (lsmkv.col(equal[0]) == equal[1]) & (lsmkv.col(below[0]) < below[1])
+        return list(self.table.scan(filter=wanted))
+
+    def count(self) -> int:
+        return self.table.count()

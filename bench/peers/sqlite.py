@@ -2,6 +2,7 @@
 
 As its docs advise, small rows go in a WITHOUT ROWID table, and large ones in an ordinary table
 with 16 KiB pages. Locking is normal, since lsmkv too admits readers from other processes.
+The log may grow as large as lsmkv's write buffer before it is checkpointed.
 """
 
 import os
@@ -42,10 +43,12 @@ class Connected(Store):
     def open(self, memory: Memory) -> None:
         self.memory = memory
         self.db = sqlite3.connect(self.folder / "db", isolation_level=None, check_same_thread=False)
+        page_size = 16384 if self.spec.value_size else 4096
         self.db.executescript(f"""
-            PRAGMA page_size = {16384 if self.spec.value_size else 4096};
+            PRAGMA page_size = {page_size};
             PRAGMA journal_mode = WAL;
             PRAGMA synchronous = NORMAL;
+            PRAGMA wal_autocheckpoint = {memory.memstore // page_size};
             PRAGMA cache_size = -{memory.cache // 1024};
             CREATE TABLE IF NOT EXISTS t {self.schema()};
         """)
@@ -64,7 +67,8 @@ class Connected(Store):
         self.db.close()
 
     def flush(self) -> None:
-        self.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+        # The log keeps its length, since overwriting a file is quicker than growing one.
+        self.execute("PRAGMA wal_checkpoint(RESTART)").fetchall()
 
     def compact(self) -> None:
         self.execute("VACUUM")

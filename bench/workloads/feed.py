@@ -3,7 +3,7 @@
 row = | user: 8 hex digits | "_" | 2^63 - 1 - time: 8 bytes | post: 8 hex digits |
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from math import inf
@@ -74,16 +74,20 @@ def reads(feed: Feed, count: int, row: Callable[[int], Item], operations: int) -
     ]
 
 
-def full_scan(rows: Sequence[Item]) -> Read:
+def full_scan(
+    rows: Sequence[Item],
+    name: str = "full scan",
+    scan: Callable[[Store, int], Iterator[list[Item]]] = lambda store, chunk: store.scan(chunk),
+) -> Read:
     def scanning(store: Store) -> Call:
-        chunks = store.scan(200)
+        chunks = scan(store, 200)
         return lambda _: next(chunks, [])
 
     jobs = [Job(None, piece, len(piece)) for piece in pieces(sorted(rows), 200)]
-    return Read("full scan", scanning, lambda _: [*jobs, Job(None, [], 0)], patience=inf)
+    return Read(name, scanning, lambda _: [*jobs, Job(None, [], 0)], patience=inf)
 
 
-def batches(rows: Sequence[Item]) -> list[Job]:
+def batches(rows: Sequence[object]) -> list[Job]:
     return [Job(piece, None, len(piece)) for piece in pieces(rows, 1000)]
 
 

@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from bench.__main__ import main
-from bench.results import Figure, Goal, Result, speed
+from bench.results import Figure, Goal, Grid, GridGoal, Result, speed
 
 FIGURES = [
     Figure("feed", "get", "lsmkv", "seconds", [4e-6, 90e-6, 3e-6]),
@@ -31,6 +31,15 @@ def test_a_goal_is_judged_on_medians(goal, value, met):
 
 def test_a_goal_is_not_judged_without_all_of_its_peers():
     assert speed("target", "feed", "get", 1, "sqlite", "leveldb").judge(FIGURES) is None
+
+
+def test_a_grid_is_judged_by_its_worst_cell_and_by_a_mean_that_caps_wins():
+    times = {"a": {"lsmkv": 1, "x": 100, "y": 50}, "b": {"lsmkv": 12, "x": 1, "y": 2}}
+    figures = [Figure(s, "get", p, "seconds", [t]) for s in times for p, t in times[s].items()]
+    grid = Grid("both", ["a", "b"], ["get"], ("x", "y"))
+    assert GridGoal(grid, "every cell", 0.5).judge(figures).value == pytest.approx(1 / 12)
+    assert GridGoal(grid, "geometric mean", 1).judge(figures).value == pytest.approx(0.5)
+    assert GridGoal(grid, "geometric mean", 1).judge(figures[:-1]) is None
 
 
 def report(tmp_path, text):

@@ -10,7 +10,9 @@ from bench import suites
 from bench.__main__ import main
 from bench.harness import WrongAnswer
 from bench.peers import ours
+from bench.results import Goal
 from bench.runner import run_suite
+from bench.workloads import people
 
 TINY = {"size": 0.001, "rounds": 1}
 
@@ -54,6 +56,8 @@ def test_the_command_prints_and_saves_every_figure_and_verdict(tmp_path):
     [
         ("floors", "faces", ["sqlite-cells"], ["*face*"], {"1,000 faces", "add a face to 10,019"}),
         ("floors", "objects", ["sqlite-files"], [], {"select", "select, small cache"}),
+        ("floors", "people-mix", ["sqlite"], [], set(people.OPERATIONS)),
+        ("floors", "images", ["sqlite"], [], {"load", "random pass"}),
         ("ycsb", "ycsb", ["sqlite", "sqlite-cells"], [], set("ABCDEF")),
         ("sustained", "feed", ["sqlite"], [], {"newest 20, p99.9", "push a post, worst"}),
         ("sizes", "10KB", ["lsmkv-mob", "sqlite-files"], [], {"overwrite", "disk per live byte"}),
@@ -70,7 +74,7 @@ def test_a_suite_measures_every_peer(suite, workload, peers, only, some_rows, tm
     for peer in peers:
         assert some_rows <= names(result, peer)
     for goal in suites.load(suite).goals:
-        if goal.workload == workload:
+        if isinstance(goal, Goal) and goal.workload == workload:
             assert {goal.name, goal.over or goal.name} <= names(result, "lsmkv")
     assert list(tmp_path.iterdir()) == []
 
