@@ -2,5 +2,5 @@
 
 `app` serves the page in `static` and answers it from a `source`: the `playground`, a database in
 memory that the page may write and crash, or the `watcher`, which reads someone else's folder.
-`picture`, `files` and `reads` describe what is there now, and `timeline` what has happened.
+Both see the engine through an `Observer`, and `timeline` puts what has happened into words.
 """

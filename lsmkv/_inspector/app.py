@@ -8,10 +8,8 @@ import msgspec
 from flask import Flask, Response, abort, request
 from werkzeug.exceptions import HTTPException
 
-from lsmkv._api import Table
-from lsmkv._engine.internals import FolderDatabase, TableSlot, TableView, TracedTable
 from lsmkv._errors import Error
-from lsmkv._inspector import files, reads
+from lsmkv._inspector import reads
 from lsmkv._inspector.playground import Form, Playground
 from lsmkv._inspector.source import Source
 from lsmkv._inspector.text import shown, typed
@@ -47,31 +45,33 @@ def create_app(source: Source) -> Flask:
     @app.get("/api/state")
     def state() -> Response:
         with source.lock:
-            engine = source.database().engine
+            observer = source.observer()
             if request.args.get("seen") == source.version:
                 return Response(status=204)
-            return _json(source.frame(engine, request.args.get("table", "")))
+            return _json(source.frame(observer.picture(_table())))
 
     @app.get("/api/get")
     def get() -> Response:
         with source.lock:
-            return _json(reads.get(_table(source), _key("row")))
+            return _json(reads.get(source.observer(), _table(), _key("row")))
 
     @app.get("/api/scan")
     def scan() -> Response:
         with source.lock:
             wanted = request.args.get("filter", "")
-            return _json(reads.scan(_table(source), _key("row"), _key("stop"), wanted))
+            return _json(reads.scan(source.observer(), _table(), _key("row"), _key("stop"), wanted))
 
     @app.get("/api/files/<name>")
     def file(name: str) -> Response:
         given = request.args
         position = (int(given["part"]), int(given["block"])) if "block" in given else None
         with source.lock:
-            view = _view(source)
             if name.endswith(".mob"):
-                return _json(files.mob_file(view, name))
-            return _json(files.store_file(view, name, _key("row"), position))
+                return _json(source.observer().mob_file(_table(), name))
+            inside = source.observer().store_file(_table(), name, _key("row"), position)
+        for cell in inside["cells"]:  # as text, since JavaScript rounds numbers over 2**53
+            cell["timestamp"] = str(cell["timestamp"])
+        return _json(inside)
 
     @app.post("/api/actions/<action>")
     def act(action: str) -> Response:
@@ -102,21 +102,8 @@ def _with_headers(response: Response) -> Response:
     return response
 
 
-def _slot(db: FolderDatabase) -> TableSlot:
-    """Also that of an index, which the public API hides."""
-    name = request.args.get("table", "")
-    return db.engine.slots.get(name) or db.engine.slot(name)
-
-
-def _table(source: Source) -> Table:
-    """With counters of its own, so that looking changes no figure on the page."""
-    db = source.database()
-    return TracedTable(db, _slot(db))
-
-
-def _view(source: Source) -> TableView:
-    db = source.database()
-    return db.engine.view(_slot(db))
+def _table() -> str:
+    return request.args.get("table", "")
 
 
 def _key(name: str) -> bytes:

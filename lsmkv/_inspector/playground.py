@@ -11,24 +11,11 @@ from msgspec import Struct
 
 from lsmkv._api import Table
 from lsmkv._arguments import counted
-from lsmkv._engine.internals import (
-    Engine,
-    Event,
-    Folder,
-    FolderDatabase,
-    MemoryFileSystem,
-    Replay,
-    Settings,
-    listening,
-    manifests,
-    middle_row,
-    open_folder,
-)
+from lsmkv._engine.internals import Change, MemoryFileSystem, Observer, Settings, open_folder
 from lsmkv._inspector import workloads
-from lsmkv._inspector.picture import Json
 from lsmkv._inspector.reads import SCAN_LIMIT
 from lsmkv._inspector.source import Source
-from lsmkv._inspector.text import shown, typed
+from lsmkv._inspector.text import Json, shown, typed
 from lsmkv._inspector.timeline import Timeline
 from lsmkv._inspector.workloads import TABLE, WORKLOADS
 
@@ -69,14 +56,14 @@ class Playground(Source):
 
     def _start(self) -> None:
         self._disk = MemoryFileSystem()
-        self._db = open_folder(_PATH, _SETTINGS, self._disk)
-        workloads.create_table(self._db)
+        self._observer = Observer(open_folder(_PATH, _SETTINGS, self._disk))
+        workloads.create_table(self._observer.db)
         self._driver = workloads.Driver()
         self._syncs = True
         self.timeline = Timeline()
 
-    def database(self) -> FolderDatabase:
-        return self._db
+    def observer(self) -> Observer:
+        return self._observer
 
     def about(self) -> Json:
         titles = {name: workload.title for name, workload in WORKLOADS.items()}
@@ -84,30 +71,28 @@ class Playground(Source):
 
     def close(self) -> None:
         with self.lock:
-            self._db.close()
+            self._observer.db.close()
 
     def act(self, action: str, form: Form) -> list[Json]:
         if action not in self._actions:
             raise ValueError(f"there is no action {action!r}")
         self.touch()
-        self._frames, self._before = [], self._db.engine.manifest
-        with listening(self._on_event):
+        self._frames = []
+        with self._observer.listening(self._on_change):
             self._actions[action](form)
-        return [*self._frames, self.frame(self._db.engine, TABLE)]
+        return [*self._frames, self.frame(self._observer.picture(TABLE))]
 
     @property
     def _table(self) -> Table:
-        return self._db.table(TABLE)
+        return self._observer.db.table(TABLE)
 
-    def _on_event(self, event: Event) -> None:
-        engine = self._db.engine
-        entry = self.timeline.add_event(event, self._before)
-        self._before = engine.manifest
-        self.timeline.measure(engine)
-        self._show(event.kind, entry["title"], entry["why"])
+    def _on_change(self, change: Change) -> None:
+        entry = self.timeline.add_change(change)
+        self.timeline.measure(self._observer)
+        self._show(change.kind, entry["title"], entry["why"])
 
-    def _show(self, kind: str, title: str, why: str, engine: Engine | None = None) -> Json:
-        frame = self.frame(engine or self._db.engine, TABLE)
+    def _show(self, kind: str, title: str, why: str, picture: Json | None = None) -> Json:
+        frame = self.frame(picture or self._observer.picture(TABLE))
         frame["note"] = {"kind": kind, "title": title, "why": why}
         self._frames.append(frame)
         return frame
@@ -138,7 +123,7 @@ class Playground(Source):
 
     def _written(self) -> None:
         if self._syncs:
-            self._db.sync()
+            self._observer.db.sync()
 
     def _set_syncs(self, form: Form) -> None:
         self._syncs = form.on
@@ -170,16 +155,16 @@ class Playground(Source):
         self._show_if_idle("Nothing to compact", "There are no store files yet.")
 
     def _split(self, form: Form) -> None:
-        self._table.flush()
-        if (at := self._middle_of_largest_region()) is None:
-            self._show("summary", "Nothing to split", "A region needs at least two rows.")
-        else:
-            self._table.split(at)
-
-    def _middle_of_largest_region(self) -> bytes | None:
-        engine = self._db.engine
-        regions = engine.view(engine.slot(TABLE)).regions
-        return middle_row(max(regions, key=lambda r: sum(store.file_size for store in r.stores)))
+        """The largest region that can be split, which need not be the largest of all."""
+        table = self._table
+        table.flush()
+        for region in sorted(table.regions(), key=lambda region: -region.size):
+            scan = self._observer.table(TABLE).scan(region.start or None, region.stop or None)
+            if len(rows := [row for row, _ in scan]) > 1:
+                return table.split(rows[len(rows) // 2])
+        why = "A row is never divided, and no region has more than one."
+        self._show("summary", "Nothing to split", why)
+        return None
 
     # Disasters
 
@@ -188,34 +173,30 @@ class Playground(Source):
         self._start()
 
     def _abandon(self) -> None:
-        with listening(lambda event: None):
-            self._db.close()
+        with self._observer.listening(lambda change: None):
+            self._observer.db.close()
 
     def _cut(self, form: Form) -> None:
-        before = self.frame(self._db.engine, TABLE)
+        before = self._observer.picture(TABLE)
         self._disk = self._disk.after_power_cut()
         self._abandon()  # on the disk that was left behind
         self._replay_slowly(before)
 
-        events: list[Event] = []
-        with listening(events.append):
-            self._db = open_folder(_PATH, _SETTINGS, self._disk)
-        for event in events:
-            self.timeline.add_event(event, self._db.engine.manifest)
-        self.timeline.measure(self._db.engine)
+        changes: list[Change] = []
+        with self._observer.listening(changes.append):
+            self._observer = Observer(open_folder(_PATH, _SETTINGS, self._disk))
+        for change in changes:
+            self.timeline.add_change(change)
+        self.timeline.measure(self._observer)
         why = "What was replayed is flushed to store files, and a new log begins."
         self._show("recovery", "Recovered", why)
 
     def _replay_slowly(self, before: Json) -> None:
         """Recovery's own replay, on the disk as the cut left it, with a frame after each record."""
-        folder = Folder(self._disk, _PATH)
-        generation = manifests.pin(folder)
-        engine = Engine(folder, _SETTINGS._replace(read_only=True))
-        engine.start_from(generation.number, generation.manifest, generation.manifest.next_number)
-
-        dark = self.frame(engine, TABLE)
+        dark, *steps = self._observer.replay(self._disk, TABLE, _REPLAY_FRAMES)
         kept = {record["seq"]: record["state"] for record in _records(dark)}
-        lost = [r for r in _records(before) if r["seq"] > max(kept, default=engine.seq)]
+        lost = [r for r in _records(before) if r["seq"] > max(kept, default=dark["replayed"])]
+        del dark["replayed"]
         for record in lost:
             record["state"] = "lost"
         why = "The MemStores are gone. " + (
@@ -224,20 +205,13 @@ class Playground(Source):
             else "Every write is in a store file or in the synced log."
         )
         self.timeline.add("cut", "Power cut", why)
-        self._show("cut", "Power cut", why, engine)["log"] = before["log"]
+        self._show("cut", "Power cut", why, dark)["log"] = before["log"]
 
         needed = [seq for seq, state in kept.items() if state != "flushed"]
-        stops = needed[:: -(len(needed) // _REPLAY_FRAMES + 1)]  # newest first
-        replay = Replay(folder, generation.manifest, engine.views)
-
-        def after_record() -> None:
-            if stops and replay.seq >= stops[-1]:
-                seq = stops.pop()
-                title = f"Replay record {needed.index(seq) + 1} of {len(needed)}"
-                why = "Each goes back into its MemStore. Those already flushed are skipped."
-                self._show("replay", title, why, engine)["replayed"] = seq
-
-        replay.run(generation.log_sizes, after_record)
+        for step in steps:
+            title = f"Replay record {needed.index(step['replayed']) + 1} of {len(needed)}"
+            why = "Each goes back into its MemStore. Those already flushed are skipped."
+            self._show("replay", title, why, step)
 
 
 def _records(frame: Json) -> list[Json]:

@@ -4,8 +4,8 @@ import threading
 from abc import ABC, abstractmethod
 from uuid import uuid4
 
-from lsmkv._engine.internals import Engine, FolderDatabase
-from lsmkv._inspector.picture import Json, picture
+from lsmkv._engine.internals import Observer
+from lsmkv._inspector.text import Json
 from lsmkv._inspector.timeline import Timeline
 
 
@@ -22,7 +22,7 @@ class Source(ABC):
         self.version = uuid4().hex  # a page may outlive its server
 
     @abstractmethod
-    def database(self) -> FolderDatabase:
+    def observer(self) -> Observer:
         """The database, reasonably up to date."""
 
     @abstractmethod
@@ -32,8 +32,7 @@ class Source(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
-    def frame(self, engine: Engine, table: str) -> Json:
-        """All that the page shows at one moment."""
-        drawn = picture(engine, table)
+    def frame(self, drawn: Json) -> Json:
+        """All that the page shows at one moment, given the observer's picture."""
         past = self.timeline.of(drawn["table"]["name"] if drawn["table"] else "")
         return {"version": self.version, **self.about(), **drawn, **past}

@@ -1,11 +1,13 @@
 """Bytes as the page shows them and as its user types them: text, with `\\xNN` for the rest."""
 
 import re
-from typing import Final
+from typing import Any, Final, TypeAlias
 
 from rich.filesize import decimal
 
 from lsmkv._shell.values import printable
+
+Json: TypeAlias = dict[str, Any]  # in which bytes stand for their `shown` text
 
 _MAX_SHOWN: Final = 120
 

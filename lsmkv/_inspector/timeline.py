@@ -1,13 +1,16 @@
 """What has happened, in words, and how the amplification has moved meanwhile."""
 
 import itertools
+import time
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from typing import Final
 
-from lsmkv._engine.internals import Engine, Event, Manifest, StoreMeta, policy, stats, system_time
-from lsmkv._inspector.picture import Json
-from lsmkv._inspector.text import amount, shown
+from msgspec import to_builtins
+
+from lsmkv._arguments import counted
+from lsmkv._engine.internals import Change, Observer
+from lsmkv._inspector.text import Json, amount, shown
 
 _KEPT: Final = 100
 _POINTS: Final = 300
@@ -21,35 +24,33 @@ class Timeline:
         self._ids = itertools.count()
 
     def add(self, kind: str, title: str, why: str, table: str = "", **more: object) -> Json:
-        entry = {"id": next(self._ids), "time": system_time(), "table": table}
+        entry = {"id": next(self._ids), "time": time.time() * 1000, "table": table}
         self._entries.appendleft(entry | {"kind": kind, "title": title, "why": why} | more)
         return self._entries[0]
 
-    def add_event(self, event: Event, before: Manifest) -> Json:
-        """`before` has the files from which a compaction chose."""
-        why = event.reason and f"{event.reason[0].upper()}{event.reason[1:]}."
-        files = []
-        if event.kind == "compaction" and (table := before.tables.get(event.table)):
-            store = table.store(event.start, table.families[event.family].id)
-            files = [
-                {"number": f.number, "size": f.claimed_size, "chosen": f.number in event.inputs}
-                for f in store.files
-            ]
-            why += (
-                _by_size(store, event) + " With every file in it, markers can go." * event.all_files
-            )
-        where = [event.family] if event.family else []
-        if event.start or event.stop:
-            where.append(f"[{shown(event.start)}, {shown(event.stop)})")
+    def add_change(self, change: Change) -> Json:
+        if change.kind in ("create", "drop"):
+            what = "index" if "#" in change.table else "table"
+            return self.add("schema", f"{change.kind.capitalize()} {what} {change.table}", "")
+        if change.kind == "alter":
+            return self.add("schema", "Alter, truncate or restore", "", change.table)
+        if change.kind == "unseen":
+            flushes = f"{change.flushes:,} flush{'es' * (change.flushes != 1)}"
+            title = f"{flushes}, {counted(change.compactions, 'compaction')}"
+            return self.add("summary", title, "In all, by the writer's own counters.", change.table)
+        where = [change.family] if change.family else []
+        if change.start or change.stop:
+            where.append(f"[{shown(change.start)}, {shown(change.stop)})")
+        reason = change.reason and f"{change.reason[0].upper()}{change.reason[1:]}."
+        why = " ".join(filter(None, [reason, _by_size(change), _about_markers(change)]))
+        files = to_builtins(change.candidates)
         return self.add(
-            event.kind, _title(event), why.strip(), event.table, where=" ".join(where), files=files
+            change.kind, _title(change), why, change.table, where=" ".join(where), files=files
         )
 
-    def measure(self, engine: Engine) -> None:
-        for view in engine.views.tables.values():
-            figures = stats.table_stats(view)
-            point = {kind: figures[f"{kind}_amplification"] for kind in ("write", "read", "space")}
-            self._points[view.meta.name].append(point)
+    def measure(self, observer: Observer) -> None:
+        for table, point in observer.amplification().items():
+            self._points[table].append(point)
 
     def of(self, table: str) -> Json:
         return {
@@ -58,22 +59,22 @@ class Timeline:
         }
 
 
-def _title(event: Event) -> str:
-    output = f"{_numbers(event.outputs)} ({amount(event.size)})" if event.outputs else "nothing"
-    match event.kind:
+def _title(change: Change) -> str:
+    output = f"{_numbers(change.outputs)} ({amount(change.size)})" if change.outputs else "nothing"
+    match change.kind:
         case "flush":
             return f"Flush → {output}"
         case "compaction":
-            return f"Compact {_numbers(event.inputs)} → {output}"
+            return f"Compact {_numbers(change.inputs)} → {output}"
         case "mob_cleanup":
-            return f"Delete MOB {_numbers(event.inputs)}"
+            return f"Delete MOB {_numbers(change.inputs)}"
         case "cold_move":
-            return f"Move MOB {_numbers(event.inputs)} to cold storage"
+            return f"Move MOB {_numbers(change.inputs)} to cold storage"
         case "split":
-            return f"Split at {shown(event.at)}"
+            return f"Split at {shown(change.at)}"
         case "merge":
             return "Merge regions"
-    return f"{event.kind.replace('_', ' ').capitalize()} {_numbers(event.outputs)}".strip()
+    return f"{change.kind.replace('_', ' ').capitalize()} {_numbers(change.outputs)}".strip()
 
 
 def _numbers(numbers: Sequence[int]) -> str:
@@ -81,18 +82,22 @@ def _numbers(numbers: Sequence[int]) -> str:
     return " ".join(f"#{number}" for number in numbers[:_NAMED]) + more
 
 
-def _by_size(store: StoreMeta, event: Event) -> str:
+def _by_size(change: Change) -> str:
     """The exploring policy's sum, if it is what chose."""
-    choice = policy.minor(store)
-    if not choice or choice.reason != event.reason or any(f.is_inherited for f in store.files):
+    sizes = [file.size for file in change.candidates if file.chosen]
+    match change.size_rule:
+        case "ratio":
+            largest, rest = amount(max(sizes)), amount(sum(sizes) - max(sizes))
+            return f"The largest, {largest}, is within {change.ratio} times the rest, {rest}."
+        case "small":
+            return "Together they are smaller than one typical flush."
+        case "cheapest":
+            return "The store has too many files, and these are the cheapest to merge."
+    return ""
+
+
+def _about_markers(change: Change) -> str:
+    markers = sum(file.markers for file in change.candidates if file.chosen)
+    if not markers or not change.all_files:
         return ""
-    sizes = [file.claimed_size for file in choice.files]
-    largest, rest = max(sizes), sum(sizes) - max(sizes)
-    if largest <= policy.RATIO * rest:
-        return (
-            f" The largest, {amount(largest)}, is within {policy.RATIO} times "
-            f"the rest, {amount(rest)}."
-        )
-    if sum(sizes) < store.typical_flush:
-        return " Together they are smaller than one typical flush."
-    return " The store has too many files, and these are the cheapest to merge."
+    return f"With every file of the store in it, {counted(markers, 'delete marker')} can go."

@@ -8,11 +8,10 @@ import threading
 import time
 from typing import Final
 
-from lsmkv._engine.internals import FolderDatabase, Manifest, Settings, log_sizes, open_folder
+from lsmkv._engine.internals import Observer, Settings, open_folder
 from lsmkv._errors import Error
-from lsmkv._inspector import changes
-from lsmkv._inspector.picture import Json
 from lsmkv._inspector.source import Source
+from lsmkv._inspector.text import Json
 from lsmkv._inspector.timeline import Timeline
 
 _SETTINGS: Final = Settings(read_only=True, block_cache_size=32 << 20)
@@ -23,49 +22,47 @@ class Watcher(Source):
         """`patience` is in seconds without a request. `pause` is a multiple of a look's cost."""
         super().__init__()
         self._path, self._patience, self._pause = path, patience, pause
-        self._db: FolderDatabase | None = None
-        self._manifest: Manifest | None = None
-        self._seen = (0, 0, 0)
+        self._observer: Observer | None = None
+        self._structure: object = None
+        self._seen: object = None
         self._asked = self._next_look = 0.0
         self._closed = threading.Event()
-        self.database()
+        self.observer()
         threading.Thread(target=self._let_go_when_idle, name="lsmkv-ui", daemon=True).start()
 
     def about(self) -> Json:
         return {"mode": "folder", "path": self._path}
 
-    def database(self) -> FolderDatabase:
+    def observer(self) -> Observer:
         started = self._asked = time.monotonic()
-        if self._db is None:
-            self._db = open_folder(self._path, _SETTINGS)
+        if self._observer is None:
+            self._observer = Observer(open_folder(self._path, _SETTINGS))
         elif started >= self._next_look:
-            self._db = self._refreshed(self._db)
+            self._observer = self._refreshed(self._observer)
         else:
-            return self._db
-        self._note_changes(self._db)
+            return self._observer
+        self._note_changes(self._observer)
         # After each flush a look replays the log, which must not take the CPU from the writer.
         self._asked = time.monotonic()
         self._next_look = self._asked + self._pause * (self._asked - started)
-        return self._db
+        return self._observer
 
-    def _refreshed(self, db: FolderDatabase) -> FolderDatabase:
+    def _refreshed(self, observer: Observer) -> Observer:
         try:
-            db.refresh()
+            observer.db.refresh()
         except Error:  # the folder may have been deleted and made anew, so its past is void too
             self._let_go()
-            self.timeline, self._manifest, self._seen = Timeline(), None, (0, 0, 0)
-            return open_folder(self._path, _SETTINGS)
-        return db
+            self.timeline, self._structure, self._seen = Timeline(), None, None
+            return Observer(open_folder(self._path, _SETTINGS))
+        return observer
 
-    def _note_changes(self, db: FolderDatabase) -> None:
-        engine = db.engine
-        log_size = sum(log_sizes(engine, engine.manifest).values())  # a sync shows only here
-        if self._seen == (seen := (engine.manifest_number, engine.seq, log_size)):
+    def _note_changes(self, observer: Observer) -> None:
+        if self._seen == (seen := observer.position()):
             return
-        if self._manifest is not None:
-            changes.record(self.timeline, self._manifest, engine.manifest)
-        self._manifest, self._seen = engine.manifest, seen
-        self.timeline.measure(engine)
+        for change in observer.changes_since(self._structure):
+            self.timeline.add_change(change)
+        self._structure, self._seen = observer.structure(), seen
+        self.timeline.measure(observer)
         self.touch()
 
     def _let_go_when_idle(self) -> None:
@@ -75,9 +72,9 @@ class Watcher(Source):
                     self._let_go()
 
     def _let_go(self) -> None:
-        if self._db is not None:
-            self._db.close()
-            self._db = None
+        if self._observer is not None:
+            self._observer.db.close()
+            self._observer = None
 
     def close(self) -> None:
         self._closed.set()

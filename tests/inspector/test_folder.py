@@ -34,7 +34,7 @@ def test_it_sees_unflushed_writes_and_writes_nothing(db, watch):
     db.create_table("t", ["a"]).put("row", {"a:x": "1"})
     before = on_disk(db, "*")
     frame = client.ask("state")
-    assert frame["table"]["regions"][0]["stores"][0]["latest"] == ["row"]
+    assert frame["table"]["regions"][0]["stores"][0]["latest"] == [{"row": "row", "marker": False}]
     assert [r["state"] for r in frame["log"]["files"][0]["records"]] == ["unsynced"]
     client.ask("state", 204, seen=frame["version"])
     db.sync()
@@ -193,7 +193,7 @@ def test_cold_files_are_shown_without_fetching_them(db, watch, tmp_path):
     (mob,) = frame["table"]["mobs"]
     assert mob["cold"].startswith("file://") and frame["timeline"][0]["kind"] == "cold_move"
     assert client.ask(f"files/{mob['name']}")["cold"] == mob["cold"]
-    stats = client.source.database().stats()
+    stats = client.source.observer().db.stats()
     assert (stats["cold_files"], stats["cold_size"], stats["cold_reads"]) == (1, mob["size"], 0)
     text = CliRunner().invoke(main, ["stats", db.engine.folder.path]).stdout
     assert "Cold storage holds 1 of the MOB files" in text

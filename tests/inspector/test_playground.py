@@ -29,7 +29,7 @@ def test_every_byte_can_be_typed_as_it_is_shown(play):
     for byte in range(256):
         assert typed(shown(bytes([byte]) + b"x41")) == bytes([byte]) + b"x41"
     play.put(r"k\x00\xff", "é")
-    assert play.source.database().table("people").get(b"k\0\xff") == {b"info:city": "é".encode()}
+    assert play.source.observer().db.table("people").get(b"k\0\xff") == {b"info:city": "é".encode()}
     assert play.rows() == {r"k\x00\xFF": r"\xC3\xA9"}
 
 
@@ -39,7 +39,7 @@ def test_a_put_goes_to_the_log_and_the_memstore_and_a_flush_to_a_file(play):
     frame = play.act("flush")[-1]
     (file,) = files_of(frame)
     assert (records(frame), in_memory(frame), file["low"], file["high"]) == ([], 0, "ann", "ann")
-    assert file["size"] == play.source.database().engine.folder.size(file["name"])
+    assert file["size"] == play.source.observer().db.engine.folder.size(file["name"])
 
 
 def test_a_compaction_has_its_own_frame_and_says_why_it_chose_its_files(play):
@@ -101,9 +101,9 @@ def test_a_workload_keeps_the_engine_busy_and_survives_a_power_cut(play, workloa
     seen = {kind for _ in range(50) for kind in kinds(play.act("load", workload=workload))}
     special = {"churn": "flush", "photos": "mob_cleanup"}.get(workload, "split")
     assert seen >= {"flush", "compaction", special}
-    before = list(play.source.database().table("people").scan())
+    before = list(play.source.observer().db.table("people").scan())
     assert "Every write is in" in play.act("cut")[0]["note"]["why"]
-    assert list(play.source.database().table("people").scan()) == before
+    assert list(play.source.observer().db.table("people").scan()) == before
     assert play.act("reset")[-1]["timeline"] == [] and play.rows() == {}
 
 

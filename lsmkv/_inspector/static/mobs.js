@@ -7,7 +7,7 @@ const MAX_LABELLED = 24;
 
 export function drawMobs(table) {
   const mobs = table?.mobs ?? [];
-  byId("mob").hidden = !table?.hasMob && !mobs.length;
+  byId("mob").hidden = !Object.keys(table?.mobThresholds ?? {}).length && !mobs.length;
   byId("mob-size").textContent = mobs.length
     ? `${bytes(sum(mobs.map((mob) => mob.size)))} in ${counted(mobs.length, "file")}`
     : "none yet: a large value goes here, and only a reference to the log";

@@ -55,7 +55,7 @@ function drawStore(node, store, flushSize, scale) {
   const share = Math.min(store.fill / flushSize, 1);
   memstore.style.setProperty("--share", share);
   memstore.title = `MemStore: ${bytes(store.fill)} of the ${bytes(flushSize)} at which it is flushed`;
-  fill(memstore, { ".amount": store.rows ? counted(store.rows, "row") : "empty", ".keys": store.latest.join(" ") });
+  fill(memstore, { ".amount": store.rows ? counted(store.rows, "row") : "empty", ".keys": store.latest.map(({ row }) => row).join(" ") });
 
   // After a merge, one store may hold both halves of a file.
   mirror(files, store.files, (file) => `${file.name} ${file.low}`, newFile, (child, file) => {

@@ -1,27 +1,25 @@
 """The inside of one file. It is looked up in the manifest, so a name never becomes a path."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from operator import add
 from typing import Final
 
-from msgspec.structs import replace
-
-from lsmkv._engine.internals import (
-    FOOTER_SIZE,
-    HEADER_SIZE,
-    TYPE_OF,
-    Counters,
-    FileDump,
-    HFile,
-    TableView,
-    history_of,
+from lsmkv._engine.state.view import TableView
+from lsmkv._engine.storage.hfile.layout import FOOTER_SIZE
+from lsmkv._engine.system.folder import HEADER_SIZE
+from lsmkv._engine.tools.dump import FileDump
+from lsmkv._engine.tools.observe.contents import (
+    Json,
+    Reference,
+    StoredCell,
+    in_file,
+    in_memstore,
+    unclaimed,
 )
-from lsmkv._inspector.picture import Json
-from lsmkv._model import LATEST
 
 _MAX_LISTED: Final = 200
+_MAX_SEARCHED: Final = 100_000  # cells, for those that refer to one MOB file
 
 
 def store_file(view: TableView, name: str, row: bytes, position: tuple[int, int] | None) -> Json:
@@ -29,16 +27,13 @@ def store_file(view: TableView, name: str, row: bytes, position: tuple[int, int]
     claim = next((f for s in view.stores() for f in s.files if f.meta.name == name), None)
     if claim is None:
         raise _gone(name)
-    summary, meta = claim.summary(), claim.meta
-    # All of it, whatever part a region claims; and looking neither counts nor fills the cache.
-    whole = replace(meta, low=b"", high=summary.last_rows[-1] + b"\0")
-    file = HFile(claim.stored, whole, Counters())
+    summary, meta, file = claim.summary(), claim.meta, unclaimed(claim)
 
     part_at = position[0] if position else _seek(summary.last_rows, row)
     part = file.part(_within(part_at, summary.last_rows, "index part"), fill=False)
     block_at = position[1] if position else _seek(part.last_rows, row)
     rows = file.block(part, _within(block_at, part.last_rows, "block"), fill=False).rows
-    cells = list(islice(_cells(file, rows[0], rows[-1] + b"\0"), _MAX_LISTED + 1))
+    cells = list(islice(in_file(file, rows[0], rows[-1] + b"\0"), _MAX_LISTED + 1))
     summary_at = summary.offsets[-1] + summary.sizes[-1]
     # What lies between one block and the next is the segments of the later one's wide rows.
     start = summary.offsets[part_at - 1] + summary.sizes[part_at - 1] if part_at else HEADER_SIZE
@@ -63,7 +58,7 @@ def store_file(view: TableView, name: str, row: bytes, position: tuple[int, int]
             for last, offset, size, end in zip(part.last_rows, part.offsets, part.sizes, ends)
         ],
         "block": block_at,
-        "cells": cells[:_MAX_LISTED],
+        "cells": list(map(_cell, cells[:_MAX_LISTED])),
         "more": len(cells) > _MAX_LISTED,
     }
 
@@ -78,22 +73,15 @@ def _within(at: int, last_rows: tuple[bytes, ...], what: str) -> int:
     return at
 
 
-def _cells(file: HFile, low: bytes, high: bytes) -> Iterator[Json]:
-    for rows, fragments in file.fragments(low, high):
-        for row, fragment in zip(rows, fragments):
-            for column, versions in history_of([fragment], None, LATEST).items():
-                for timestamp, code, _, _, _, value in versions:
-                    # As text, since JavaScript rounds numbers over 2**53.
-                    cell = {"row": row, "column": column, "timestamp": str(timestamp)}
-                    if isinstance(value, bytes):
-                        yield cell | {"type": TYPE_OF[code], "value": value}
-                    else:
-                        place = dict(zip(("number", "offset", "size"), value))
-                        yield cell | {"type": TYPE_OF[code], "mob": place}
+def _cell(cell: StoredCell) -> Json:
+    described = cell._asdict()
+    if isinstance(cell.value, Reference):
+        described["mob"] = described.pop("value")._asdict()
+    return described
 
 
 def mob_file(view: TableView, name: str) -> Json:
-    """Its first intact values, live or dead."""
+    """Its first intact values, each with the cell that refers to it, if `searched` found one."""
     meta = next((meta for meta in view.meta.mobs.values() if meta.name == name), None)
     if meta is None:
         raise _gone(name)
@@ -110,7 +98,25 @@ def mob_file(view: TableView, name: str) -> Json:
         if "records" in piece
     ]
     more = len(values) > _MAX_LISTED
+    owners, about["searched"] = _owners(view, meta.number)
+    for value in values:
+        value["cell"] = owners.get(value["offset"])
     return about | {"size": dump.size, "values": values[:_MAX_LISTED], "more": more}
+
+
+def _owners(view: TableView, number: int) -> tuple[dict[int, Json], bool]:
+    """The cell that refers to each offset of a MOB file, and whether those are all there are."""
+    stores = list(view.stores())
+    cells = chain(
+        *(in_memstore(m) for store in stores for m in store.memstores if number in m.mob_ends),
+        *(in_file(f) for store in stores for f in store.files if number in f.meta.mob_bytes),
+    )
+    owners = {
+        cell.value.offset: _cell(cell)
+        for cell in islice(cells, _MAX_SEARCHED)
+        if isinstance(cell.value, Reference) and cell.value.number == number
+    }
+    return owners, next(cells, None) is None
 
 
 def _gone(name: str) -> ValueError:

@@ -1,43 +1,75 @@
-"""Works out from two manifests what a writer in another process did between them.
+"""What upkeep did: from an event in this process, or from two manifests of another's.
 
-Files, regions and counters are facts. Reasons are not stored, so one is given only where the
-compaction policy, asked about the earlier files, picks the very ones that have gone.
+Files, regions and counters are facts. Reasons are not stored, so from outside one is given only
+where the compaction policy, asked about the earlier files, picks the very ones that have gone.
 """
 
 from collections.abc import Iterator
 
-from lsmkv._arguments import counted
-from lsmkv._engine.internals import (
-    Event,
-    Manifest,
-    StoreMeta,
-    TableMeta,
-    TableUsage,
-    is_hidden,
-    policy,
-)
-from lsmkv._inspector.text import shown
-from lsmkv._inspector.timeline import Timeline
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from lsmkv._arguments import show
+from lsmkv._engine.compaction import policy
+from lsmkv._engine.storage.manifest import Manifest, StoreMeta, TableMeta, TableUsage
+from lsmkv._engine.system.events import Event
 
 
-def record(timeline: Timeline, before: Manifest, after: Manifest) -> None:
+class Candidate(Struct, frozen=True):
+    """A file of the store that a compaction chose from."""
+
+    number: int
+    size: int
+    markers: int
+    chosen: bool
+
+
+class Change(Event, frozen=True, kw_only=True):
+    """Beyond an event's kinds: create, drop, alter, and unseen, for work between two looks."""
+
+    candidates: tuple[Candidate, ...] = ()
+    size_rule: str = ""  # by which the exploring policy chose, if it did: ratio, small or cheapest
+    ratio: float = policy.RATIO
+    flushes: int = 0  # of an unseen change
+    compactions: int = 0
+
+
+def of_event(event: Event, before: Manifest) -> Change:
+    """`before` has the files from which a compaction chose."""
+    change = Change(**asdict(event))
+    if event.kind != "compaction" or (table := before.tables.get(event.table)) is None:
+        return change
+    store = table.store(event.start, table.families[event.family].id)
+    candidates = tuple(
+        Candidate(file.number, file.claimed_size, file.markers, file.number in event.inputs)
+        for file in store.files
+    )
+    return replace(change, candidates=candidates, size_rule=_size_rule(store, event))
+
+
+def _size_rule(store: StoreMeta, event: Event) -> str:
+    choice = policy.minor(store)
+    if not choice or choice.reason != event.reason or any(f.is_inherited for f in store.files):
+        return ""
+    sizes = [file.claimed_size for file in choice.files]
+    if max(sizes) <= policy.RATIO * (sum(sizes) - max(sizes)):
+        return "ratio"
+    return "small" if sum(sizes) < store.typical_flush else "cheapest"
+
+
+def between(before: Manifest, after: Manifest) -> Iterator[Change]:
     for name in sorted(before.tables.keys() - after.tables.keys()):
-        timeline.add("schema", f"Drop {_described(name)}", "")
+        yield Change(kind="drop", reason="", table=name)
     for name, new in after.tables.items():
         old = before.tables.get(name)
         if old is None or old.id != new.id:
-            timeline.add("schema", f"Create {_described(name)}", "")
+            yield Change(kind="create", reason="", table=name)
         elif (old.families, old.options) != (new.families, new.options):
-            timeline.add("schema", "Alter, truncate or restore", "", name)
+            yield Change(kind="alter", reason="", table=name)
         elif old != new:
             events = [*_regions(old, new), *_stores(old, new), *_mobs(old, new)]
-            for event in events:
-                timeline.add_event(event, before)
-            _note_unseen(timeline, new, before, after, events)
-
-
-def _described(name: str) -> str:
-    return f"{'index' if is_hidden(name) else 'table'} {name}"
+            yield from (of_event(event, before) for event in events)
+            yield from _unseen(new, before, after, events)
 
 
 def _regions(old: TableMeta, new: TableMeta) -> Iterator[Event]:
@@ -45,7 +77,7 @@ def _regions(old: TableMeta, new: TableMeta) -> Iterator[Event]:
     for start in sorted(now - was):
         yield Event(kind="split", reason="", table=new.name, at=start)
     for start in sorted(was - now):
-        yield Event(kind="merge", reason=f"none starts at {shown(start)} now", table=new.name)
+        yield Event(kind="merge", reason=f"none starts at {show(start)} now", table=new.name)
 
 
 def _stores(old: TableMeta, new: TableMeta) -> Iterator[Event]:
@@ -96,18 +128,18 @@ def _mobs(old: TableMeta, new: TableMeta) -> Iterator[Event]:
         yield Event(kind="cold_move", reason="", table=new.name, inputs=inputs)
 
 
-def _note_unseen(
-    timeline: Timeline, table: TableMeta, before: Manifest, after: Manifest, seen: list[Event]
-) -> None:
+def _unseen(
+    table: TableMeta, before: Manifest, after: Manifest, seen: list[Event]
+) -> Iterator[Change]:
     """Files that came and went between two looks show only in the counters."""
     flushes, compactions = (
         _count(after, table, counter) - _count(before, table, counter)
         for counter in ("flushes", "compactions")
     )
     if flushes + compactions > sum(event.kind in ("flush", "compaction") for event in seen):
-        title = f"{flushes:,} flush{'es' * (flushes != 1)}, {counted(compactions, 'compaction')}"
-        why = "In all, by the writer's own counters."
-        timeline.add("summary", title, why, table.name)
+        yield Change(
+            kind="unseen", reason="", table=table.name, flushes=flushes, compactions=compactions
+        )
 
 
 def _count(manifest: Manifest, table: TableMeta, counter: str) -> int:

@@ -1,0 +1,62 @@
+"""The cells that one MemStore or one store file holds, whether or not a read would see them.
+
+No other module of this package knows how cells are laid out.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple, TypeAlias
+
+from msgspec.structs import replace
+
+from lsmkv._engine.mvcc.cells import TYPE_OF, Fragment, history_of
+from lsmkv._engine.storage.cache import Counters
+from lsmkv._engine.storage.hfile import HFile
+from lsmkv._engine.storage.memstore import MemStore
+from lsmkv._model import LATEST, CellType
+
+Json: TypeAlias = dict[str, Any]  # which may also hold bytes
+
+
+class Reference(NamedTuple):
+    number: int  # of the MOB file
+    offset: int
+    size: int
+
+
+class StoredCell(NamedTuple):
+    row: bytes
+    column: bytes  # empty for a family marker
+    timestamp: int
+    type: CellType
+    value: bytes | Reference
+
+    @property
+    def is_marker(self) -> bool:
+        return self.type != CellType.PUT
+
+
+def in_memstore(memstore: MemStore, rows: Iterable[bytes] | None = None) -> Iterator[StoredCell]:
+    for row in list(memstore.rows) if rows is None else rows:
+        if row in memstore.rows:
+            yield from _cells(row, memstore.rows[row])
+
+
+def in_file(file: HFile, low: bytes = b"", high: bytes = b"") -> Iterator[StoredCell]:
+    """Looking neither counts in the statistics nor fills the cache. No `high` is open."""
+    uncounted = HFile(file.stored, file.meta, Counters())
+    for rows, fragments in uncounted.fragments(low, high):
+        for row, fragment in zip(rows, fragments):
+            yield from _cells(row, fragment)
+
+
+def unclaimed(file: HFile) -> HFile:
+    """All of the file, whatever part of it a region claims since a split."""
+    whole = replace(file.meta, low=b"", high=file.summary().last_rows[-1] + b"\0")
+    return HFile(file.stored, whole, Counters())
+
+
+def _cells(row: bytes, fragment: Fragment) -> Iterator[StoredCell]:
+    for column, versions in history_of([fragment], None, LATEST).items():
+        for timestamp, code, _, _, _, value in versions:
+            stored = value if isinstance(value, bytes) else Reference(*value[:3])
+            yield StoredCell(row, column, timestamp, TYPE_OF[code], stored)
