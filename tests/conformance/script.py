@@ -9,6 +9,7 @@ The clock also moves by 1 ms after each write that takes its timestamp from it.
 """
 
 import ast
+import random
 import tempfile
 from contextlib import ExitStack
 from functools import lru_cache
@@ -23,6 +24,17 @@ ERROR = "error"
 
 _STAMPED = {"put", "put_many", "delete", "delete_version"}
 _UPDATES = {"increment", "append", "check_and_put", "check_and_delete", "check_and_mutate"}
+
+
+def noise(seed, size):
+    return random.Random(seed).randbytes(size)
+
+
+def wide(family, first, count, size):
+    return {f"{family}:w{n:04}": noise(n, size) for n in range(first, first + count)}
+
+
+MAKERS = {"noise": noise, "wide": wide}  # A step may call these, to keep its text short.
 
 
 class Call(NamedTuple):
@@ -85,17 +97,18 @@ def answer(name, result):
     return []
 
 
-def run_on_lsmkv(steps):
-    """Each step's answer."""
-    names = {name: getattr(filters, name) for name in filters.__all__}
+def run_on_lsmkv(steps, background=False):
+    """Each step's answer. With `background`, threads flush and compact whenever they like."""
+    names = {name: getattr(filters, name) for name in filters.__all__} | MAKERS
+    settings = {"background": background} | ({"memstore_size": 64 << 10} if background else {})
     answers = []
     with ExitStack() as opened:
 
         def create(families, splits=()):
             opened.close()
             folder = opened.enter_context(tempfile.TemporaryDirectory())
-            db = opened.enter_context(lsmkv.open(folder, background=False, clock=lambda: call.now))
-            table = db.create_table("t", families, splits=splits, compaction_enabled=False)
+            db = opened.enter_context(lsmkv.open(folder, clock=lambda: call.now, **settings))
+            table = db.create_table("t", families, splits=splits, compaction_enabled=background)
             names.update({name: getattr(table, name) for name in dir(lsmkv.Table)})
 
         names.update(create=create, clock=int)

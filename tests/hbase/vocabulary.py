@@ -1,5 +1,7 @@
 """What random scripts are made of."""
 
+import random
+
 ROWS = ["a", b"a\0", "aa", "ab", b"a\xff", "b", "ba", "bb", "c", b"\xff"]
 QUALIFIERS = ["", "p", "x", "xy", "xz", "y"]
 VALUES = ["", "1", "12", "2", "Ab", "abc", b"\xff"]
@@ -19,3 +21,21 @@ class Step:
     def __repr__(self):
         options = [f"{key}={value!r}" for key, value in self.options.items()]
         return f"{self.name}({', '.join([*map(repr, self.arguments), *options])})"
+
+
+class Chance:
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+
+    def chance(self, probability):
+        return self.random.random() < probability
+
+    def maybe(self, probability, make):
+        return make() if self.chance(probability) else None
+
+    def one(self, *choices):
+        return self.random.choice(choices)
+
+    def some(self, choices, least, most):
+        count = self.random.randint(least, min(most, len(choices)))
+        return sorted(self.random.sample(choices, count), key=choices.index)
