@@ -4,13 +4,16 @@ import os
 import re
 import time
 from collections.abc import Callable
-from typing import Literal, SupportsIndex, TypeAlias, get_args
+from typing import Final, Literal, SupportsIndex, TypeAlias, get_args
 
 from lsmkv._api import Database
+from lsmkv._arguments import Seconds, seconds_of
 from lsmkv._errors import import_extra, warn
 from lsmkv._schema import MIN_SIZE, suggest, whole_number
 
 Durability: TypeAlias = Literal["skip_wal", "async_wal", "sync_wal", "fsync_wal"]
+
+_LONGEST_TIMEOUT: Final = 7 * 86_400
 
 
 def open(
@@ -22,12 +25,15 @@ def open(
     block_cache_size: SupportsIndex = 256 << 20,
     background: bool = True,
     clock: Callable[[], int] | None = None,
+    shared: bool = False,
+    timeout: Seconds = 30,
 ) -> Database:
     """Open a folder, which is made if it is missing, or `hbase://host:port`.
 
     `memstore_size` and `block_cache_size` bound the database's memory. With `background=False`,
     flushes, compactions and splits run inside the call that triggers them. `clock` returns
-    milliseconds.
+    milliseconds. With `shared`, several processes can write to the folder: one runs the engine,
+    and the others' calls raise if it shows no sign of life for `timeout` seconds.
     """
     if durability not in get_args(Durability):
         raise ValueError(
@@ -35,6 +41,14 @@ def open(
         )
     sizes = _checked_sizes(memstore_size, block_cache_size)
     _check_clock(clock)
+    if shared and clock is not None:
+        raise ValueError(
+            "a shared folder cannot have a clock, since any process may come to own it"
+        )
+    if not 0 < (seconds := seconds_of("timeout", timeout)) <= _LONGEST_TIMEOUT:
+        raise ValueError(
+            f"timeout must be a positive number of seconds, up to a week, not {timeout}"
+        )
 
     if isinstance(target, str) and target.startswith("hbase://"):
         import_extra("thriftpy2", "hbase")
@@ -45,6 +59,10 @@ def open(
     from lsmkv._engine import Settings, open_folder
 
     settings = Settings(read_only, durability, *sizes, background, clock)
+    if shared:
+        from lsmkv._shared import open_shared
+
+        return open_shared(_folder_path(target), settings, seconds)
     return open_folder(_folder_path(target), settings)
 
 

@@ -30,7 +30,8 @@ def db(tmp_path):
         yield database
 
 
-# For tests that run on each backend: a folder, lsmkv's Thrift 2 server and, marked, HBase.
+# For tests that run on each backend: a folder, lsmkv's Thrift 2 server and, marked, HBase. Those in
+# tests/api also run on a shared folder.
 
 
 def unique():
@@ -58,7 +59,7 @@ def backend(request):
 @pytest.fixture(scope="session")
 def new_target(backend, request, tmp_path_factory):
     """Returns something for `lsmkv.open` that is not locked."""
-    if backend == "folder":
+    if backend in ("folder", "shared"):
         return lambda: tmp_path_factory.mktemp("backend") / "db"
     url = url_of(backend, request)
     return lambda: url

@@ -13,6 +13,13 @@ def open_existing(target: str) -> lsmkv.Database:
     return lsmkv.open(target, read_only=True)
 
 
+def open_for_writing(target: str) -> lsmkv.Database:
+    """Join the programs that share the folder, if any ever has, so as not to lock them out."""
+    from lsmkv._shared import was_shared
+
+    return lsmkv.open(target, shared=was_shared(target))
+
+
 @contextmanager
 def sigterm_as_ctrl_c() -> Iterator[None]:
     """Lets a command that `kill` or `timeout` ends remove its temporary files."""

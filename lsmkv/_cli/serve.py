@@ -4,6 +4,7 @@ import errno
 import ipaddress
 import logging
 import signal
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Final
@@ -37,32 +38,36 @@ def command(
 ) -> None:
     """Serve DB over HBase's Thrift 1 and Thrift 2.
 
-    DB is created if it is missing. Clients may be buffered or framed, binary or compact.
+    DB is created if it is missing, and programs may open it meanwhile with shared=True. Clients
+    may be buffered or framed, binary or compact.
     """
     import_extra("thriftpy2", "hbase")
     from lsmkv._thrift.server import ThriftServer, listening
 
     logging.basicConfig(format="%(asctime)s %(message)s")
     with (
-        _signals_held(),
+        _stop_requests() as stop_requests,
         _explaining_ports(),
         listening(host, (port, thrift2_port)) as listeners,
-        lsmkv.open(db, durability="fsync_wal" if fsync else "sync_wal") as database,
+        lsmkv.open(db, shared=True, durability="fsync_wal" if fsync else "sync_wal") as database,
         ThriftServer(database, listeners, max_cell_size, fsync) as server,
     ):
         (address, port), (_, thrift2_port) = server.addresses
         announce(db, address, port, thrift2_port, max_cell_size)
-        signal.sigwait(_STOP_SIGNALS)
+        while not stop_requests:
+            time.sleep(0.05)  # on Windows, a signal would not end a wait for a lock
 
 
 @contextmanager
-def _signals_held() -> Iterator[None]:
-    """Threads inherit the mask, so the signals interrupt nothing and wait for `sigwait`."""
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+def _stop_requests() -> Iterator[list[int]]:
+    """The signals are only noted, so they interrupt neither the opening nor the closing."""
+    noted: list[int] = []
+    before = {each: signal.signal(each, lambda n, _: noted.append(n)) for each in _STOP_SIGNALS}
     try:
-        yield
+        yield noted
     finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+        for each, handler in before.items():
+            signal.signal(each, handler)
 
 
 @contextmanager

@@ -1,11 +1,16 @@
-"""One suite for both backends: on a folder, on lsmkv's Thrift 2 server and, marked, on HBase.
+"""One suite for every backend: a folder, a shared one, lsmkv's Thrift 2 server and, marked, HBase.
+
+The shared handle is not the owner, so every call crosses the socket.
 
 Creating a table takes HBase about a second, so most tests share `table` and keep to their own rows.
 """
 
 import pytest
 
-from tests.conftest import unique
+import lsmkv
+from tests.conftest import REMOTE, unique
+
+FOLDERS = ["folder", "shared"]
 
 FAMILIES = {
     "a": {},
@@ -16,7 +21,23 @@ FAMILIES = {
 }
 
 # For what Thrift cannot do. tests/client checks that each of those is refused.
-in_a_folder = pytest.mark.parametrize("backend", ["folder"], indirect=True, scope="session")
+in_a_folder = pytest.mark.parametrize("backend", FOLDERS, indirect=True, scope="session")
+
+
+@pytest.fixture(scope="session", params=[*FOLDERS, *REMOTE])
+def backend(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def any_db(new_target, backend):
+    target = new_target()
+    with lsmkv.open(target, shared=backend == "shared") as database:
+        if backend == "shared":
+            with lsmkv.open(target, shared=True) as second:
+                yield second
+        else:
+            yield database
 
 
 @pytest.fixture(scope="session")
@@ -39,7 +60,7 @@ def flush(backend, db):
         db.disable_table(table.name)
         db.enable_table(table.name)
 
-    return (lambda table: table.flush()) if backend == "folder" else reopen
+    return (lambda table: table.flush()) if backend in FOLDERS else reopen
 
 
 @pytest.fixture

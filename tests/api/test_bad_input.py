@@ -7,7 +7,7 @@ import pytest
 
 import lsmkv
 from lsmkv import FilterSyntaxError, LimitError, NoSuchFamilyError, col
-from tests.api.conftest import unique
+from tests.api.conftest import FOLDERS, unique
 
 OLD = {b"a:n": bytes(8), b"a:x": b"old"}
 VALUE_LIMIT = 256 << 20
@@ -214,7 +214,7 @@ TABLE_CASES = cases(
 @pytest.mark.parametrize(("source", "error", "message"), TABLE_CASES)
 def test_a_bad_call_on_a_table(table, row, backend, source, error, message):
     table.put(row, OLD)
-    raw = backend == "folder"
+    raw = backend in FOLDERS
     before = list(table.scan_cells(prefix=row, raw=raw)), table.families()
     with pytest.raises(error, match=message):
         run(source, t=table, r=row)
@@ -254,10 +254,10 @@ def test_a_bad_table_is_not_created(db, source, error, message):
 
 
 @pytest.fixture(scope="module")
-def closed(new_target):
+def closed(new_target, backend):
     """A closed database, a table of it, and the target where that table still holds OLD."""
     target, name = new_target(), unique()
-    with lsmkv.open(target) as db:
+    with lsmkv.open(target, shared=backend == "shared") as db:
         table = db.create_table(name, ["a"])
         table.put(b"r", OLD)
         table.get(b"r")

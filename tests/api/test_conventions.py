@@ -6,6 +6,7 @@ import time
 import pytest
 
 import lsmkv
+from tests.api.conftest import FOLDERS
 
 
 @pytest.mark.parametrize("kind", [bytes, bytearray, memoryview, bytes.decode])
@@ -140,7 +141,7 @@ def test_an_empty_value_is_a_value(table, row):
 
 
 def test_the_longest_key_and_qualifier_are_stored(table, row, backend, flush):
-    longest = 32_767 if backend == "folder" else 32_751 - len(table.name)
+    longest = 32_767 if backend in FOLDERS else 32_751 - len(table.name)
     key, column = row.ljust(longest, b"k"), b"a:" + b"q" * (64 << 10)
     table.put(key, {column: b"v"})
     flush(table)

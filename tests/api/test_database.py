@@ -6,7 +6,7 @@ import pytest
 
 import lsmkv
 from lsmkv import FamilySchema, keys
-from tests.api.conftest import in_a_folder
+from tests.api.conftest import FOLDERS, in_a_folder
 
 
 def starts(table):
@@ -131,7 +131,7 @@ def test_truncate_keeps_the_schema_and_the_split_points(db, name, backend, flush
     table.put("recent", {"a:x": "1"})
     table.truncate()
 
-    assert list(table.scan_cells(raw=backend == "folder")) == []
+    assert list(table.scan_cells(raw=backend in FOLDERS)) == []
     assert (table.families()["a"].versions, starts(table)) == (2, [b"", b"m"])
     table.put("recent", {"a:y": "2"}, timestamp=1)
     assert list(table.scan()) == [(b"recent", {b"a:y": b"2"})]
@@ -262,7 +262,7 @@ def test_names_may_hold_what_hbase_allows(db, name):
 
 
 def test_sync_and_stats(new_target, backend, db, table):
-    if backend == "folder":
+    if backend in FOLDERS:
         assert db.sync() is None
     with lsmkv.open(new_target(), durability="fsync_wal") as durable:
         assert durable.sync() is None

@@ -6,6 +6,7 @@ import pytest
 
 import lsmkv
 from lsmkv import col
+from tests.api.conftest import FOLDERS
 
 
 def versions(table, row, columns=None):
@@ -198,12 +199,12 @@ def test_an_atomic_batch_of_two_rows_works_in_a_folder_and_is_refused_by_hbase(t
             batch.put(row + b"1", {"a:x": ""})
             batch.put(row + b"2", {"a:x": ""})
 
-    if backend == "folder":
+    if backend in FOLDERS:
         write()
     else:
         with pytest.raises(lsmkv.UnsupportedError):
             write()
-    assert table.count(prefix=row) == (2 if backend == "folder" else 0)
+    assert table.count(prefix=row) == (2 if backend in FOLDERS else 0)
 
 
 def test_a_counter_is_eight_signed_big_endian_bytes(table, row):
@@ -299,7 +300,7 @@ def test_check_and_mutate_applies_if_the_row_passes(table, row, backend, action,
     assert list(table.get(row)) == [b"a:state", b"a:x"]
 
     test = "ValueFilter(=, 'binary:new')"
-    if backend != "folder":
+    if backend not in FOLDERS:
         with pytest.raises(lsmkv.UnsupportedError):
             table.check_and_mutate(row, test, **action)
         test = col("a:state") == "new"

@@ -1,0 +1,95 @@
+"""What a handle can ask of the owner.
+
+A call is a function whose first parameter is a table or the database. Its other parameters, with
+their annotations, become the fields of its request, so the owner runs nothing but these functions,
+and only on arguments of the right types.
+"""
+
+import inspect
+from collections.abc import Callable
+from functools import cache, reduce, wraps
+from operator import or_
+from typing import Any, TypeVar, cast, get_type_hints
+
+from msgspec import Struct, defstruct
+
+from lsmkv._model import Query
+from lsmkv._shared.encoding import ReceivedQuery, decoder
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_calls: dict[type["Request"], "Call"] = {}
+
+
+class Subject(Struct, array_like=True, frozen=True):
+    """A table, perhaps as a transaction sees it. With no `table`, the database."""
+
+    table: str = ""
+    transaction: int = 0
+
+
+class Request(Struct, array_like=True):
+    subject: Subject
+    fsync: bool
+
+
+class Call:
+    """`writes` means that it is refused on a read-only handle, and never sent twice.
+
+    `changes_names` is for a write after which a name may stand for another table, or for none. If
+    the function's second parameter is named `session`, the call may take several turns.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        *,
+        writes: bool = False,
+        changes_names: bool = False,
+        run: Callable[..., Any] | None = None,
+        checked: bool = True,
+    ) -> None:
+        self.run = run or function
+        self.writes = writes or changes_names
+        self.changes_names = changes_names
+        types = get_type_hints(function)
+        _, *parameters = inspect.signature(function).parameters.values()
+        self.takes_turns = bool(parameters) and parameters[0].name == "session"
+        fields: list[Any] = []
+        for each in parameters[self.takes_turns :]:
+            kind = types[each.name] if checked else Any
+            field = each.name, ReceivedQuery if kind is Query else kind
+            fields.append(field if each.default is each.empty else (*field, each.default))
+        request = defstruct(function.__name__, fields, bases=(Request,), tag=function.__qualname__)
+        self.request: Callable[..., Request] = cast(type[Request], request)
+        self.decode_result = decoder(types["return"])
+        _calls[cast(type[Request], request)] = self
+
+
+def forwarded(method: F, *, writes: bool = False, changes_names: bool = False) -> F:
+    """A method for a handle, which has the owner call the engine's method of that name.
+
+    The arguments of a public method have not been checked yet, and are left to the engine.
+    """
+    name = method.__name__
+
+    def run(subject: object, *arguments: object) -> object:
+        return getattr(subject, name)(*arguments)
+
+    call = Call(
+        method, writes=writes, changes_names=changes_names, run=run, checked=name.startswith("_")
+    )
+
+    @wraps(method, updated=())  # which leaves out that it is abstract
+    def forward(self: Any, *arguments: object, **keywords: object) -> object:
+        return self._link.call(call, self._subject, *arguments, **keywords)
+
+    return cast(F, forward)
+
+
+call_of: Callable[[type[Request]], Call] = _calls.__getitem__
+
+
+@cache
+def request_decoder() -> Callable[[bytes | bytearray], Request]:
+    return cast(Any, decoder(reduce(or_, cast(Any, _calls))))  # type: ignore[no-any-return]

@@ -1,0 +1,102 @@
+"""Messages between a handle and the owner. Each is one frame, little-endian:
+
+    | kind: u8 | length: u64 | MessagePack: `length` bytes |
+
+The owner speaks first, with GREETING, whose form no version may change. The handle then sends a
+REQUEST, and the owner answers DONE or FAILED. A call that takes several turns, such as a scan,
+answers MORE instead, and the handle goes on with CONTINUE or ends it with RELEASE, which gets no
+answer. An owner that is closing says GOODBYE, which promises that it has carried out no request
+that it has not answered.
+"""
+
+import os
+import struct
+import sys
+from typing import Final
+from weakref import WeakSet
+
+if sys.platform == "win32":
+    from lsmkv._shared.pipes import Listener, Stream, connect
+else:
+    from lsmkv._shared.sockets import Listener, Stream, connect
+
+__all__ = ["Channel", "Disconnected", "Listener", "Stream", "connect"]
+
+GREETING: Final = 0
+REQUEST: Final = 1
+DONE: Final = 2
+FAILED: Final = 3
+MORE: Final = 4
+CONTINUE: Final = 5
+RELEASE: Final = 6
+GOODBYE: Final = 7
+
+_HEADER: Final = struct.Struct("<BQ")
+_HEADER_SIZE: Final = _HEADER.size
+_SMALL: Final = 64 << 10
+_LARGE: Final = 1 << 20
+
+_channels: "WeakSet[Channel]" = WeakSet()
+
+
+class Disconnected(Exception):
+    """The other end has gone. It is no OSError, which the engine would take for a failing disk."""
+
+
+class Channel:
+    """For one thread at a time. After an exception it may be in mid-frame, and must be closed."""
+
+    def __init__(self, stream: Stream) -> None:
+        self.stream = stream
+        self.closed = False
+        self._unread = b""
+        _channels.add(self)
+
+    def send(self, kind: int, body: bytes = b"") -> None:
+        """If this raises, the other end has no whole frame, and so does not act on it."""
+        header = _HEADER.pack(kind, len(body))
+        try:
+            for part in (header + body,) if len(body) < _SMALL else (header, body):
+                done = self.stream.write(part)
+                while done < len(part):
+                    done += self.stream.write(memoryview(part)[done:])
+        except OSError as error:
+            raise Disconnected from error
+
+    def receive(self) -> tuple[int, bytes | bytearray]:
+        data = self._unread or self._read(_SMALL)
+        while len(data) < _HEADER_SIZE:
+            data += self._read(_SMALL)
+        kind, size = _HEADER.unpack_from(data)
+        end = _HEADER_SIZE + size
+        self._unread = data[end:]
+        if len(data) >= end:
+            return kind, data[_HEADER_SIZE:end]
+        body = bytearray(data[_HEADER_SIZE:])
+        while len(body) < size:
+            body += self._read(min(size - len(body), _LARGE))
+        return kind, body
+
+    def _read(self, size: int) -> bytes:
+        try:
+            if data := self.stream.read(size):
+                return data
+        except OSError as error:
+            raise Disconnected from error
+        raise Disconnected
+
+    def close(self) -> None:
+        self.closed = True
+        self.stream.close()
+
+    __del__ = close
+
+
+def _close_inherited() -> None:
+    """A forked child's copies would mix its frames with the parent's, and outlive the parent."""
+    for channel in list(_channels):
+        channel.close()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_close_inherited)
