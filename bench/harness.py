@@ -21,10 +21,12 @@ from random import Random
 from time import perf_counter
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
+import lsmkv
 from bench import system
 from bench.peers import Memory, Spec, Store, make_store
-from bench.results import Figure, Goal, Grid, GridGoal, Unit
+from bench.results import OURS, Figure, Goal, Grid, GridGoal, Unit
 
+K = TypeVar("K")
 T = TypeVar("T")
 Stores: TypeAlias = Mapping[str, Store]
 Call: TypeAlias = Callable[[Any], object]
@@ -40,7 +42,7 @@ class WrongAnswer(Exception):
 class Job(NamedTuple):
     """One timed call, which does `operations` operations."""
 
-    argument: object
+    argument: Any
     expected: object
     operations: int
 
@@ -133,6 +135,10 @@ class Run:
     def scaled(self, default: int, least: int = 1) -> int:
         return max(least, round(default * self.size))
 
+    def keep_peers(self, *able: str) -> None:
+        """Leave out the peers that this workload is not written for."""
+        self.peers = [peer for peer in self.peers if peer in able]
+
     def wants(self, name: str) -> bool:
         return not self.only or any(fnmatchcase(name, pattern) for pattern in self.only)
 
@@ -158,7 +164,15 @@ class Run:
                 stack.callback(store.close)
             yield stores
 
-    def turns(self, stores: Mapping[str, T], number: int) -> Iterator[tuple[str, T]]:
+    @contextmanager
+    def database(self, **options: Any) -> Iterator[lsmkv.Database]:
+        """A new database, for what no peer can do."""
+        with ExitStack() as stack:
+            stack.callback(gc.unfreeze)
+            stack.callback(shutil.rmtree, self.folder / OURS)
+            yield stack.enter_context(lsmkv.open(self.folder / OURS, **options))
+
+    def turns(self, stores: Mapping[K, T], number: int) -> Iterator[tuple[K, T]]:
         """The peers in the order of round `number`, each when the process is quiet."""
         order = list(stores.items())
         first = number % len(order)

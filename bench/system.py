@@ -3,6 +3,7 @@
 import os
 import platform
 import sqlite3
+import sys
 import time
 from importlib import metadata
 from pathlib import Path
@@ -82,6 +83,7 @@ def versions() -> dict[str, str]:
     installed = {package.name: package.version for package in metadata.distributions()}
     return {
         platform.python_implementation(): platform.python_version(),
+        **({} if getattr(sys, "_is_gil_enabled", lambda: True)() else {"GIL": "off"}),
         "SQLite": sqlite3.sqlite_version,
         **{name: installed[name] for name in PACKAGES if name in installed},
     }

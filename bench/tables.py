@@ -52,7 +52,7 @@ def figure_tables(result: Result) -> Iterator[Table]:
     """One for each workload, with a column for each peer."""
     for workload in dict.fromkeys(figure.workload for figure in result.figures):
         figures = {(f.name, f.peer): f for f in result.figures if f.workload == workload}
-        peers = list(dict.fromkeys(peer for _, peer in figures))
+        peers = sorted(dict.fromkeys(peer for _, peer in figures), key=OURS.__ne__)
         rows = [
             [Cell(name), *(_cell(figures.get((name, p)), figures.get((name, OURS))) for p in peers)]
             for name in dict.fromkeys(name for name, _ in figures)

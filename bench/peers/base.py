@@ -101,6 +101,11 @@ class Store(ABC):
     def put_batch(self, items: Sequence[Item]) -> None:
         """Write whole rows in one call."""
 
+    def load(self, batches: Iterable[Sequence[Item]]) -> None:
+        """Write a stream of whole rows, in no order, as quickly as can be."""
+        for items in batches:
+            self.put_batch(items)
+
     def update_each(self, items: Sequence[Item]) -> None:
         """Write some columns of existing rows, and keep the others."""
         self.put_each(items)

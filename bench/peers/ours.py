@@ -3,8 +3,8 @@
 Every option is at its default, apart from the memory that all stores are given.
 """
 
-from collections.abc import Iterator, Sequence
-from itertools import count, islice
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, count, islice
 from pathlib import Path
 from time import time_ns
 from typing import Any, ClassVar
@@ -46,6 +46,9 @@ class Lsmkv(Store):
 
     def put_batch(self, items: Sequence[Item]) -> None:
         self.table.put_many(items)
+
+    def load(self, batches: Iterable[Sequence[Item]]) -> None:
+        self.table.bulk_load(chain.from_iterable(batches))
 
     def get_each(self, keys: Sequence[bytes]) -> list[Row]:
         get = self.table.get

@@ -8,6 +8,7 @@ SUITES = {
     "floors": "bench.suites.floors",
     "ycsb": "bench.suites.ycsb",
     "sustained": "bench.suites.sustained",
+    "growth": "bench.suites.growth",
     "sizes": "bench.suites.sizes",
     "scale": "bench.suites.scale",
     "import": "bench.suites.imports",

@@ -11,19 +11,21 @@ the peers' do not. "In the call" leaves out the wait before the call.
 
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, product
 from random import Random
 from time import perf_counter, sleep
 from typing import NamedTuple
 
-from bench.harness import Run, Suite, WrongAnswer, pieces
+from bench.harness import Call, Job, Run, Suite, WrongAnswer, check, pieces, shares, time_jobs
 from bench.peers.base import MIB, Item, Memory, Store, encode
-from bench.results import speed
-from bench.workloads.feed import FOLLOWERS, PAGE, ROW_BYTES, SPEC, Feed, batches
+from bench.results import Goal, speed
+from bench.workloads.feed import FOLLOWERS, PAGE, ROW_BYTES, SPEC, Feed, batches, reads
 
 POSTS_PER_SECOND = 2500
 READERS = 2
 READS_PER_SECOND = 1000  # by each reader
 MEMSTORE = 16 * MIB
+THREADS = {"one thread": 1, "two threads": 2}
 PERCENTILES = {"p50": 0.5, "p99": 0.99, "p99.9": 0.999, "worst": 1}
 
 
@@ -124,8 +126,44 @@ def measure(run: Run) -> None:
             figure.samples = [max(figure.samples)]
 
 
+def read_on_threads(run: Run) -> None:
+    """Warm reads of a quiet table, shared out among one thread and among two."""
+    count = run.scaled(100_000, least=1000)
+    feed = Feed.of(count)
+    rows = list(map(feed.row, range(count)))
+    get, newest, _ = reads(feed, count, rows.__getitem__, run.scaled(40_000, least=400))
+
+    with (
+        run.stores(SPEC, Memory.holding(count * ROW_BYTES)) as stores,
+        ThreadPoolExecutor(2) as pool,
+    ):
+        for peer, store in stores.items():
+            time_jobs(peer, store.put_batch, batches(rows), store.flush)
+        handles = {peer: [s.for_thread() for _ in range(2)] for peer, s in stores.items()}
+        for read, (label, threads) in product((get, newest), THREADS.items()):
+            run.step(name := f"{read.name}, {label}")
+            jobs = read.jobs(Random(0))
+            for number in range(1 + run.rounds if run.wants(name) else 0):
+                for peer, own in run.turns(handles, number):
+                    calls, start = map(read.method, own), perf_counter()
+                    answers = list(pool.map(answer_all, calls, shares(jobs, threads)))
+                    seconds = (perf_counter() - start) / sum(job.operations for job in jobs)
+                    check(f"{peer}, {name}", [*chain(*answers)], [job.expected for job in jobs])
+                    del answers
+                    if number:  # The first round fills the caches.
+                        run.record(name, peer, "seconds", seconds)
+
+
+def answer_all(call: Call, jobs: Sequence[Job]) -> list[object]:
+    return [call(job.argument) for job in jobs]
+
+
 SUITE = Suite(
-    workloads={"feed": measure},
-    peers=("lsmkv", "rocksdb", "rocksdb-cells", "leveldb", "sqlite"),
-    goals=[speed("target", "feed", "newest 20, p99", 0.5, "rocksdb")],
+    workloads={"feed": measure, "threads": read_on_threads},
+    peers=("lsmkv", "rocksdb", "sqlite"),
+    goals=[
+        Goal("target", "feed", "rows written", "at least", 0.99 * POSTS_PER_SECOND * FOLLOWERS),
+        speed("target", "feed", "newest 20, p99", 0.5, "rocksdb"),
+        speed("target", "feed", "push a post, worst", 1 / 5, "rocksdb"),
+    ],
 )

@@ -32,7 +32,7 @@ SPEC = Spec(
 
 
 def measure(run: Run, default_rows: int = 20_000) -> None:
-    run.peers = [peer for peer in run.peers if peer in RECORDS]
+    run.keep_peers(*RECORDS)
     rows = list(map(row, range(run.scaled(default_rows, least=10 * run.rounds))))
     data_bytes = sum(map(size_of, rows))
 

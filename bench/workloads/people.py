@@ -6,6 +6,7 @@ row = | 16 hex digits |,  with a name, one of 100 cities, an age, a status and a
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from math import ceil
 from random import Random
 from typing import Any, cast
 
@@ -180,10 +181,11 @@ def change(run: Run, stores: Stores, shape: Shape, table: dict[bytes, Row]) -> N
 
 def measure(shape: Shape, run: Run, default_rows: int = 100_000, single_share: float = 0.4) -> None:
     """Load the first rows one at a time and the rest in batches; read, change and read again."""
-    run.peers = [peer for peer in run.peers if peer in RECORDS]
+    run.keep_peers(*RECORDS)
+    run.rounds = ceil(run.rounds * 3 / 5)  # Six shapes must share a few minutes.
     rows = people(shape, run.scaled(default_rows, least=100 * run.rounds))
     data_bytes, singles = sum(map(size_of, rows)), int(len(rows) * single_share)
-    operations = run.scaled(10_000, least=100)
+    operations = run.scaled(5000, least=100)
 
     with run.stores(shape.spec(), Memory.holding(data_bytes)) as stores:
         written = shape.as_written(rows)
