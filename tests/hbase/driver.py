@@ -34,6 +34,21 @@ class Expression(list):
         return Expression(["FilterList", operator, members])
 
 
+class Column:
+    """`col()`, as the filter that it stands for."""
+
+    def __init__(self, name):
+        self.name = name.split(":")
+
+    def _comparison(operator):
+        return lambda self, value: _expression(
+            "SingleColumnValueFilter",
+            *(*self.name, operator, _expression("BinaryComparator", value), True, True),
+        )
+
+    __eq__, __ne__, __lt__, __ge__ = map(_comparison, ("=", "!=", "<", ">="))
+
+
 class Requests:
     """The calls of a script. Each gives the request that the Java side carries out."""
 
@@ -120,6 +135,7 @@ def _expression(name, *arguments):
 
 
 _NAMES = {name: partial(_expression, name) for name in filters.__all__}
+_NAMES |= script.MAKERS | {"col": Column}
 _NAMES |= {name: getattr(Requests(), name) for name in vars(Requests) if name[0] != "_"}
 
 

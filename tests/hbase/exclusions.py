@@ -1,6 +1,8 @@
-"""The steps that the judge does not send, because HBase is known to answer them differently.
+"""Where HBase is known to answer differently, as rules about a step and the steps before it.
 
-Each rule has the name of a case in tests/conformance/scripts/ that shows both answers.
+A write that a rule matches is withheld, since every later answer could differ. So is a read that
+HBase would never finish. Any other read is sent, and `explanation` is asked only if the answers
+differ. Each rule has the name of a case in tests/conformance/scripts/ that shows both answers.
 """
 
 from collections import Counter
@@ -26,6 +28,7 @@ _TELLS_VERSIONS_APART = _READS_VALUES | _REMEMBERS_CELLS | {"TimestampsFilter"}
 _ENDS_SCAN = {"PageFilter", "WHILE", "ColumnCountGetFilter"}
 _WRITES = ("put", "delete", "increment", "append", "check")
 _SCANS = ("scan", "scan_cells", "count")
+READS = ("get", "get_many", "cells", "exists", *_SCANS)
 
 
 def _nodes(step):
@@ -86,11 +89,10 @@ def _places(step):
 class Exclusions:
     """Watches one history go by."""
 
-    def __init__(self, history):
-        self.history = history
+    def __init__(self, families, splits, empty_qualifier):
+        self.families, self.splits, self.empty_qualifier = families, splits, empty_qualifier
         self.counts = Counter()
-        self.empty_qualifier = "" in history.qualifiers
-        self.several_families = len(history.families) > 1
+        self.several_families = len(families) > 1
         self.mob = self.any_family("is_mob")
         self.replays = self.any_family("new_version_behavior")
         self.writes = []
@@ -100,13 +102,20 @@ class Exclusions:
         self.flushed = self.overwrote = False
 
     def any_family(self, *options):
-        return any(all(map(family.get, options)) for family in self.history.families.values())
+        return any(all(map(family.get, options)) for family in self.families.values())
+
+    def matching(self, step):
+        return [name for name, rule in RULES.items() if rule(self, step)]
 
     def admit(self, step):
-        for name, rule in RULES.items():
-            if rule(self, step):
+        for name in self.matching(step):
+            if step.name not in READS or name == "raw-scan-never-returns":
                 self.counts[name] += 1
                 return False
+        self.follow(step)
+        return True
+
+    def follow(self, step):
         if step.name in ("flush", "alter"):
             self.flushed, self.unflushed = True, []
         elif step.name.startswith(_WRITES):
@@ -115,7 +124,23 @@ class Exclusions:
             self.overwrote |= bool(_places(step) & self.places)
             self.places |= _places(step)
             self.family_markers |= {_family_marker(step)} - {None}
-        return True
+
+
+def explanation(steps):
+    """The known difference that the last of these steps could meet, or None.
+
+    Only what the steps do counts. A family's options explain nothing if no step writes to it.
+    """
+    create, *before, last = steps
+    written = "".join(repr(step) for step in before if step.name.startswith(_WRITES))
+    families = {
+        name: options if f"'{name}:" in written else {}
+        for name, options in create.arguments[0].items()
+    }
+    past = Exclusions(families, create["splits"], empty_qualifier=":'" in written)
+    for step in before:
+        past.follow(step)
+    return next(iter(past.matching(last)), None)
 
 
 RULES = {}
@@ -156,7 +181,7 @@ def filters_see_mob_values(past, step):
 
 @rule
 def filter_state_spans_regions(past, step):
-    return past.history.splits and step.name in _SCANS and _uses(step, _ENDS_SCAN)
+    return past.splits and step.name in _SCANS and _uses(step, _ENDS_SCAN)
 
 
 # HBase's bugs with the empty qualifier, where family markers also live

@@ -1,30 +1,28 @@
 """Seeded random scripts. The keys, times and values are few, so that they often collide."""
 
-import random
-
 from tests.conformance.script import START
 from tests.hbase.exclusions import Exclusions
 from tests.hbase.random_filters import Filters
-from tests.hbase.vocabulary import QUALIFIERS, ROWS, TIMES, VALUES, Step
+from tests.hbase.vocabulary import QUALIFIERS, ROWS, TIMES, VALUES, Chance, Step
 
 SHORT_RUN = range(40)  # the seeds of `make test-hbase`
 
 
-def history(seed, length=500):
-    """The steps of a script, and how often each exclusion turned one away."""
+def history(seed, length=650):
+    """The steps of a script, and how often each rule withheld one."""
     maker = History(seed)
-    exclusions = Exclusions(maker)
     steps = [Step("create", maker.families, splits=maker.splits)]
+    exclusions = Exclusions(maker.families, maker.splits, "" in maker.qualifiers)
     while len(steps) < length:
         steps += filter(exclusions.admit, maker.round())
-    return list(map(repr, steps)), exclusions.counts
+    return steps, exclusions.counts
 
 
-class History:
+class History(Chance):
     """Each history dwells on a few features, which reaches deeper than using all at once."""
 
     def __init__(self, seed):
-        self.random = random.Random(seed)
+        super().__init__(seed)
         self.now = START
         self.rows = self.some(self.one(ROWS, ROWS, [row for row in ROWS if len(row) == 2]), 2, 10)
         self.qualifiers = [""] * self.chance(0.2) + self.some(QUALIFIERS[1:], 1, 4)
@@ -40,21 +38,6 @@ class History:
     def round(self):
         writes = [self.write() for _ in range(self.random.randint(1, 20))]
         return [*writes, *self.upkeep(), *(self.read() for _ in range(self.random.randint(10, 50)))]
-
-    # Chance
-
-    def chance(self, probability):
-        return self.random.random() < probability
-
-    def maybe(self, probability, make):
-        return make() if self.chance(probability) else None
-
-    def one(self, *choices):
-        return self.random.choice(choices)
-
-    def some(self, choices, least, most):
-        count = self.random.randint(least, min(most, len(choices)))
-        return sorted(self.random.sample(choices, count), key=choices.index)
 
     # Arguments
 

@@ -7,13 +7,13 @@ import copy
 def shrink(steps, fails):
     """`steps` begins with `create` and ends with the step that goes wrong; both stay."""
     while True:
-        smaller = _simplify_steps(_drop_steps(steps, fails), fails)
+        smaller = _simplify_steps(drop_steps(steps, fails), fails)
         if smaller == steps:
             return steps
         steps = smaller
 
 
-def _drop_steps(steps, fails):
+def drop_steps(steps, fails):
     size = len(steps) - 2
     while size > 0:
         size = (size + 1) // 2

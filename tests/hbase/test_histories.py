@@ -6,12 +6,15 @@ import pytest
 
 from lsmkv import filters
 from tests.hbase.driver import Requests
+from tests.hbase.exclusions import explanation
 from tests.hbase.histories import SHORT_RUN, history
+from tests.hbase.random_filters import Node
+from tests.hbase.vocabulary import Step
 
 
 @pytest.fixture(scope="module")
 def steps():
-    return [step for seed in SHORT_RUN for step in history(seed)[0]]
+    return [repr(step) for seed in SHORT_RUN for step in history(seed)[0]]
 
 
 def unused(patterns, steps):
@@ -53,3 +56,14 @@ def test_every_filter_alone_and_combined(steps):
     assert unused([rf"{outer}{name}\(" for outer in around for name in names], steps) == []
     assert unused([rf"\b{name}\(" for name in comparators], steps) == []
     assert unused([f"filter=b.*{word} " for word in ("AND", "OR", "SKIP", "WHILE")], steps) == []
+
+
+def test_a_known_bug_explains_only_a_script_that_could_meet_it():
+    create = Step("create", {"a": {}, "o": {"is_mob": True}})
+    read = Step("get", "r", filter=Node("ValueFilter", ["=", Node("BinaryComparator", ["1"])]))
+
+    def after_a_put_to(column):
+        return explanation([create, Step("put", "r", {column: "1"}), Step("flush"), read])
+
+    assert after_a_put_to("o:x") == "filters-see-mob-values"
+    assert after_a_put_to("a:x") is None

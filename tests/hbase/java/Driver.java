@@ -78,7 +78,23 @@ public class Driver {
     try {
       return run(given);
     } catch (IOException | RuntimeException | ThreadDeath error) {
+      forgetScanners();
       return Map.of("error", error.toString());
+    }
+  }
+
+  /** A read that fails can leave its read point behind, for which flushes would keep dead cells. */
+  private void forgetScanners() {
+    try {
+      var readPoints = HRegion.class.getDeclaredField("scannerReadPoints");
+      readPoints.setAccessible(true);
+      for (HRegion region : server.getRegions()) {
+        if (!region.getRegionInfo().getTable().isSystemTable()) {
+          ((Map<?, ?>) readPoints.get(region)).clear();
+        }
+      }
+    } catch (ReflectiveOperationException error) {
+      throw new AssertionError(error);
     }
   }
 
