@@ -3,6 +3,9 @@
 Start with `lsmkv.open`.
 """
 
+import importlib
+from typing import TYPE_CHECKING
+
 from lsmkv import filters, keys
 from lsmkv._api import Batch, Database, DatabaseBatch, Table
 from lsmkv._errors import (
@@ -25,6 +28,17 @@ from lsmkv._model import Cell, CellType, CheckReport, RegionInfo, SnapshotInfo
 from lsmkv._open import memory, open
 from lsmkv._schema import FamilyOptions, FamilySchema, TableOptions
 from lsmkv.filters import Filter, col
+
+if TYPE_CHECKING:
+    from lsmkv import aio as aio
+else:
+
+    def __getattr__(name: str) -> object:
+        """`lsmkv.aio` loads asyncio, so it is imported only when it is first used."""
+        if name == "aio":
+            return importlib.import_module("lsmkv.aio")
+        raise AttributeError(f"module 'lsmkv' has no attribute {name!r}")
+
 
 __version__ = "0.1.0"
 

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Self, SupportsIndex
+from typing import TYPE_CHECKING, Any, Protocol, Self, SupportsIndex
 
 from lsmkv import _arguments as arguments
 from lsmkv._arguments import Columns, Data, Seconds
@@ -12,12 +12,21 @@ from lsmkv._schema import table_name
 
 if TYPE_CHECKING:
     from lsmkv._api.database import Database
-    from lsmkv._api.table import Table
 
 
 def size_of(mutation: Mutation) -> int:
     cells = mutation.cells
     return len(mutation.row) + sum(map(len, cells)) + sum(map(len, cells.values()))
+
+
+class TableHandle(Protocol):
+    """A `Table`, or its twin for asyncio."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def _database(self) -> Any: ...
 
 
 class _Collector:
@@ -52,9 +61,13 @@ class _Collector:
             self._writes, self._size = {}, 0
         return self
 
-    def __exit__(self, error_type: object, *_: object) -> None:
+    def _end(self) -> dict[str, list[Mutation]] | None:
         with self._lock:
             writes, self._writes = self._writes, None
+        return writes
+
+    def __exit__(self, error_type: object, *_: object) -> None:
+        writes = self._end()
         if error_type is None and writes:
             self._commit(writes)
 
@@ -102,7 +115,7 @@ class DatabaseBatch(_Collector):
 
     def put(
         self,
-        table: "str | Table",
+        table: str | TableHandle,
         row: Binary,
         data: Data,
         *,
@@ -114,7 +127,7 @@ class DatabaseBatch(_Collector):
 
     def delete(
         self,
-        table: "str | Table",
+        table: str | TableHandle,
         row: Binary,
         columns: Columns | None = None,
         *,
@@ -125,7 +138,7 @@ class DatabaseBatch(_Collector):
 
     def delete_version(
         self,
-        table: "str | Table",
+        table: str | TableHandle,
         row: Binary,
         column: Binary,
         timestamp: SupportsIndex | None = None,
@@ -133,7 +146,7 @@ class DatabaseBatch(_Collector):
         """As `Table.delete_version`."""
         self._add(self._name(table), [arguments.delete_version_mutation(row, column, timestamp)])
 
-    def _name(self, table: "str | Table") -> str:
+    def _name(self, table: str | TableHandle) -> str:
         if isinstance(table, str | bytes) or not hasattr(table, "_database"):
             return table_name(table)
         if table._database not in (self._database, None):

@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 import time
@@ -11,6 +12,10 @@ import lsmkv
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs fork, signals or modes")
 
 ROWS = [(b"%05d" % n, {b"a:x": b"%d" % n}) for n in range(3000)]
+
+
+def owners_pid(folder):
+    return int(re.match(r"process (\d+)", (folder / "LOCK").read_text())[1])
 
 
 def eventually(condition):

@@ -2,7 +2,6 @@
 
 import os
 import random
-import re
 import signal
 import stat
 import tempfile
@@ -13,14 +12,9 @@ from pathlib import Path
 import pytest
 
 import lsmkv
-from tests.sharing.conftest import ROWS, eventually, posix_only
+from tests.sharing.conftest import ROWS, eventually, owners_pid, posix_only
 
 ROUNDS = int(os.environ.get("LSMKV_TAKEOVERS", 3))
-
-
-def owners_pid(folder):
-    found = re.match(r"process (\d+)", (folder / "LOCK").read_text())
-    return found and int(found[1])
 
 
 def in_a_fork(work):

@@ -17,6 +17,7 @@ class _Content:
     def __init__(self) -> None:
         self.data = bytearray()
         self.locks: WeakKeyDictionary[File, bool] = WeakKeyDictionary()  # holder -> exclusive
+        self.pins: WeakKeyDictionary[File, list[range]] = WeakKeyDictionary()
         self.mutex = threading.Lock()
 
 
@@ -55,6 +56,16 @@ class _RamFile(File):
     def unlock(self) -> None:
         with self._content.mutex:
             self._content.locks.pop(self, None)
+
+    def try_pin(self, start: int, stop: int) -> bool:
+        with self._content.mutex:
+            self._content.pins.setdefault(self, []).append(range(start, stop))
+        return True
+
+    def is_pinned(self, start: int, stop: int) -> bool:
+        with self._content.mutex:
+            others = (pins for file, pins in self._content.pins.items() if file is not self)
+            return any(pin.start < stop and start < pin.stop for pins in others for pin in pins)
 
 
 class RamFileSystem(FileSystem):
