@@ -4,9 +4,8 @@ import os
 
 import click
 
-import lsmkv
 from lsmkv._arguments import counted
-from lsmkv._cli.common import open_existing, progress
+from lsmkv._cli.common import open_existing, open_for_writing, progress
 from lsmkv._copy import TableCopy, every_table
 from lsmkv._hbase.address import SCHEME, Address
 
@@ -30,7 +29,7 @@ def command(source: str, destination: str, tables: tuple[str, ...]) -> None:
             raise ValueError(f"{source} has no tables")
         # Everything that can refuse a table comes before the first write to any.
         copies = [TableCopy(origin, name, cluster, progress) for name in chosen]
-        with lsmkv.open(destination) as target:
+        with open_for_writing(destination) as target:
             starts = [copy.resume_point(target) for copy in copies]
             if _cluster(source):
                 click.echo(f"note: {_NO_CELL_TTLS}", err=True)

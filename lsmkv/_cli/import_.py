@@ -8,10 +8,9 @@ from typing import Any, BinaryIO, cast
 import click
 from click.core import ParameterSource
 
-import lsmkv
 from lsmkv._arguments import counted
 from lsmkv._cli import transfer
-from lsmkv._cli.common import progress, sigterm_as_ctrl_c
+from lsmkv._cli.common import open_for_writing, progress, sigterm_as_ctrl_c
 from lsmkv._schema import family_name, table_name
 from lsmkv._transfer.folder_in import import_folder
 from lsmkv._transfer.loading import open_records, store_records
@@ -65,7 +64,7 @@ def command(
         _refuse_options("a folder", "format", "merge_duplicates", *layout)
         with (
             transfer.reporting() as report,
-            lsmkv.open(target) as db,
+            open_for_writing(target) as db,
             progress("Importing files") as report.advance,
         ):
             import_folder(db, table, path, transfer.own_folder(target), report)
@@ -80,7 +79,7 @@ def command(
         transfer.reporting() as report,
         cast(BinaryIO, click.open_file(path, "rb")) as file,
         open_records(file, format, Layout(**layout), report) as records,
-        lsmkv.open(target) as db,
+        open_for_writing(target) as db,
         progress("Importing rows", size) as advance,
     ):
         report.advance = _by_position(file, advance) if size else advance

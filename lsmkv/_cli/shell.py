@@ -5,7 +5,7 @@ from typing import TextIO
 
 import click
 
-import lsmkv
+from lsmkv._cli.common import open_existing, open_for_writing
 from lsmkv._shell.output import Printer
 from lsmkv._shell.runner import run_script
 from lsmkv._shell.session import Session
@@ -26,7 +26,7 @@ def command(target: str, script: TextIO, read_only: bool, epoch: bool) -> None:
     They come from the terminal, or from SCRIPT or standard input, where the first error stops the
     run with exit status 1. A missing DB folder is created.
     """
-    with lsmkv.open(target, read_only=read_only) as db:
+    with (open_existing if read_only else open_for_writing)(target) as db:
         shell = Session(db, target, Printer(sys.stdout, epoch=epoch))
         if script.isatty():
             from lsmkv._shell.terminal import run_terminal
