@@ -2,6 +2,7 @@
 
 import operator
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from typing import Any, Final, Literal, SupportsIndex, TypeAlias, TypedDict, TypeVar
@@ -314,12 +315,18 @@ def namespace_name(name: object) -> str:
 def simple_name(what: str, name: object) -> str:
     """The name of a snapshot or an index, or of a table within its namespace."""
     text = _text(what, name)
-    if not re.fullmatch(r"\w[\w.-]*", text) or text == "zookeeper":
+    plain = text if text.isascii() else "".join("_" if _is_sign(c) else c for c in text)
+    if not re.fullmatch(r"\w[\w.-]*", plain) or text == "zookeeper":
         raise ValueError(
             f"illegal {what} name {text!r}: use letters, digits, '_', '-' and '.', "
             "starting with neither '-' nor '.', and not 'zookeeper'"
         )
     return text
+
+
+def _is_sign(char: str) -> bool:
+    """Vowel signs, as in `किताब`, and circled letters: alphabetic to HBase, but not to `re`."""
+    return unicodedata.category(char) in ("Mn", "Mc") or "\u24b6" <= char <= "\u24e9"
 
 
 def table_name(name: object) -> str:

@@ -27,7 +27,8 @@ def did_you_mean(name: str, known: Collection[str]) -> str:
 class Session:
     def __init__(self, db: Database, target: str, out: Printer) -> None:
         self.db = db
-        self.target = target
+        # This is shown, and a URL's options may hold a password.
+        self.target = target.partition("?")[0] if target.startswith("hbase://") else target
         self.out = out
         self.variables: dict[str, Value] = {}
         self.read_answer: Callable[[], str | None] = lambda: None
