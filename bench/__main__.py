@@ -20,6 +20,7 @@ from bench.harness import WrongAnswer
 from bench.peers import PEERS, CannotRun
 from bench.results import OURS, Result
 from bench.runner import run_suite
+from bench.suites.floors import WARM
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -128,13 +129,13 @@ def suite_command(name: str) -> click.Command:
             raise click.UsageError("--only matches no row of this suite's tables")
         if output:
             output.write_bytes(msgspec.json.format(msgspec.json.encode(result), indent=1) + b"\n")
-        show(result, len(suite.goals))
+        show(result)
         sys.exit(int(any(v.kind == "floor" and not v.met for v in result.verdicts)))
 
     return command
 
 
-def show(result: Result, goals: int) -> None:
+def show(result: Result) -> None:
     console = rich.console.Console(width=None if sys.stdout.isatty() else 200, highlight=False)
     for table in tables.of(result):
         drawn = rich.table.Table(*table.header, box=rich.box.SIMPLE_HEAD)
@@ -144,45 +145,50 @@ def show(result: Result, goals: int) -> None:
             drawn.add_row(*(rich.text.Text(text, "red" if bad else "") for text, bad in row))
         console.print(drawn)
     console.print(tables.LEGEND)
-    met = sum(verdict.met for verdict in result.verdicts)
     console.print(
-        f"Goals: {met} met, {len(result.verdicts) - met} missed, "
-        f"{goals - len(result.verdicts)} not measured. "
-        f"Size {result.size:g}, {result.rounds} rounds, {result.seconds:.0f} s."
+        tables.tally(result),
+        f"Size {result.size:g}, {result.rounds} rounds, {result.seconds:.0f} s.",
     )
 
 
 @main.command("report")
 @click.argument("files", nargs=-1, required=True, type=FILE)
-@click.option("--page", type=FILE, help="Replace this page's marked sections, and print nothing.")
 @click.option(
-    "--plots",
-    "folder",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="Draw pictures into this folder.",
+    "--project",
+    default=Path(__file__).parents[1],
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="The folder that holds README.md and docs/.  [default: this checkout]",
 )
-def report_command(files: Sequence[Path], page: Path | None, folder: Path | None) -> None:
-    """Turn JSON results into Markdown tables and pictures.
+def report_command(files: Sequence[Path], project: Path) -> None:
+    """Rewrite the figures of README.md and docs/performance.md from results of --json.
 
-    \b
-    python -m bench report *.json --page docs/performance.md --plots docs/img
+    The figures of any suite that is not among FILES are removed.
     """
     try:
         results = [msgspec.json.decode(file.read_bytes(), type=Result) for file in files]
-        if page:
-            page.write_text(report.fill(page.read_text("utf-8"), results), "utf-8")
-        else:
-            for name, table in report.sections(results).items():
-                click.echo(f"<!-- bench: {name} -->\n\n{table}\n<!-- /bench -->\n")
     except msgspec.DecodeError as error:
         raise click.ClickException(f"not a result from --json: {error}") from error
-    except ValueError as error:
-        raise click.ClickException(f"{page}: {error}") from error
-    if folder:
-        from bench import plots
+    if unknown := {result.suite for result in results} - set(suites.SUITES):
+        raise click.ClickException(f"there is no suite {', '.join(sorted(unknown))}")
+    results.sort(key=lambda result: list(suites.SUITES).index(result.suite))
+    pictured = next((result for result in results if WARM.speeds(result.figures)), None)
+    if pictured is None:
+        raise click.ClickException(
+            "the pages open with the people workloads of suite floors: give a result that has them"
+        )
 
-        for result in results:
-            plots.save(result, folder)
+    filled = {}
+    for page in project / "README.md", project / "docs" / "performance.md":
+        try:
+            filled[page] = report.fill(page.read_text("utf-8"), results)
+        except ValueError as error:
+            raise click.ClickException(f"{page}: {error}") from error
+
+    from bench import plots  # Only this command needs matplotlib.
+
+    plots.save(pictured, WARM, project / "docs" / report.PICTURE)
+    for page, text in filled.items():
+        page.write_text(text, "utf-8")
 
 
 for suite_name in suites.SUITES:

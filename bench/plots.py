@@ -1,110 +1,30 @@
-"""One small picture for each suite that gains from one."""
+"""The picture: lsmkv's speed for each operation on each shape of table."""
 
-from collections.abc import Callable, Sequence
+from math import log2, nan
 from pathlib import Path
 
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from bench.results import OURS, Result
-from bench.suites import floors, sizes, sustained, ycsb
-from bench.tables import quantity
-
-# A peer has the same colour and marker in every picture.
-STYLES = {
-    "lsmkv": ("black", "o"),
-    "lsmkv-mob": ("dimgray", "P"),
-    "lsmkv-inline": ("darkgray", "X"),
-    "rocksdb": ("tab:blue", "s"),
-    "rocksdb-cells": ("tab:cyan", "D"),
-    "leveldb": ("tab:green", "v"),
-    "sqlite": ("tab:red", "^"),
-    "sqlite-files": ("tab:orange", ">"),
-    "lmdb": ("tab:purple", "p"),
-}
+from bench.results import Grid, Result
+from bench.tables import number, shape_name
 
 
-def _values(result: Result, workload: str, name: str) -> dict[str, float]:
-    return {f.peer: f.value for f in result.figures if (f.workload, f.name) == (workload, name)}
-
-
-def _draw(axes: Axes, peer: str, points: Sequence[tuple[float, float]], line: str) -> None:
-    colour, marker = STYLES.get(peer, (None, "."))
-    x, y = zip(*points)
-    axes.plot(x, y, marker=marker, color=colour, linestyle=line, label=peer)
-
-
-def _peers(result: Result) -> list[str]:
-    return list(dict.fromkeys(figure.peer for figure in result.figures))
-
-
-def _speeds(figure: Figure, result: Result, rows: Sequence[tuple[str, str]]) -> None:
-    """A dot for lsmkv's speed against each peer, in each row."""
+def save(result: Result, grid: Grid, path: Path) -> None:
+    speeds = grid.speeds(result.figures)
+    rows = [[speeds.get((shape, name), nan) for shape in grid.shapes] for name in grid.operations]
+    figure = Figure(figsize=(8, 5.4), layout="constrained")
     axes = figure.subplots()
-    table = {name: v for workload, name in rows if OURS in (v := _values(result, workload, name))}
-    for peer in _peers(result):
-        points = [(v[peer] / v[OURS], y) for y, v in enumerate(table.values()) if peer in v]
-        if points and peer != OURS:
-            _draw(axes, peer, points, line="")
-    axes.axvline(1, color="black", linewidth=1)
-    axes.set_xscale("log", base=2)
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-    axes.set_yticks(range(len(table)), list(table))
-    axes.invert_yaxis()
-    axes.set_xlabel("The peer's time divided by lsmkv's: right of 1, lsmkv is faster")
-
-
-def _lines(
-    axes: Axes, result: Result, title: str, ticks: dict[str, tuple[str, str]], seconds: bool = True
-) -> None:
-    """A line for each peer, through the figures that `ticks` names."""
-    columns = [_values(result, *row) for row in ticks.values()]
-    for peer in _peers(result):
-        if points := [(x, values[peer]) for x, values in enumerate(columns) if peer in values]:
-            _draw(axes, peer, points, line="-")
-    axes.set_xticks(range(len(ticks)), list(ticks))
-    axes.set_title(title, fontsize="medium")
-    if seconds:
-        axes.set_yscale("log")
-        axes.yaxis.set_major_locator(LogLocator())
-        axes.yaxis.set_minor_formatter(NullFormatter())
-        axes.yaxis.set_major_formatter(FuncFormatter(lambda v, _: quantity(v, "seconds")))
-    else:
-        axes.set_ylim(bottom=0)
-
-
-def _tails(figure: Figure, result: Result) -> None:
-    for axes, name in zip(figure.subplots(1, 2, sharey=True), ("newest 20", "push a post")):
-        ticks = {label: ("feed", f"{name}, {label}") for label in sustained.PERCENTILES}
-        _lines(axes, result, name, ticks)
-
-
-def _sizes(figure: Figure, result: Result) -> None:
-    figure.set_figwidth(11)
-    for axes, name in zip(figure.subplots(1, 3), ("overwrite", "get", "written per byte")):
-        ticks = {size: (size, name) for size in sizes.SIZES}
-        _lines(axes, result, name, ticks, seconds=name != "written per byte")
-
-
-PLOTS: dict[str, Callable[[Figure, Result], None]] = {
-    "floors": lambda figure, result: _speeds(figure, result, floors.TIMED),
-    "ycsb": lambda figure, result: _speeds(figure, result, [("ycsb", mix) for mix in ycsb.MIXES]),
-    "sustained": _tails,
-    "sizes": _sizes,
-}
-
-
-def save(result: Result, folder: Path) -> None:
-    """Write `bench-<suite>.png`, if the suite has a picture."""
-    if result.suite not in PLOTS:
-        return
-    figure = Figure(figsize=(8, 3.2), layout="constrained")
-    PLOTS[result.suite](figure, result)
-    for axes in figure.axes:
-        axes.grid(color="0.9")
-        axes.spines[["top", "right"]].set_visible(False)
-    handles, labels = figure.axes[0].get_legend_handles_labels()
-    figure.legend(handles, labels, loc="outside right center", frameon=False)
-    folder.mkdir(parents=True, exist_ok=True)
-    figure.savefig(folder / f"bench-{result.suite}.png", dpi=100)
+    # On this scale twice as fast is as blue as half as fast is red.
+    shades = [list(map(log2, row)) for row in rows]
+    axes.imshow(shades, cmap="RdBu", vmin=-4, vmax=4, aspect="auto")
+    for (shape, name), value in speeds.items():
+        place = grid.shapes.index(shape), grid.operations.index(name)
+        colour = "white" if abs(log2(value)) > 2.5 else "black"
+        axes.text(*place, number(value), color=colour, ha="center", va="center")
+    axes.set_xticks(range(len(grid.shapes)), list(map(shape_name, grid.shapes)))
+    axes.set_yticks(range(len(grid.operations)), grid.operations)
+    axes.tick_params(length=0, labeltop=True, labelbottom=False)
+    axes.spines[:].set_visible(False)
+    axes.set_xlabel("Speed against the faster of RocksDB and SQLite. Above 1 (blue), lsmkv wins.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    figure.savefig(path, dpi=100)

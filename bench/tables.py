@@ -1,10 +1,12 @@
 """Results as tables of text, for the terminal and for the docs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from bench import suites
-from bench.results import OURS, Figure, Grid, Result, Unit, capped_mean
+from bench.harness import SMALL_CACHE
+from bench.results import OURS, Figure, Grid, Result, Unit, Verdict, capped_mean
+from bench.workloads.people import SHAPES
 
 LEGEND = (
     "In brackets, and in a table of shapes: the peer's figure divided by lsmkv's. "
@@ -60,25 +62,32 @@ def figure_tables(result: Result) -> Iterator[Table]:
         yield Table(workload, [workload, *peers], rows)
 
 
+def speed_cell(value: float | None) -> Cell:
+    return Cell("") if value is None else Cell(number(value), bad=value < 1)
+
+
+def shape_name(workload: str) -> str:
+    return SHAPES[workload].name
+
+
 def grid_table(result: Result, grid: Grid) -> Table:
     """A row for each operation and a column for each shape, with the shapes' means below."""
     speeds = grid.speeds(result.figures)
     shapes = list(dict.fromkeys(shape for shape, _ in speeds))
-
-    def cell(value: float | None) -> Cell:
-        return Cell("") if value is None else Cell(number(value), bad=value < 1)
-
     rows = [
-        [Cell(name), *(cell(speeds.get((shape, name))) for shape in shapes)]
+        [
+            Cell(name.removesuffix(SMALL_CACHE)),
+            *(speed_cell(speeds.get((shape, name))) for shape in shapes),
+        ]
         for name in dict.fromkeys(name for _, name in speeds)
     ]
     if rows:
         means = [capped_mean(v for (s, _), v in speeds.items() if s == shape) for shape in shapes]
-        rows.append([Cell("geometric mean"), *map(cell, means)])
-    return Table(grid.name, [grid.name, *(shape.partition("-")[2] for shape in shapes)], rows)
+        rows.append([Cell("geometric mean"), *map(speed_cell, means)])
+    return Table(grid.name, [grid.name, *map(shape_name, shapes)], rows)
 
 
-def goal_table(result: Result) -> Table:
+def goal_table(verdicts: Sequence[Verdict]) -> Table:
     rows = [
         [
             Cell(f"{verdict.workload}: {verdict.what}"),
@@ -86,9 +95,15 @@ def goal_table(result: Result) -> Table:
             Cell(f"{verdict.kind}: {verdict.sense} {verdict.bound:,g}"),
             Cell("met" if verdict.met else "missed", bad=not verdict.met),
         ]
-        for verdict in result.verdicts
+        for verdict in verdicts
     ]
     return Table("goals", ["What", "Measured", "Goal", "Result"], rows)
+
+
+def tally(result: Result) -> str:
+    met, judged = sum(verdict.met for verdict in result.verdicts), len(result.verdicts)
+    unjudged = len(suites.load(result.suite).goals) - judged
+    return f"Goals: {met} met, {judged - met} missed, {unjudged} not measured."
 
 
 def machine_table(result: Result) -> Table:
@@ -101,5 +116,5 @@ def machine_table(result: Result) -> Table:
 
 def of(result: Result) -> list[Table]:
     grids = [grid_table(result, grid) for grid in suites.load(result.suite).grids]
-    every = (machine_table(result), *figure_tables(result), *grids, goal_table(result))
+    every = (machine_table(result), *figure_tables(result), *grids, goal_table(result.verdicts))
     return [table for table in every if table.rows]

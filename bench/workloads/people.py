@@ -41,6 +41,7 @@ class Shape:
     The writer of an untidy table passes `str`, omits columns from some rows and gives timestamps.
     """
 
+    name: str
     families: dict[str, dict[str, Any]]
     homes: str = "aaaaa"
     untidy: bool = False
@@ -69,13 +70,16 @@ class Shape:
 
 
 SHAPES = {
-    "people-mob": Shape({"a": {}, "o": MOB}, "aaaao"),
-    "people-one": Shape({"a": {}}),
-    "people-two": Shape({"a": {}, "b": {}}, "aaabb"),
-    "people-versions": Shape({"a": {"versions": 3}}),
-    "people-ttl": Shape({"a": {"ttl": 30 * DAY}}),
+    "people-mob": Shape("with MOB", {"a": {}, "o": MOB}, "aaaao"),
+    "people-one": Shape("one family", {"a": {}}),
+    "people-two": Shape("two families", {"a": {}, "b": {}}, "aaabb"),
+    "people-versions": Shape("3 versions", {"a": {"versions": 3}}),
+    "people-ttl": Shape("TTL", {"a": {"ttl": 30 * DAY}}),
     "people-mix": Shape(
-        {"a": {"ttl": 30 * DAY}, "b": {"versions": 3}, "empty": {}, "o": MOB}, "aaabo", untidy=True
+        "a mix",
+        {"a": {"ttl": 30 * DAY}, "b": {"versions": 3}, "empty": {}, "o": MOB},
+        "aaabo",
+        untidy=True,
     ),
 }
 

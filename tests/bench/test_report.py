@@ -1,12 +1,18 @@
 """Verdicts and Markdown, from made-up figures."""
 
+from pathlib import Path
+from types import SimpleNamespace
+
 import msgspec
 import pytest
 from click.testing import CliRunner
 
+import bench
 from bench.__main__ import main
+from bench.report import fill
 from bench.results import Figure, Goal, Grid, GridGoal, Result, speed
 
+ROOT = Path(__file__).parents[2]
 FIGURES = [
     Figure("feed", "get", "lsmkv", "seconds", [4e-6, 90e-6, 3e-6]),
     Figure("feed", "get", "rocksdb", "seconds", [3e-6]),
@@ -42,13 +48,21 @@ def test_a_grid_is_judged_by_its_worst_cell_and_by_a_mean_that_caps_wins():
     assert GridGoal(grid, "geometric mean", 1).judge(figures[:-1]) is None
 
 
+def result():
+    times = {"lsmkv": 2e-6, "rocksdb": 1e-6, "sqlite": 8e-6}
+    people = [Figure("people-mob", "get", peer, "seconds", [time]) for peer, time in times.items()]
+    goals = [speed("floor", "feed", "get", 0.8, peer) for peer in ("rocksdb", "sqlite")]
+    verdicts = [goal.judge(FIGURES) for goal in goals]
+    return Result("floors", "2030-01-01", 1, 1, 3, {}, {}, FIGURES + people, verdicts)
+
+
 def report(tmp_path, text):
-    verdicts = [speed("floor", "feed", "get", 0.8, "rocksdb").judge(FIGURES)]
-    result = Result("floors", "2030-01-01", 1, 1, 3, {}, {}, FIGURES, verdicts)
-    saved, page = tmp_path / "floors.json", tmp_path / "page.md"
-    saved.write_bytes(msgspec.json.encode(result))
+    saved, page = tmp_path / "floors.json", tmp_path / "docs" / "performance.md"
+    saved.write_bytes(msgspec.json.encode(result()))
+    page.parent.mkdir(exist_ok=True)
     page.write_text(text, "utf-8")
-    outcome = CliRunner().invoke(main, ["report", str(saved), "--page", str(page)])
+    (tmp_path / "README.md").write_text(section("summary"), "utf-8")
+    outcome = CliRunner().invoke(main, ["report", str(saved), "--project", str(tmp_path)])
     return outcome, page.read_text("utf-8")
 
 
@@ -56,40 +70,65 @@ def section(name, body=""):
     return f"<!-- bench: {name} -->\n{body}<!-- /bench -->\n"
 
 
-def test_marked_sections_are_replaced_and_losses_are_bold(tmp_path):
-    rest = "Prose.\n" + section("ycsb goals", "kept\n")
-    outcome, page = report(
-        tmp_path, section("floors feed", "stale\n") + rest + section("floors goals")
+def test_marked_sections_are_replaced_and_losses_are_bold():
+    page = fill(
+        section("summary", "stale\n") + "Prose.\n" + section("appendix", "stale\n"), [result()]
     )
 
-    feed = """
+    summary = """
+| Operation | Table | lsmkv takes | Against RocksDB | Against SQLite |
+| --- | --- | --- | --- | --- |
+| `get` | attributes + MOB family, short values | 2.00 µs | **0.50** | 4.00 |
+
+"""
+    tables = """
+| people | with MOB |
+| --- | --- |
+| get | **0.50** |
+| geometric mean | **0.50** |
+
 | feed | lsmkv | rocksdb | sqlite |
 | --- | --- | --- | --- |
 | get | 4.00 µs | **3.00 µs (0.75)** | 8.00 µs (2.00) |
 | put | 2.00 ms |  |  |
 
-"""
-    goals = """
+Goals: 1 met, 1 missed, """
+    missed = """
 | What | Measured | Goal | Result |
 | --- | --- | --- | --- |
 | feed: get, against rocksdb | 0.75 | floor: at least 0.8 | **missed** |
 
 """
+    assert page.startswith(section("summary", summary) + "Prose.\n")
+    assert tables in page
+    assert missed in page
+    assert "stale" not in page
+    assert fill(page, [result()]) == page
+
+
+def test_one_command_rewrites_both_pages_and_the_picture(tmp_path, monkeypatch):
+    drawn = []  # matplotlib is not among the tests' dependencies
+    plots = SimpleNamespace(save=lambda result, grid, path: drawn.append(path))
+    monkeypatch.setattr(bench, "plots", plots, raising=False)
+    outcome, page = report(tmp_path, (ROOT / "docs" / "performance.md").read_text("utf-8"))
+
     assert outcome.exit_code == 0
-    assert page == section("floors feed", feed) + rest + section("floors goals", goals)
-    assert report(tmp_path, page)[1] == page
+    for text in page, (tmp_path / "README.md").read_text("utf-8"):
+        assert "| 2.00 µs | **0.50** | 4.00 |" in text
+    assert f"]({drawn[0].relative_to(tmp_path / 'docs').as_posix()})" in page
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (section("floors fed"), "no table 'floors fed'"),
-        ("<!-- bench: floors feed -->\nProse.\n" + section("floors goals"), "needs a <!-- /bench"),
+        (section("sumary"), "no section 'sumary'"),
+        ("<!-- bench: summary -->\nProse.\n" + section("appendix"), "needs a <!-- /bench"),
     ],
 )
-def test_a_bad_mark_leaves_the_page_alone(tmp_path, text, message):
+def test_a_bad_mark_leaves_the_pages_alone(tmp_path, text, message):
     outcome, page = report(tmp_path, text)
     assert (outcome.exit_code, page) == (1, text)
+    assert (tmp_path / "README.md").read_text("utf-8") == section("summary")
     assert message in outcome.stderr
 
 
