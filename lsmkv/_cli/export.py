@@ -1,21 +1,28 @@
 """`lsmkv export`."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import TextIO, cast
+from typing import BinaryIO
 
 import click
+import msgspec
 
+from lsmkv import Table
 from lsmkv._arguments import counted
 from lsmkv._cli import transfer
 from lsmkv._cli.common import open_existing, progress, sigterm_as_ctrl_c
 from lsmkv._transfer import csv_out, jsonl
 from lsmkv._transfer.folder_in import reason
 from lsmkv._transfer.folder_out import export_folder, replacing
-from lsmkv._transfer.records import FORMATS, OTHER_FORMATS, format_of
+from lsmkv._transfer.formats import encoded, format_of, names_a_file
+from lsmkv._transfer.loading import HEADER
+from lsmkv._transfer.records import OwnHeader, position
 from lsmkv._transfer.report import quoted
+
+_CSV_OPTIONS = ("own_header", "guarded")
 
 
 @click.command()
@@ -24,7 +31,18 @@ from lsmkv._transfer.report import quoted
 @click.argument("path")
 @click.option("--prefix", default="", help="Only the rows whose key starts with this.")
 @click.option("--filter", help="Only what passes this, in HBase's filter language.")
+@click.option("--columns", metavar="A,B,...", help="Only these columns or families, in this order.")
 @transfer.format_option
+@click.option(
+    "--own-header", is_flag=True, help="Use the header of the CSV file that was imported."
+)
+@click.option(
+    "--no-formula-guard",
+    "guarded",
+    flag_value=False,
+    default=True,
+    help="Put no ' before fields such as +47 22 33, which a spreadsheet would run.",
+)
 @click.option("--overwrite", is_flag=True, help="Replace files that exist.")
 @sigterm_as_ctrl_c()
 def command(
@@ -33,17 +51,24 @@ def command(
     path: str,
     prefix: str,
     filter: str | None,
+    columns: str | None,
     format: str | None,
+    own_header: bool,
+    guarded: bool,
     overwrite: bool,
 ) -> None:
     """Write a table as a folder of files, or as CSV, TSV or JSON Lines.
 
-    PATH is a folder unless it ends in .csv, .tsv or .jsonl. A PATH of - is standard output.
+    PATH is a folder unless it ends in .csv, .tsv or .jsonl, perhaps with .gz after it. A PATH of -
+    is standard output.
     """
     transfer.refuse_inside(path, target)
-    named_as_a_file = os.path.splitext(path)[1].lower() in FORMATS | OTHER_FORMATS
-    if format is None and (path == "-" or (named_as_a_file and not os.path.isdir(path))):
+    if format is None and (path == "-" or (names_a_file(path) and not os.path.isdir(path))):
         format = format_of(path)
+    if format is None:
+        transfer.refuse_options("a folder", "columns", *_CSV_OPTIONS)
+    elif format == "jsonl":
+        transfer.refuse_options("JSON Lines", *_CSV_OPTIONS)
 
     with (
         open_existing(target) as db,
@@ -52,9 +77,14 @@ def command(
         progress("Exporting") as report.advance,
     ):
         table = db.table(name)
-        families = table.families()
-        chosen = None if filter is None else os.fsencode(filter)
-        scan = partial(table.scan, prefix=os.fsencode(prefix), filter=chosen)
+        families, own = table.families(), _imported_header(table, required=own_header)
+        chosen = [] if columns is None else _chosen(table, columns, own)
+        scan = partial(
+            table.scan,
+            prefix=os.fsencode(prefix),
+            columns=chosen or None,
+            filter=None if filter is None else os.fsencode(filter),
+        )
         if format is None:
             if "o" not in families:
                 raise ValueError(
@@ -65,21 +95,52 @@ def command(
                 raise ValueError(f"{quoted(path)} is a file; name a folder, or give --format")
             export_folder(scan(), path, transfer.own_folder(target), overwrite, report)
         else:
-            with _output(path, overwrite) as out:
+            with _output(path, overwrite) as file, encoded(file, path) as out:
                 if format == "jsonl":
                     jsonl.write(out, scan(), report)
                 else:
-                    csv_out.write(out, scan, "\t" if format == "tsv" else ",", report)
+                    sheet = csv_out.Sheet(out, "\t" if format == "tsv" else ",", guarded, report)
+                    csv_out.write(sheet, scan, chosen, own if own_header else None, report)
 
     if any(family.versions > 1 for family in families.values()):
         transfer.say("only the newest version of each cell was written; `lsmkv copy` keeps all")
     if format is None:
         transfer.conclude_files(report, "Exported", f"to {quoted(path)}")
         return
-    if any(report.tallies()):
+    if report.has_tallied(csv_out.GUARDED):
+        transfer.say("if no spreadsheet will open the file, --no-formula-guard leaves the ' out")
+    if own and len(own.keys) > 1 and not own_header and format != "jsonl":
+        transfer.say("--own-header gives each part of the key its own column")
+    elif any(report.tallies()):
         transfer.say("for an exact copy of every value, export as .jsonl")
     if path != "-":
         click.echo(f"Exported {counted(report.rows, 'row')} to {quoted(path)}.")
+
+
+def _imported_header(table: Table, required: bool) -> OwnHeader | None:
+    if stored := table._attributes().get(HEADER):
+        return msgspec.json.decode(stored, type=OwnHeader)
+    if required:
+        raise ValueError(f"table {table.name!r} was not made from a CSV file, so it has no header")
+    return None
+
+
+def _chosen(table: Table, columns: str, own: OwnHeader | None) -> list[bytes]:
+    """Each name is a `family:qualifier`, a family, or a name in the header that was imported."""
+    chosen, families = [], table.families()
+    for name in map(str.strip, columns.split(",")):
+        if name.partition(":")[0] in families and not (own and name in own.names):
+            chosen.append(os.fsencode(name))
+        elif own is None:
+            raise ValueError(
+                f"--columns takes family:qualifier or a family, and {quoted(name)} is in none of "
+                f"the table's: {', '.join(families)}"
+            )
+        elif column := own.columns[position(own.names, name, "--columns")]:
+            chosen.append(column.encode())
+    if not chosen:
+        raise ValueError("the key is always written; --columns must name another column too")
+    return chosen
 
 
 @contextmanager
@@ -94,20 +155,15 @@ def _naming(path: str) -> Iterator[None]:
 
 
 @contextmanager
-def _output(path: str, overwrite: bool) -> Iterator[TextIO]:
+def _output(path: str, overwrite: bool) -> Iterator[BinaryIO]:
     """A file appears whole or not at all."""
     if path == "-":
-        with click.open_file("-", "w", encoding="utf-8") as stdout:
-            yield cast(TextIO, stdout)
-            stdout.flush()
+        yield sys.stdout.buffer
         return
     if os.path.islink(path) or (os.path.exists(path) and not os.path.isfile(path)):
         raise ValueError(f"{quoted(path)} is not a regular file; - writes to standard output")
     if os.path.exists(path) and not overwrite:
         raise ValueError(f"{quoted(path)} exists; --overwrite replaces it")
     os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
-    with (
-        replacing(os.fsencode(path)) as descriptor,
-        open(descriptor, "w", encoding="utf-8", newline="", closefd=False) as out,
-    ):
-        yield out
+    with replacing(os.fsencode(path)) as file:
+        yield file

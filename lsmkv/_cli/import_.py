@@ -6,18 +6,18 @@ from collections.abc import Callable
 from typing import Any, BinaryIO, cast
 
 import click
-from click.core import ParameterSource
 
 from lsmkv._arguments import counted
 from lsmkv._cli import transfer
 from lsmkv._cli.common import open_for_writing, progress, sigterm_as_ctrl_c
 from lsmkv._schema import family_name, table_name
 from lsmkv._transfer.folder_in import import_folder
-from lsmkv._transfer.loading import open_records, store_records
-from lsmkv._transfer.records import Layout, format_of
-from lsmkv._transfer.report import quoted
+from lsmkv._transfer.formats import decoded, format_of
+from lsmkv._transfer.loading import read_records, store_records
+from lsmkv._transfer.records import Layout
+from lsmkv._transfer.report import Report, quoted
 
-_CSV_OPTIONS = ("delimiter", "header_line", "columns", "quotes")
+_CSV_OPTIONS = ("delimiter", "header_line", "columns", "quotes", "trim")
 
 
 def _delimiter(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
@@ -40,7 +40,14 @@ def _encoding(_context: click.Context, _option: click.Parameter, name: str) -> s
 @click.argument("target", metavar="DB")
 @click.argument("table")
 @click.argument("path", type=click.Path(exists=True, allow_dash=True))
-@click.option("--key", metavar="COLUMN", help="The row key's column.  [default: the first]")
+@click.option(
+    "--key",
+    "keys",
+    metavar="COLUMN",
+    multiple=True,
+    help="The row key's column; repeat it for a key of several.  [default: the first]",
+)
+@click.option("--row-number", is_flag=True, help="Number the rows, if no columns are unique.")
 @click.option("--family", default="a", show_default=True, help="For columns that name none.")
 @click.option("--merge-duplicates", is_flag=True, help="Let a key repeat; later values win.")
 @transfer.format_option
@@ -49,6 +56,11 @@ def _encoding(_context: click.Context, _option: click.Parameter, name: str) -> s
 @click.option("--header-line", type=click.IntRange(1), metavar="N", help="The header's line.")
 @click.option("--columns", metavar="A,B,...", help="The names, for a file with no header.")
 @click.option("--no-quotes", "quotes", flag_value=False, default=True, help='Read " as plain text.')
+@click.option(
+    "--trim/--no-trim",
+    default=None,
+    help="Drop the spaces around fields.  [default: if the header has them]",
+)
 @sigterm_as_ctrl_c()
 def command(
     target: str, table: str, path: str, format: str | None, merge_duplicates: bool, **layout: Any
@@ -56,12 +68,12 @@ def command(
     """Store a folder of files, or a CSV, TSV or JSON Lines file.
 
     Creates DB and TABLE if they are missing. A PATH of - is standard input. The first line of a
-    CSV or TSV table names the columns, unless --columns does.
+    CSV or TSV table names the columns, unless --columns does. A file may end in .gz.
     """
     table_name(table), family_name(layout["family"])
     transfer.refuse_inside(path, target)
     if path != "-" and os.path.isdir(path):
-        _refuse_options("a folder", "format", "merge_duplicates", *layout)
+        transfer.refuse_options("a folder", "format", "merge_duplicates", *layout)
         with (
             transfer.reporting() as report,
             open_for_writing(target) as db,
@@ -71,20 +83,37 @@ def command(
         transfer.conclude_files(report, "Imported", f"into {table}")
         return
 
-    format = format or format_of(path)
+    if layout["row_number"]:
+        transfer.refuse_options("numbered rows", "keys", "merge_duplicates")
+    format, given = format or format_of(path), Layout(**layout)
     if format == "jsonl":
-        _refuse_options("JSON Lines", *_CSV_OPTIONS)
+        transfer.refuse_options("JSON Lines", *_CSV_OPTIONS)
     size = os.path.getsize(path) if path != "-" and os.path.isfile(path) else None
     with (
         transfer.reporting() as report,
         cast(BinaryIO, click.open_file(path, "rb")) as file,
-        open_records(file, format, Layout(**layout), report) as records,
-        open_for_writing(target) as db,
-        progress("Importing rows", size) as advance,
+        decoded(file, path, given.encoding) as text,
     ):
-        report.advance = _by_position(file, advance) if size else advance
-        store_records(db, table, records, report, merge_duplicates)
-    click.echo(f"Imported {counted(report.rows, 'row')} into {table}.")
+        records = read_records(text, format, given, report)
+        with open_for_writing(target) as db, progress("Importing rows", size) as advance:
+            report.advance = _by_position(file, advance) if size else advance
+            store_records(
+                db,
+                table,
+                records,
+                given,
+                report,
+                merge_duplicates=merge_duplicates,
+                atomic="://" not in target,
+            )
+    click.echo(_summary(report, table))
+
+
+def _summary(report: Report, table: str) -> str:
+    summary = f"Imported {counted(report.rows, 'row')} into {table}"
+    if report.merged:
+        summary += f": read {report.lines:,} lines, and merged {report.merged:,} into earlier ones"
+    return summary + "."
 
 
 def _by_position(file: BinaryIO, advance: Callable[[float], None]) -> Callable[[int], None]:
@@ -97,11 +126,3 @@ def _by_position(file: BinaryIO, advance: Callable[[float], None]) -> Callable[[
         shown = file.tell()
 
     return follow
-
-
-def _refuse_options(what: str, *names: str) -> None:
-    context = click.get_current_context()
-    for option in context.command.params:
-        name = option.name
-        if name in names and context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
-            raise click.UsageError(f"{option.opts[0]} does not apply to {what}")

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Final
 
 import click
+from click.core import ParameterSource
 from rich.filesize import decimal
 
 from lsmkv._arguments import counted
-from lsmkv._transfer.records import FORMATS
+from lsmkv._transfer.formats import FORMATS
 from lsmkv._transfer.report import Report, quoted
 
 format_option: Final = click.option(
@@ -24,6 +25,16 @@ format_option: Final = click.option(
 def refuse_inside(path: str, target: str) -> None:
     if path != "-" and Path(os.path.realpath(path)).is_relative_to(os.path.realpath(target)):
         raise ValueError(f"{quoted(path)} is within the database's own folder; choose another")
+
+
+def refuse_options(what: str, *names: str) -> None:
+    """Refuse those of these options that were given, since they do not apply to `what`."""
+    context = click.get_current_context()
+    for option in context.command.params:
+        name = option.name
+        if name in names and context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
+            spelled = "/".join([*option.opts, *option.secondary_opts])
+            raise click.UsageError(f"{spelled} does not apply to {what}")
 
 
 def own_folder(target: str) -> os.stat_result | None:

@@ -6,6 +6,7 @@ header, and a file that reads equally well in two ways is refused.
 
 import csv
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Final, NamedTuple
@@ -23,6 +24,9 @@ _VALUE: Final = re.compile(
 )
 _LONGEST_VALUE: Final = 200  # the pattern backtracks
 _DIGITS: Final = re.compile(r"\d+")
+_ONE_COLUMN: Final = (
+    "say what divides the columns with --delimiter, or give a single column a key with --row-number"
+)
 
 
 class Header(NamedTuple):
@@ -30,7 +34,7 @@ class Header(NamedTuple):
 
     skip: int
     delimiter: str
-    padded: bool  # typed as `id, name`, where the space belongs to the delimiter
+    padded: bool  # typed as `id, name` or aligned, so that the spaces belong to the delimiter
 
 
 def reader(
@@ -54,6 +58,11 @@ def find_header(sample: list[str], layout: Layout) -> Header:
 
     readings = [_reading(sample, each, layout) for each in layout.delimiter or _DELIMITERS]
     found = [reading for reading in readings if reading is not None]
+    # Numbered rows need no second column. A file has only one if few of its lines have more.
+    used = [at for at, line in enumerate(sample) if line.strip()]
+    wide = (h.skip <= used[0] or score > bisect_left(used, h.skip) for score, h in found)
+    if layout.row_number and used and not any(wide):
+        return Header(used[0], layout.delimiter or ",", False)
     if not found:
         if is_blank(sample) and (layout.header_line or 1) > 1:
             raise ValueError(f"the file ends before line {layout.header_line}; see --header-line")
@@ -63,11 +72,10 @@ def find_header(sample: list[str], layout: Layout) -> Header:
             blank = next(at for at, line in enumerate(sample) if line.strip())
             raise BadLineError(
                 blank + (layout.header_line or 1),
-                "it has only one field; unless it is a title, say what divides it with --delimiter",
+                f"it has only one field; unless it is a title, {_ONE_COLUMN}",
             )
         raise ValueError(
-            "found no header of two or more columns (a key and a value); "
-            "name what divides them with --delimiter"
+            f"found no header of two or more columns (a key and a value); {_ONE_COLUMN}"
         )
     top = max(score for score, _ in found)
     best, *rivals = (header for score, header in found if score == top)
@@ -125,7 +133,8 @@ def _reading(sample: list[str], delimiter: str, layout: Layout) -> tuple[int, He
             return None
         score = sum(1 if _fits(row, len(fields)) else -1 for row in rows[at:] if not is_blank(row))
         first = sample[starts[at]]
-        padded = delimiter != "\t" and first.count(delimiter) == first.count(delimiter + " ")
+        spaced = first.count(delimiter + " "), first.count(" " + delimiter)
+        padded = delimiter != "\t" and first.count(delimiter) in spaced
         return score, Header(starts[at], delimiter, padded)
     return None
 

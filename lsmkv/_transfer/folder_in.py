@@ -8,7 +8,9 @@ from typing import Final
 from lsmkv._api import Database
 from lsmkv._errors import LimitError
 from lsmkv._model import MAX_VALUE, Row
+from lsmkv._schema import Options
 from lsmkv._transfer.loading import accounting, table_with
+from lsmkv._transfer.paths import NO_FOLLOW, WINDOWS, is_junction
 from lsmkv._transfer.report import Report
 
 DATA: Final = b"o:data"
@@ -21,8 +23,8 @@ def import_folder(
 ) -> None:
     """`own` is the database's folder, which is passed over: it grows as it is read."""
     root = os.fsencode(folder)
-    table = table_with(db, name, {"a": {}, "o": {"is_mob": True}}, report)
-    with accounting(report, "file"):
+    families: dict[str, Options] = {"a": {}, "o": {"is_mob": True}}
+    with table_with(db, name, families, report) as table, accounting(report, "file"):
         for row in _files(root, own, report):
             try:
                 data = _read(os.path.join(root, row))
@@ -56,18 +58,20 @@ def _files(root: bytes, own: os.stat_result | None, report: Report) -> Iterator[
         if folder and not entries:
             report.skip(folder, "an empty folder")
         for entry in entries:
-            row = os.path.join(folder, entry.name)
-            if entry.is_dir(follow_symlinks=False):
+            row = folder + b"/" + entry.name if folder else entry.name
+            if entry.is_symlink() or (WINDOWS and is_junction(entry.stat(follow_symlinks=False))):
+                report.skip(row, "a symbolic link")
+            elif entry.is_dir(follow_symlinks=False):
                 folders.append(row)
             elif entry.is_file(follow_symlinks=False):
                 yield row
             else:
-                report.skip(row, "a symbolic link" if entry.is_symlink() else "not a regular file")
+                report.skip(row, "not a regular file")
 
 
 def _read(path: bytes) -> Row:
     # The flags matter if a link or a pipe has taken the file's place since it was listed.
-    with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+    with open(os.open(path, os.O_RDONLY | NO_FOLLOW | getattr(os, "O_NONBLOCK", 0)), "rb") as file:
         status = os.fstat(file.fileno())
         if not stat.S_ISREG(status.st_mode):
             raise OSError("no longer a regular file")

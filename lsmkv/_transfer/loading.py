@@ -1,133 +1,215 @@
 """Streams records into a table.
 
-Invariant: when a line is refused, exactly the rows above it are stored. An import only puts, so
-running it again gives the same table.
+Invariant: a folder takes a file whole or not at all. HBase cannot, so there a refused line leaves
+exactly the rows that the error counts.
 """
 
-import io
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from typing import BinaryIO, Final
+from contextlib import contextmanager, suppress
+from itertools import chain
+from typing import Final, TextIO
 
+import msgspec
 from xxhash import xxh3_64_digest
 
 from lsmkv._api import Database, Table
-from lsmkv._api.table import CHUNK_ROWS
-from lsmkv._arguments import counted
+from lsmkv._api.backend import CHUNK_ROWS
+from lsmkv._arguments import cell_value, counted, family_of, row_key
 from lsmkv._errors import Error, LimitError, NoSuchTableError
-from lsmkv._model import MAX_ROW, Row
-from lsmkv._schema import Options
+from lsmkv._model import MAX_ROW, CellType, Mutation
+from lsmkv._schema import Options, TableOptions, altered, namespace_of
 from lsmkv._transfer import csv_in, jsonl
-from lsmkv._transfer.records import BadLineError, Layout, Records
+from lsmkv._transfer.formats import GZIP_ERRORS, not_gzip
+from lsmkv._transfer.records import OTHER_KEYS, BadLineError, Layout, Record, Records
 from lsmkv._transfer.report import Report, quoted
+from lsmkv._transfer.spool import Spool
+from lsmkv.keys import unpack
+
+HEADER: Final = "header"  # the table attribute that holds an OwnHeader
+NOTHING_STORED: Final = "Nothing was stored"
 
 _BUCKETS: Final = 1 << 16
+_FAILURES: Final = (BadLineError, Error, OSError, *GZIP_ERRORS)
+
+
+def read_records(text: TextIO, format: str, layout: Layout, report: Report) -> Records:
+    """Reads as far as the columns' names, so that a wrong file is refused before any write."""
+    return (jsonl.read if format == "jsonl" else csv_in.read)(text, layout, report)
 
 
 @contextmanager
-def open_records(file: BinaryIO, format: str, layout: Layout, report: Report) -> Iterator[Records]:
-    """Reads as far as the columns' names, so that a wrong file is refused before any write."""
-    read = jsonl.read if format == "jsonl" else csv_in.read
-    # With surrogateescape a stray byte fails in its own row, when that is encoded, and not in
-    # whichever row happens to fill the buffer.
-    with io.TextIOWrapper(file, layout.encoding, errors="surrogateescape", newline="") as text:
-        try:
-            records = read(text, layout, report)
-        except UnicodeError as error:
-            raise BadLineError(1, error) from error
-        yield records
+def table_with(
+    db: Database,
+    name: str,
+    families: Mapping[str, Options],
+    report: Report,
+    attributes: Mapping[str, str] | None = None,
+) -> Iterator[Table]:
+    """The table, created or given the families that it lacks. Those it has keep their options.
 
-
-def table_with(db: Database, name: str, families: Mapping[str, Options], report: Report) -> Table:
-    """The table, created or given the families that it lacks. Those it has keep their options."""
+    If the block fails, whatever was made for it and is still empty is removed again.
+    """
     try:
-        table = db.table(name)
+        table, namespaces = db.table(name), None
     except NoSuchTableError:
-        return db.create_table(name, families)
+        namespaces = db.namespaces()
+        table = db._create_table(name, altered({}, families), [], TableOptions(), attributes)
     present = table.families()
     if missing := {family: families[family] for family in families if family not in present}:
         table.alter(missing)
+    try:
+        yield table
+    except BaseException:
+        with suppress(Error):  # the first failure is the one to report
+            if namespaces is not None and not table.count(limit=1):
+                db.drop_table(name)
+                if namespace_of(name) not in namespaces:
+                    db.drop_namespace(namespace_of(name))
+            elif empty := [each for each in missing if not table.count(columns=each, limit=1)]:
+                table.alter(drop=empty)
+        raise
+    if missing:
         report.say(f"added to table {name!r}: family {', '.join(map(quoted, missing))}")
-    return table
 
 
 def store_records(
-    db: Database, name: str, records: Records, report: Report, merge_duplicates: bool = False
+    db: Database,
+    name: str,
+    records: Records,
+    layout: Layout,
+    report: Report,
+    *,
+    merge_duplicates: bool = False,
+    atomic: bool = True,
 ) -> None:
-    writer = _Writer(db, name, records.families, report)
-    with accounting(report, "row"):
-        try:
-            _collect(records, writer, merge_duplicates)
-        except BadLineError:
-            writer.flush()
-            raise
-        writer.flush()
+    """`atomic` says that the backend's bulk load is all or nothing."""
+    attributes = {HEADER: msgspec.json.encode(records.header).decode()} if records.header else None
+    rows = _checked(records, layout, merge_duplicates, report)
+    with accounting(report, "row", atomic), Spool[Record](Record) as spool:
+        families = records.families
+        if families is None:  # a load cannot add families as it goes, so the file is read first
+            families = _set_aside(rows, spool) or {layout.family}
+            rows = chain.from_iterable(spool)
+        wanted: dict[str, Options] = {family: {} for family in sorted(families)}
+        with table_with(db, name, wanted, report, attributes) as table:
+            if layout.row_number and table.count(limit=1):
+                report.say("the table already has rows; numbering starts at 1, and overwrites")
+            if atomic:
+                table._bulk_load(Mutation(key, CellType.PUT, data, at) for _, key, data, at in rows)
+            else:
+                _put_in_chunks(table, rows, report)
+    report.rows = report.lines - report.merged
 
 
 @contextmanager
-def accounting(report: Report, noun: str) -> Iterator[None]:
-    """However an import stops early, it says how far it got."""
-    again = "running the import again is safe"
+def accounting(report: Report, noun: str, atomic: bool = False) -> Iterator[None]:
+    """However an import stops early, it says what it stored."""
     try:
         yield
-    except (BadLineError, Error, OSError) as error:
-        cause, stored = str(error).removesuffix("."), counted(report.rows, noun)
-        raise ValueError(f"{cause}. Stored {stored} before that; {again}") from error
-    except KeyboardInterrupt:  # the write that it cut short may have gone through
-        report.say(f"interrupted after storing at least {counted(report.rows, noun)}; {again}")
+    except _FAILURES as error:
+        cause = not_gzip(error) if isinstance(error, GZIP_ERRORS) else str(error).removesuffix(".")
+        outcome = NOTHING_STORED
+        if report.rows or not (atomic or isinstance(error, BadLineError)):
+            # A write that fails may have gone through in part.
+            bound = "" if isinstance(error, BadLineError) else "at least "
+            stored = counted(report.rows, "line" if report.merged else noun)
+            outcome = f"Stored {bound}{stored} before that; {_again(noun)}"
+        raise ValueError(f"{cause}. {outcome}") from error
+    except KeyboardInterrupt:
+        if atomic:
+            report.say("interrupted; the table has all of the file or none of it")
+        else:
+            stored = counted(report.rows, noun)
+            report.say(f"interrupted after storing at least {stored}; {_again(noun)}")
         raise
 
 
-def _collect(records: Records, writer: "_Writer", merge_duplicates: bool) -> None:
-    # The keys so far, as 8-byte digests laid end to end: a tenth of the memory of a set. The
-    # bucket adds 16 bits, so a false alarm in 100 million rows has odds under one in 10 million.
-    seen = [b""] * _BUCKETS
-    chunk, join = writer.chunk, b"".join
-    for line, key, data in records.rows:
+def _again(noun: str) -> str:
+    if noun == "file":
+        return "running the import again is safe"
+    return "they stay, so import again with the same key, or delete them first"
+
+
+class _Seen:
+    """Keys, as 8-byte digests laid end to end: a tenth of the memory of a set. The bucket adds 16
+    bits, so a false alarm in 100 million rows has odds under one in 10 million."""
+
+    def __init__(self) -> None:
+        self._buckets = [b""] * _BUCKETS
+
+    def repeats(self, key: bytes) -> bool:
+        digest, bucket = xxh3_64_digest(key), hash(key) % _BUCKETS
+        if self._buckets[bucket].find(digest) >= 0:
+            return True
+        self._buckets[bucket] += digest
+        return False
+
+
+def _checked(records: Records, layout: Layout, merge: bool, report: Report) -> Iterator[Record]:
+    """The records, up to the first that cannot be stored. They are counted in the report."""
+    keys, versions, numbered = _Seen(), _Seen(), layout.row_number
+    for record in records.rows:
+        line, key, data, timestamp = record
         if not key:
-            raise BadLineError(line, "the key is empty; fill it in, or choose another with --key")
-        if not merge_duplicates:
-            digest, bucket = xxh3_64_digest(key), hash(key) % _BUCKETS
-            if seen[bucket].find(digest) >= 0:
+            raise BadLineError(line, f"the key is empty; fill it in, or {OTHER_KEYS}")
+        # A key may come again with another timestamp, which makes another version of its cells.
+        same_time = timestamp is None or versions.repeats(key + timestamp.to_bytes(8))
+        if not numbered and keys.repeats(key):
+            if same_time and not merge:
+                shown = ", ".join(map(quoted, unpack(key) if records.packed else [key]))
                 raise BadLineError(
                     line,
-                    f"the key {quoted(key)} is on an earlier line too; choose a unique column "
-                    "with --key, or let later values win with --merge-duplicates",
+                    f"the key {shown} is on an earlier line too; {OTHER_KEYS}, "
+                    "or let later values win with --merge-duplicates",
                 )
-            seen[bucket] += digest
-        # A row that could be over a limit goes alone, so that the error has its line.
-        # That also bounds a chunk's size.
-        if len(key) + len(join(data.values())) > MAX_ROW:
-            writer.put_alone(line, key, data)
+            report.merged += 1
+        if _is_large(record):
+            try:
+                row_key(key)
+                for column, value in data.items():
+                    cell_value(value, column)
+            except LimitError as error:
+                raise BadLineError(line, error) from error
+        report.lines += 1
+        if not report.lines % CHUNK_ROWS:
+            report.advance(CHUNK_ROWS)
+        yield record
+
+
+def _is_large(record: Record) -> bool:
+    """Whether it could be over any limit."""
+    return len(record[1]) + len(b"".join(record[2].values())) > MAX_ROW
+
+
+def _chunks(rows: Iterator[Record]) -> Iterator[list[Record]]:
+    """A large record goes alone. That bounds a chunk's size, and lets an error name its line."""
+    chunk: list[Record] = []
+    for record in rows:
+        if _is_large(record):
+            yield from filter(None, (chunk, [record]))
+            chunk = []
             continue
-        chunk.append((key, data))
+        chunk.append(record)
         if len(chunk) == CHUNK_ROWS:
-            writer.flush()
+            yield chunk
+            chunk = []
+    if chunk:
+        yield chunk
 
 
-class _Writer:
-    """Writes chunks of rows, adding families to the table as the records bring them."""
+def _set_aside(rows: Iterator[Record], spool: Spool[Record]) -> set[str]:
+    """Returns the families that the rows use."""
+    families: set[bytes] = set()
+    for chunk in _chunks(rows):
+        spool.add(chunk)
+        families.update(map(family_of, set().union(*(data for _, _, data, _ in chunk))))
+    return set(map(bytes.decode, families))
 
-    def __init__(self, db: Database, name: str, families: set[str], report: Report) -> None:
-        self.chunk: list[tuple[bytes, Row]] = []
-        self._db, self._name, self._families, self._report = db, name, families, report
-        self._open_table()
 
-    def _open_table(self) -> None:
-        wanted: dict[str, Options] = {family: {} for family in self._families}
-        self._table = table_with(self._db, self._name, wanted, self._report)
-        self._known = len(wanted)
-
-    def flush(self) -> None:
-        if len(self._families) > self._known:
-            self._open_table()
-        self._report.done(self._table.put_many(self.chunk))
-        self.chunk.clear()
-
-    def put_alone(self, line: int, key: bytes, data: Row) -> None:
-        self.flush()
+def _put_in_chunks(table: Table, rows: Iterator[Record], report: Report) -> None:
+    for chunk in _chunks(rows):
         try:
-            self._table.put(key, data)
+            table._write([Mutation(key, CellType.PUT, data, at) for _, key, data, at in chunk])
         except LimitError as error:
-            raise BadLineError(line, error) from error
-        self._report.done(1)
+            raise BadLineError(chunk[0][0], error) from error
+        report.rows += len(chunk)

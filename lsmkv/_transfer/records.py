@@ -1,76 +1,73 @@
 """What the readers of CSV, TSV and JSON Lines have in common."""
 
-import os
+import codecs
 import re
 from collections.abc import Iterator, Sequence
-from typing import Final, NamedTuple
+from typing import Final, NamedTuple, TypeAlias
+
+from msgspec import Struct
 
 from lsmkv._model import Row
 from lsmkv._transfer.report import quoted
 
-FORMATS: Final = {
-    ".csv": "csv",
-    ".tsv": "tsv",
-    ".tab": "tsv",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-}
-
-# Endings that promise something else, and the way from there to one of ours and back.
-OTHER_FORMATS: Final = {
-    **dict.fromkeys(
-        (".gz", ".bz2", ".xz", ".zst", ".zip"),
-        "pipe it through its compressor, with - as PATH and --format",
-    ),
-    **dict.fromkeys((".xlsx", ".xls", ".ods"), "a spreadsheet saves and opens .csv"),
-    ".json": "--format jsonl is one object a line, which `jq -c '.[]'` makes of an array",
-}
-
 BOM: Final = "\ufeff"
 KEY_NAME: Final = "row"  # what an export calls the key; no column can, since each holds a colon
+ROW_NUMBER: Final = b"%020d"  # padded, so that the rows keep the file's order
+OTHER_KEYS: Final = (
+    "choose a unique column with --key, or several with --key A --key B, "
+    "or number the rows with --row-number"
+)
 
 # `info:name` names its family. `Start: day`, `http://host` and `12:30` only hold a colon.
 _QUALIFIED: Final = re.compile(r"(?!\d+:\d)\w[\w.-]*:(?![ /])")
+
+Record: TypeAlias = tuple[int, bytes, Row, int | None]  # line, row key, data, timestamp
 
 
 class Layout(NamedTuple):
     """What the user said about a file. None leaves it to the file."""
 
-    key: str | None = None
+    keys: Sequence[str] = ()
+    row_number: bool = False
     family: str = "a"
     encoding: str = "utf-8"
     delimiter: str | None = None
     header_line: int | None = None
     columns: str | None = None
     quotes: bool = True
+    trim: bool | None = None
+
+    @property
+    def not_text(self) -> str:
+        """What to say about bytes that cannot be decoded."""
+        if codecs.lookup(self.encoding).name == "utf-8":
+            return (
+                "it is not text in UTF-8; name the file's own encoding with --encoding, "
+                "such as cp1252 or utf-16"
+            )
+        return "it is not text in the encoding that was named; find out which the file has"
+
+
+class OwnHeader(Struct):
+    """How a CSV file's fields were stored. The table keeps it, so that an export can undo it."""
+
+    names: list[str]
+    columns: list[str | None]  # None for a field that is not a cell
+    keys: list[int]  # the fields that make the key; none if the rows were numbered
 
 
 class Records(NamedTuple):
-    """`rows` yields (line, row key, data). `families` gains each family before its first row."""
+    """A file's rows. `families` is None if they are known only once every row has been read."""
 
-    rows: Iterator[tuple[int, bytes, Row]]
-    families: set[str]
+    rows: Iterator[Record]
+    families: set[str] | None
+    header: OwnHeader | None = None
+    packed: bool = False  # whether the keys come from `keys.pack`
 
 
 class BadLineError(ValueError):
     def __init__(self, line: int, cause: object) -> None:
-        if isinstance(cause, UnicodeError):
-            cause = (
-                "it is not text in the expected encoding; name the file's own with --encoding, "
-                "such as cp1252 or utf-16"
-            )
         super().__init__(f"line {line}: {cause}")
-
-
-def format_of(path: str) -> str:
-    """The format that a file's name promises."""
-    if path == "-":
-        raise ValueError("a PATH of - needs --format csv, tsv or jsonl")
-    suffix = os.path.splitext(path)[1].lower()
-    if suffix not in FORMATS:
-        advice = OTHER_FORMATS.get(suffix, "if it holds one of those, say which with --format")
-        raise ValueError(f"{quoted(path)} does not end in .csv, .tsv or .jsonl; {advice}")
-    return FORMATS[suffix]
 
 
 def names_its_family(name: str) -> bool:
@@ -81,14 +78,24 @@ def column_for(name: str, family: str) -> bytes:
     return (name if names_its_family(name) else f"{family}:{name}").encode()
 
 
-def key_position(names: Sequence[str], key: str | None) -> int:
-    """Which of the names is the key: the first by default, and in any letter case."""
-    if key is None:
-        return 0
-    if key in names:
-        return names.index(key)
-    alike = [at for at, name in enumerate(names) if name.casefold() == key.casefold()]
+def key_positions(names: Sequence[str], keys: Sequence[str]) -> list[int]:
+    """Where the columns of --key are. `a,b` is two of them, unless a column has that name."""
+    positions = []
+    for key in keys:
+        whole = key.casefold() in map(str.casefold, names)
+        parts = [key] if whole else [part.strip() for part in key.split(",")]
+        positions += [position(names, part, "--key") for part in parts]
+    if len(set(positions)) < len(positions):
+        raise ValueError("--key names one column twice")
+    return positions
+
+
+def position(names: Sequence[str], name: str, option: str) -> int:
+    """Which of the names an option means, in any letter case."""
+    if name in names:
+        return names.index(name)
+    alike = [at for at, each in enumerate(names) if each.casefold() == name.casefold()]
     if len(alike) != 1:
         choices = ", ".join(map(quoted, filter(None, names[:20])))
-        raise ValueError(f"there is no column {quoted(key)} for --key; choose from {choices}")
+        raise ValueError(f"there is no column {quoted(name)} for {option}; choose from {choices}")
     return alike[0]

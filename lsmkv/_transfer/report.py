@@ -1,6 +1,5 @@
 """What an import or export did, and what it left out."""
 
-import os
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -8,7 +7,7 @@ from dataclasses import dataclass, field
 
 def quoted(name: bytes | str) -> str:
     """A name for a message: cut if it is long, with nothing in it that a terminal would obey."""
-    text = os.fsdecode(name)
+    text = name if isinstance(name, str) else name.decode(errors="surrogateescape")
     return repr(text[:200]) + "..." * (len(text) > 200)
 
 
@@ -19,6 +18,8 @@ class Report:
     say: Callable[[str], None] = lambda message: None
     advance: Callable[[int], None] = lambda rows: None
     rows: int = 0
+    lines: int = 0  # of data that were read
+    merged: int = 0  # of those, into the row of an earlier line
     size: int = 0
     skipped: int = 0
     failed: int = 0
@@ -44,6 +45,9 @@ class Report:
         """Something that may happen in every row, so it is said once, with a count."""
         self._counts[what] += number
         self._first.setdefault(what, where)
+
+    def has_tallied(self, what: str) -> bool:
+        return what in self._counts
 
     def tallies(self) -> Iterator[str]:
         for what, number in self._counts.items():

@@ -23,6 +23,11 @@ def rows_of(table="t", folder="db"):
         return dict(db.table(table).scan())
 
 
+def tables(folder="db"):
+    with lsmkv.open(folder) as db:
+        return db.tables()
+
+
 def store(rows, table="t", folder="db", **options):
     families = {column.partition(b":")[0]: options for data in rows.values() for column in data}
     with lsmkv.open(folder) as db:

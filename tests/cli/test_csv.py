@@ -8,10 +8,11 @@ import pytest
 
 import lsmkv
 from lsmkv._transfer import import_file
-from lsmkv._transfer.loading import open_records
+from lsmkv._transfer.formats import decoded
+from lsmkv._transfer.loading import read_records
 from lsmkv._transfer.records import Layout
 from lsmkv._transfer.report import Report
-from tests.cli.conftest import rows_of, store
+from tests.cli.conftest import rows_of, store, tables
 
 CLEAN = "id,name,price\n007,Zoë,1.10\n8,Bo,\n"
 TABLE = {
@@ -47,6 +48,8 @@ SAVED = {
     "trailing delimiters in the data": "id,name,price\n007,Zoë,1.10,\n8,Bo,,\n",
     "empty first column": "".join("," + line for line in CLEAN.splitlines(keepends=True)),
     "spaces after commas": CLEAN.replace(",", ", "),
+    "spaces on both sides": CLEAN.replace(",", " , ").replace("\n", "  \n"),
+    "aligned and quoted": 'id   ,name ,price\n"007","Zoë" ,1.10 \n8    , Bo  ,\n',
     "spaces in the header": CLEAN.replace("name", " name "),
     "all quoted": '"id","name","price"\n"007","Zoë","1.10"\n"8","Bo",""\n',
     "two files joined": "id,name,price\n007,Zoë,1.10\nid,name,price\n8,Bo,\n",
@@ -123,14 +126,13 @@ def test_a_bad_header_creates_nothing(run, content, options, cause):
     ],
     ids=lambda value: repr(value[:20]),
 )
-def test_a_bad_line_is_numbered_and_exactly_the_rows_above_it_are_stored(run, bad, cause):
-    above = b'Title\nid,v\ntall,"two\nlines"\n\n' + b"".join(b"%d,v\n" % n for n in range(1200))
+def test_a_bad_line_is_numbered_and_nothing_is_stored(run, bad, cause):
+    above = b'Title\nid,v\ntall,"two\nlines"\n\n' + b"".join(b"%d,v\n" % n for n in range(900))
     error = load(run, above + bad + b"\nlast,v\n", code=1).stderr.splitlines()[-1]
-    assert error.startswith(f"Error: line 1206: {cause}")
-    assert "Stored 1,201 rows" in error
-    assert len(rows_of()) == 1201
+    assert error.startswith(f"Error: line 906: {cause}")
+    assert error.endswith("Nothing was stored") and tables() == []
     load(run, above + b"last,v\n")
-    assert len(rows_of()) == 1202
+    assert len(rows_of()) == 902
 
 
 @pytest.mark.parametrize(
@@ -222,7 +224,7 @@ def test_other_ways_to_the_same_table(run, content, options):
 def test_a_joined_file_with_its_columns_in_another_order_is_not_misfiled(run):
     error = load(run, "id,name,city\n1,Ann,Oslo\ncity,id,name\nRome,2,Bo\n", code=1).stderr
     assert "line 3: it is the header in another order" in error
-    assert list(rows_of()) == [b"1"]
+    assert tables() == []
 
 
 def test_a_key_may_be_a_columns_name(run):
@@ -237,7 +239,7 @@ def test_stray_quotes_that_swallow_rows_are_pointed_out(run, rest, code):
 
 
 @pytest.mark.parametrize(
-    ("name", "advice"), [("a.csv.gz", "compressor"), ("a.xlsx", "spreadsheet"), ("a.json", "jq")]
+    ("name", "advice"), [("a.csv.xz", "compressor"), ("a.xlsx", "spreadsheet"), ("a.json", "jq")]
 )
 def test_another_format_gets_its_own_advice(run, name, advice):
     store({b"r": {b"o:data": b"1"}})
@@ -303,8 +305,8 @@ def test_one_ctrl_d_ends_what_is_typed():
     keyboard, terminal = os.openpty()
     with open(keyboard, "wb", 0) as keys, open(terminal, "rb") as file:
         keys.write(b"id,v\n1,x\n\x04after,y\n\x04\x04")
-        with open_records(file, "csv", Layout(), Report()) as records:
-            assert [key for _, key, _ in records.rows] == [b"1"]
+        with decoded(file, "-", "utf-8") as text:
+            assert [row[1] for row in read_records(text, "csv", Layout(), Report()).rows] == [b"1"]
 
 
 def test_wrong_usage_is_one_line_that_leads_to_help(run):

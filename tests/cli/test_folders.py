@@ -8,6 +8,7 @@ import pytest
 
 import lsmkv
 from lsmkv import col
+from lsmkv._transfer import folder_out, paths
 from tests.cli.conftest import rows_of, store
 
 
@@ -145,6 +146,18 @@ def test_a_key_that_is_no_safe_path_is_reported(run, tmp_path, key, cause):
     assert cause in run("export", "db", "t", "out", "--overwrite", code=1).stderr
     assert sorted(os.listdir()) == ["db", "out"]
     assert os.listdir("out") == ["good"]
+
+
+def test_on_windows_names_that_it_cannot_hold_are_skipped_and_named(run, monkeypatch):
+    bad = [rb"..\escaped", b"C:/x", b"a:stream", b"what?", b"dot./x", b"end ", b"\xff", b"a\nb"]
+    bad += [b"nul", b"d/COM1.txt", b"aux .c", b".. /x"]
+    good = [b"console", b"d/e/com10", "é".encode(), b".hidden"]
+    store_files(*bad, *good)
+    monkeypatch.setattr(paths, "WINDOWS", True)
+    monkeypatch.setattr(folder_out, "WINDOWS", True)
+    errors = run("export", "db", "t", "out", code=1).stderr.splitlines()
+    assert [line.startswith("failed") and "Windows" in line for line in errors[:-1]] == [True] * 12
+    assert files_in("out") == dict.fromkeys(good, b"new")
 
 
 def test_links_in_the_target_are_not_written_through(run):

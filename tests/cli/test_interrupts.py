@@ -9,7 +9,7 @@ import pytest
 
 from lsmkv._demo.narrator import Narrator
 from lsmkv._transfer.report import Report
-from tests.cli.conftest import rows_of, store
+from tests.cli.conftest import rows_of, store, tables
 
 
 @pytest.fixture(params=[signal.SIGINT, signal.SIGTERM], ids=["SIGINT", "SIGTERM"])
@@ -30,13 +30,19 @@ def stop_after(request, monkeypatch):
     signal.signal(signal.SIGINT, before)
 
 
-@pytest.mark.parametrize(("path", "noun"), [("in", "file"), ("in/a.csv", "row")])
-def test_an_import_says_how_much_it_stored(run, stop_after, path, noun):
+def test_an_import_of_files_says_how_many_it_stored(run, stop_after):
     os.mkdir("in")
-    Path("in/a.csv").write_text("id,v\n1,x\n")
+    Path("in/a").write_text("x")
     stop_after(Report, "done")
-    assert f"after storing at least 1 {noun};" in run("import", "db", "t", path, code=1).stderr
+    assert "after storing at least 1 file;" in run("import", "db", "t", "in", code=1).stderr
     assert len(rows_of()) == 1
+
+
+def test_an_import_of_rows_stores_none(run, stop_after):
+    Path("in.csv").write_text("id,v\n1,x\n2, y\n3,z\n")
+    stop_after(Report, "tally")
+    assert "interrupted" in run("import", "db", "t", "in.csv", code=1).stderr
+    assert tables() == []
 
 
 def test_an_export_leaves_no_partial_file(run, stop_after):

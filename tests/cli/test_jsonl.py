@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.cli.conftest import rows_of, store
+from tests.cli.conftest import rows_of, store, tables
 
 
 def load(run, content, *options, code=0):
@@ -64,10 +64,10 @@ def test_the_key_is_found_by_name_and_families_arrive_at_any_line(run):
     ],
     ids=lambda value: repr(value[:30]),
 )
-def test_a_bad_line_is_numbered_and_the_rows_above_it_are_stored(run, bad, cause):
+def test_a_bad_line_is_numbered_and_nothing_is_stored(run, bad, cause):
     error = load(run, b'{"id":"1","v":"a"}\n\n' + bad + b'\n{"id":"3","v":"c"}', code=1).stderr
-    assert "Error: line 3: " in error and cause in error and "Stored 1 row " in error
-    assert rows_of() == {b"1": {b"a:v": b"a"}}
+    assert "Error: line 3: " in error and cause in error and "Nothing was stored" in error
+    assert tables() == []
 
 
 def test_any_bytes_survive_export_and_import(run):

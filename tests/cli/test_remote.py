@@ -44,6 +44,12 @@ def test_rows_move_in_and_out_and_stats_lists_their_table(run, url):
     Path("in.csv").write_text(f"id,name,b:note\n1,Ann,\n2,Bo,{'x' * (11 << 20)}\n")
     error = run("import", url, "transfer_rows", "in.csv", code=1).stderr
     assert "Error: line 3: " in error and "Stored 1 row " in error
+    Path("in.csv").write_text("id,v\n1,a\n1,b\n")
+    assert "Nothing was stored" in run("import", url, "transfer_no", "in.csv", code=1).stderr
+    assert "transfer_no" not in run("stats", url).stdout
+    run("import", url, "transfer_merged", "in.csv", "--merge-duplicates")
+    merged = run("export", url, "transfer_merged", "-", "--format", "csv", "--own-header")
+    assert merged.stdout.split() == ["id,v", "1,b"]
     exported = run("export", url, "transfer_rows", "-", "--format", "jsonl").stdout
     assert json.loads(exported) == {"row": "1", "a:name": "Ann", "b:note": ""}
     assert "transfer_rows" in run("stats", url).stdout
