@@ -8,7 +8,7 @@ from typing import Final, Generic, TypeVar
 T = TypeVar("T")
 
 _FIRST_ITEMS: Final = 256  # few, since the reader may want only the first
-_MOST_ITEMS: Final = 4096
+_MOST_ITEMS: Final = 2048
 _SECONDS: Final = 0.005
 
 
@@ -18,7 +18,7 @@ class ReadAhead(Generic[T]):
     The clock is read between pieces of up to `piece` items, which keeps the loop over items in C.
     """
 
-    def __init__(self, items: Iterator[T], piece: int = 32) -> None:
+    def __init__(self, items: Iterator[T], piece: int = 64) -> None:
         self.exhausted = False
         self._items = items
         self._largest_piece = piece

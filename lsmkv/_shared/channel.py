@@ -48,7 +48,6 @@ class Channel:
 
     def __init__(self, stream: Stream) -> None:
         self.stream = stream
-        self.closed = False
         self._unread = b""
         _channels.add(self)
 
@@ -56,37 +55,33 @@ class Channel:
         """If this raises, the other end has no whole frame, and so does not act on it."""
         header = _HEADER.pack(kind, len(body))
         try:
-            for part in (header + body,) if len(body) < _SMALL else (header, body):
-                done = self.stream.write(part)
-                while done < len(part):
-                    done += self.stream.write(memoryview(part)[done:])
+            if len(body) < _SMALL:
+                self.stream.write(header + body)
+            else:
+                self.stream.write(header)
+                self.stream.write(body)
         except OSError as error:
             raise Disconnected from error
 
     def receive(self) -> tuple[int, bytes | bytearray]:
-        data = self._unread or self._read(_SMALL)
-        while len(data) < _HEADER_SIZE:
-            data += self._read(_SMALL)
-        kind, size = _HEADER.unpack_from(data)
-        end = _HEADER_SIZE + size
-        self._unread = data[end:]
-        if len(data) >= end:
-            return kind, data[_HEADER_SIZE:end]
-        body = bytearray(data[_HEADER_SIZE:])
-        while len(body) < size:
-            body += self._read(min(size - len(body), _LARGE))
+        read = self.stream.read
+        try:
+            data = self._unread or read(_SMALL)
+            while len(data) < _HEADER_SIZE:
+                data += read(_SMALL)
+            kind, size = _HEADER.unpack_from(data)
+            end = _HEADER_SIZE + size
+            self._unread = data[end:]
+            if len(data) >= end:
+                return kind, data[_HEADER_SIZE:end]
+            body = bytearray(data[_HEADER_SIZE:])
+            while len(body) < size:
+                body += read(min(size - len(body), _LARGE))
+        except (OSError, EOFError) as error:
+            raise Disconnected from error
         return kind, body
 
-    def _read(self, size: int) -> bytes:
-        try:
-            if data := self.stream.read(size):
-                return data
-        except OSError as error:
-            raise Disconnected from error
-        raise Disconnected
-
     def close(self) -> None:
-        self.closed = True
         self.stream.close()
 
     __del__ = close

@@ -104,7 +104,8 @@ class Owner:
 
     def find(self, subject: Subject) -> Any:
         if not subject.transaction:
-            return self.table(subject.table) if subject.table else self.database
+            name = subject.table
+            return (self._tables.get(name) or self.table(name)) if name else self.database
         if (transaction := self.transactions.get(subject.transaction)) is None:
             raise StorageError(f"the snapshot of {self._folder} that this statement read has ended")
         return transaction.tables[subject.table]
@@ -212,7 +213,7 @@ class Session:
         self.owner = owner
         self.stream = stream
         self._channel = Channel(stream)
-        self._subject = Subject()
+        self._transaction = 0  # the one that the current request reads through
 
     def run(self) -> None:
         channel = self._channel
@@ -236,8 +237,9 @@ class Session:
     ) -> None:
         try:
             request = decode(body)
-            self._subject = request.subject
-            self._note_use()
+            self._transaction = request.subject.transaction
+            if self._transaction:
+                self._note_use()
             kind, reply = frames.DONE, encode(self.owner.execute(request, self))
         except _Released:
             return
@@ -266,7 +268,7 @@ class Session:
         return body
 
     def _note_use(self) -> None:
-        if transaction := self.owner.transactions.get(self._subject.transaction):
+        if transaction := self.owner.transactions.get(self._transaction):
             transaction.used = time.monotonic()
 
 

@@ -61,17 +61,20 @@ class _Handle:
 
 class Stream(_Handle):
     def read(self, size: int) -> bytes:
-        if self.handle is None or "read" in self._ended:
-            return b""
-        operation, _ = _winapi.ReadFile(self.handle, size, overlapped=True)
-        self.wait("read", operation)
-        return operation.getbuffer() or b""
+        while self.handle is not None and "read" not in self._ended:
+            operation, _ = _winapi.ReadFile(self.handle, size, overlapped=True)
+            self.wait("read", operation)
+            if data := operation.getbuffer():
+                return data
+        raise EOFError
 
-    def write(self, data: bytes | memoryview) -> int:
-        if self.handle is None or "write" in self._ended:
-            raise BrokenPipeError("the pipe is closed")
-        operation, _ = _winapi.WriteFile(self.handle, data[:_BUFFER], overlapped=True)
-        return self.wait("write", operation)
+    def write(self, data: bytes | memoryview) -> None:
+        rest = memoryview(data)
+        while rest:
+            if self.handle is None or "write" in self._ended:
+                raise BrokenPipeError("the pipe is closed")
+            operation, _ = _winapi.WriteFile(self.handle, rest[:_BUFFER], overlapped=True)
+            rest = rest[self.wait("write", operation) :]
 
     def interrupt(self, *, writes: bool) -> None:
         self.end("read")

@@ -27,17 +27,21 @@ class Stream:
             connection.setsockopt(socket.SOL_SOCKET, option, timeval)
 
     def read(self, size: int) -> bytes:
-        """Up to `size` bytes, and none at the end."""
+        """From 1 to `size` bytes."""
         while True:
             try:
-                return self._socket.recv(size)
+                if data := self._socket.recv(size):
+                    return data
+                raise EOFError
             except BlockingIOError:
                 self.stalled()
 
-    def write(self, data: bytes | memoryview) -> int:
+    def write(self, data: bytes | memoryview) -> None:
         while True:
             try:
-                return self._socket.send(data, _NO_SIGPIPE)
+                if (sent := self._socket.send(data, _NO_SIGPIPE)) == len(data):
+                    return
+                data = memoryview(data)[sent:]
             except BlockingIOError:
                 self.stalled()
 

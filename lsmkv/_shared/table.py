@@ -25,12 +25,13 @@ from lsmkv._shared.calls import Call, Subject, forwarded
 if TYPE_CHECKING:
     from lsmkv._shared.database import SharedDatabase
 
+_TEXT: Final = frozenset([bytes, str])
 _writing: Final = partial(Call, writes=True)
 
 
 @_writing
-def _PUT(table: Table, row: bytes, cells: Row, timestamp: int | None) -> None:
-    table.put(row, cells, timestamp=timestamp)
+def _PUT(table: Table, row: Any, data: Any) -> None:
+    table.put(row, data)
 
 
 @_writing
@@ -56,6 +57,11 @@ def _GET(table: Table, row: bytes) -> Row:
 @Call
 def _EXPLAIN(table: Table, row: Any, read_arguments: dict[str, Any]) -> Explanation:
     return table.explain(row, **read_arguments)  # type: ignore[return-value]
+
+
+def _travels_unchanged(row: object, data: object) -> bool:
+    """MessagePack would turn some types that a put refuses, such as a UUID, into text."""
+    return type(data) is dict and _TEXT.issuperset(map(type, (row, *data, *data.values())))
 
 
 class SharedTable(Table):
@@ -86,11 +92,10 @@ class SharedTable(Table):
         link = self._link
         if (owner := link.owner) is not None and link.writes_directly:
             return owner.table(self.name).put(row, data, timestamp=timestamp, ttl=ttl)  # type: ignore[arg-type]
-        put = arguments.put_mutation(row, data, timestamp, ttl)
-        if ttl is None:
-            link.call(_PUT, self._subject, put.row, put.cells, put.timestamp)
+        if ttl is None and timestamp is None and _travels_unchanged(row, data):
+            link.call(_PUT, self._subject, row, data)  # the owner checks the rest
         else:
-            self._write([put])
+            self._write([arguments.put_mutation(row, data, timestamp, ttl)])
 
     def put_many(
         self,
