@@ -18,8 +18,9 @@ from lsmkv._api import Database, Table
 from lsmkv._errors import NoSuchTableError
 from lsmkv._model import RegionInfo
 from lsmkv._schema import FamilySchema, Options, TableOptions
-from lsmkv._thrift.failures import HBaseIOError, illegal_as
+from lsmkv._thrift.failures import HBaseIOError, UndeclaredError, illegal_as
 from lsmkv._thrift.limits import COLD_OPTIONS
+from lsmkv._thrift.names import require_legal
 from lsmkv.filters._regex import compile_java
 
 REGION_ID: Final = 1  # HBase's is the time of the region's creation, which lsmkv does not keep
@@ -81,6 +82,8 @@ class Catalog:
         attributes: Mapping[str, str] | None = None,
     ) -> None:
         splits = arguments.split_points(splits)
+        with illegal_as(UndeclaredError):
+            require_legal(name)
         with self._changing, illegal_as(HBaseIOError):
             self.namespace(schema.namespace_of(name))
             if self.exists(name):
@@ -169,6 +172,7 @@ class Catalog:
 
     def create_namespace(self, name: str) -> None:
         with self._changing, illegal_as(HBaseIOError):
+            require_legal(name)
             if name in self.db.namespaces():
                 raise HBaseIOError(f"Namespace {name} already exists", "NamespaceExistException")
             self.db.create_namespace(name)

@@ -1,11 +1,14 @@
 """Reads a Thrift call from a client that is not trusted.
 
 thriftpy2's decoders allocate whatever a length field asks for, so calls are decoded here, by the
-field tables that it builds. The first byte of a message tells the four kinds apart:
+field tables that it builds. The first bytes of a message tell the kinds apart:
 
-    0x80         binary protocol
-    0x82         compact protocol
-    0x00 - 0x7F  a frame: its length in four bytes, then either of the above
+    0x80                   binary protocol
+    0x82                   compact protocol
+    a length, then a word  binary protocol with the old header: the method's name, and no version
+    a length, then other   a frame that holds any of the above
+
+A length has four bytes, and the first is below 0x80.
 """
 
 import struct
@@ -22,6 +25,7 @@ from lsmkv._model import MAX_VALUE
 MAX_MESSAGE: Final = MAX_VALUE + (16 << 20)
 MAX_ITEMS: Final = 8_000_000  # fields and elements: one byte on the wire can be an object here
 MAX_DEPTH: Final = 32
+_LONGEST_METHOD: Final = 255
 
 _BOOL, _BYTE, _DOUBLE, _I16, _I32, _I64 = 2, 3, 4, 6, 8, 10
 _STRING, _STRUCT, _MAP, _SET, _LIST = 11, 12, 13, 14, 15
@@ -164,6 +168,24 @@ class _BinaryDecoder(Decoder):
         return self._take(1)[0], self._take(1)[0], self._length()
 
 
+class _OldBinaryDecoder(_BinaryDecoder):
+    """What Thrift calls non-strict. The reply has a version all the same, as HBase's has."""
+
+    def __init__(self, read: Callable[[int], bytes], framed: bool, start: bytes) -> None:
+        """`start` is what has been read of the message, and ends within the method's name."""
+        super().__init__(read, framed)
+        self._start = start
+
+    def header(self) -> tuple[str, int]:
+        start = self._start + self._take(5 - len(self._start))
+        if not 0 < (size := int.from_bytes(start[:4])) <= _LONGEST_METHOD:
+            raise MalformedError("the message has neither a version nor a method's name")
+        name = start[4:] + self._take(size - 1)
+        if self._take(1) != b"\x01":
+            raise MalformedError("the message is not a call in the binary protocol")
+        return name.decode(errors="replace"), self._scalar(_I32)
+
+
 class _CompactDecoder(Decoder):
     protocol = TCompactProtocol
 
@@ -232,14 +254,20 @@ def decoder_for(stream: BinaryIO) -> Decoder:
     first = stream.read(1)
     if first in _DECODERS:
         return _DECODERS[first](stream.read, framed=False)
-    size = int.from_bytes(first + stream.read(3))
-    if not 0 < size <= MAX_MESSAGE or (first := stream.read(1)) not in _DECODERS:
+    length = first + stream.read(3)
+    size = int.from_bytes(length)
+    first = stream.read(1) if 0 < size <= MAX_MESSAGE else b""
+    if first.isalpha():
+        return _OldBinaryDecoder(stream.read, False, length + first)
+    if first not in _DECODERS and first != b"\0":
         raise MalformedError(
             f"the message is neither binary nor compact Thrift of up to {MAX_MESSAGE:,} bytes"
         )
     frame = stream.read(size - 1)
     if len(frame) < size - 1:
         raise MalformedError("the message ends early")
+    if first == b"\0":
+        return _OldBinaryDecoder(BytesIO(frame).read, True, first)
     return _DECODERS[first](BytesIO(frame).read, framed=True)
 
 

@@ -45,7 +45,13 @@ def wire_name(table: str) -> Any:
 
 
 def name_of(table_name: Any) -> str:
-    return schema.table_name(b"%s:%s" % (table_name.ns or b"default", table_name.qualifier))
+    return schema.table_name(listed_name(table_name))
+
+
+def listed_name(table_name: Any) -> str:
+    """Unchecked, since a cluster with a newer Unicode may list names that lsmkv would refuse."""
+    name: bytes = b"%s:%s" % (table_name.ns or b"default", table_name.qualifier)
+    return name.decode().removeprefix("default:")
 
 
 def option_value(text: str) -> int | str:

@@ -8,12 +8,20 @@ from msgspec.structs import replace
 
 from lsmkv import _arguments as arguments
 from lsmkv import _schema as schema
+from lsmkv import filters
 from lsmkv._model import LATEST, Cell, Query, Selection
 from lsmkv._thrift.catalog import Catalog
 from lsmkv._thrift.failures import HBaseIOError, illegal_as
 from lsmkv._thrift.scanners import Results
 
 _CELL_OVERHEAD: Final = 400  # bytes of Python objects behind each cell of a reply
+_ROW_JUDGES: Final = (
+    filters.SingleColumnValueFilter,
+    filters.DependentColumnFilter,
+    filters.PageFilter,
+    filters.SkipFilter,
+    filters.WhileMatchFilter,
+)
 
 # Makes a wire struct from some of a row's cells, and whether more of them follow.
 Convert: TypeAlias = Callable[[list[Cell], bool], Any]
@@ -75,6 +83,11 @@ def scan(
 
     def results() -> Results:
         source = catalog.enabled_table(name)
+        if batch and batch > 0 and query.filter is not None and _judges_rows(query.filter):
+            raise HBaseIOError(
+                "a scan with a batch size cannot have a filter that judges whole rows",
+                "filter.IncompatibleFilterException",
+            )
         with illegal_as(HBaseIOError), closing(source._scan_cells(query)) as rows:
             for cells in rows:
                 step = batch if batch and batch > 0 else len(cells)
@@ -83,3 +96,10 @@ def scan(
                     yield convert(part, at + step < len(cells)), size_of(part)
 
     return results()
+
+
+def _judges_rows(filter: filters.Filter) -> bool:
+    """HBase's `hasFilterRow`. Its servers would show such a filter only a batch of a row."""
+    if isinstance(filter, filters.FilterList):
+        return any(map(_judges_rows, filter.filters))
+    return isinstance(filter, _ROW_JUDGES)

@@ -1,11 +1,14 @@
 """Listens on two ports, Thrift 1 and Thrift 2, with a thread for each connection."""
 
+import os
 import selectors
 import socket
+import sys
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from io import BufferedReader
 from typing import Final, Self
 
 from lsmkv._api import Database
@@ -17,7 +20,8 @@ from lsmkv._thrift.service1 import Service1
 from lsmkv._thrift.service2 import Service2
 
 MAX_CONNECTIONS: Final = 512
-STALL_SECONDS: Final = 60.0  # within a message; between messages a client may wait for ever
+STALL_SECONDS: Final = 60.0  # within a message
+IDLE_SECONDS: Final = 60.0  # between messages, after which a full server gives the place away
 GRACE_SECONDS: Final = 5.0  # for the calls that are running when the server closes
 _TICK_SECONDS: Final = 10.0
 
@@ -31,6 +35,7 @@ class ThriftServer:
         catalog = Catalog(db, max_cell_size, fsync)
         self._scanners = Scanners()
         self._connections: dict[socket.socket, threading.Thread] = {}
+        self._idle_since: dict[socket.socket, float] = {}  # of those that await a message
         self._lock = threading.Lock()
         self._closing = False
         self.addresses: list[tuple[str, int]] = []
@@ -63,8 +68,8 @@ class ThriftServer:
         connection, peer = listener.accept()
         with self._lock, ExitStack() as unless_started:
             unless_started.enter_context(connection)
-            if len(self._connections) >= MAX_CONNECTIONS:
-                log.warning("refused %s: %d connections are open", peer[0], MAX_CONNECTIONS)
+            if (count := len(self._connections)) >= _most_connections() and not self._make_room():
+                log.warning("refused %s: %d connections are open", peer[0], count)
                 return
             thread = threading.Thread(
                 target=self._serve, args=(connection, peer[0], service), daemon=True
@@ -73,16 +78,36 @@ class ThriftServer:
             self._connections[connection] = thread
             unless_started.pop_all()
 
+    def _make_room(self) -> bool:
+        """Hang up on the client that has been idle longest, if HBase would have by now."""
+        idle = self._idle_since.copy()
+        longest = min(idle, key=idle.__getitem__, default=None)
+        if longest is None or time.monotonic() - idle[longest] < IDLE_SECONDS:
+            return False
+        if self._idle_since.pop(longest, None) is None:  # it has just spoken
+            return False
+        with suppress(OSError):
+            longest.shutdown(socket.SHUT_RDWR)
+        return True
+
+    def _has_message(self, connection: socket.socket, stream: BufferedReader) -> bool:
+        """Waits for one. Either this or `_make_room` takes the entry, so no call is cut off."""
+        connection.settimeout(None)
+        self._idle_since[connection] = time.monotonic()
+        try:
+            begun = stream.peek(1)
+        finally:
+            kept = self._idle_since.pop(connection, None) is not None
+        return bool(begun) and kept and not self._closing
+
     def _serve(self, connection: socket.socket, peer: str, service: Service) -> None:
         try:
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
             connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, True)
             with connection.makefile("rb") as stream:
-                connection.settimeout(None)
-                while stream.peek(1) and not self._closing:
+                while self._has_message(connection, stream):
                     connection.settimeout(STALL_SECONDS)
                     service.answer(decoder_for(stream), connection.sendall)
-                    connection.settimeout(None)
         except (MalformedError, TimeoutError) as error:
             log.warning("dropped a connection from %s: %s", peer, error)
         except OSError as error:
@@ -119,6 +144,12 @@ class ThriftServer:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _most_connections() -> int:
+    """Half of the process's descriptors at most, since the database needs some to flush."""
+    allowed = 0 if sys.platform == "win32" else os.sysconf("SC_OPEN_MAX")
+    return min(MAX_CONNECTIONS, allowed // 2) if allowed > 0 else MAX_CONNECTIONS
 
 
 @contextmanager

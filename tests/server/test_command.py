@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import happybase
 import pytest
@@ -20,9 +20,9 @@ PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
 
 
 @contextmanager
-def serving(folder, *options):
+def serving(folder, *options, under=()):
     """Yields the process, and the two lines of Python that it says will connect to it."""
-    command = [*SERVE, folder, "--port", "0", "--thrift2-port", "0", *options]
+    command = [*under, *SERVE, folder, "--port", "0", "--thrift2-port", "0", *options]
     with subprocess.Popen(command, **PIPES) as process:
         try:
             assert process.stdout.readline().startswith(f"Serving {folder}")
@@ -59,6 +59,20 @@ def test_several_processes_write_to_one_folder(tmp_path):
             list(threads.map(subprocess.check_call, [[sys.executable, "-c", script]] * 3))
         with eval(thrift2, {"lsmkv": lsmkv}) as db:
             assert db.table("t").get("r") == {b"a:n": (60).to_bytes(8)}
+
+
+def test_idle_clients_leave_descriptors_for_a_flush(tmp_path):
+    few_descriptors = "sh", "-c", 'ulimit -n 64 && exec "$@"', "sh"
+    with serving(tmp_path, under=few_descriptors) as (_, thrift1, _), ExitStack() as stack:
+        busy = eval(thrift1, {"happybase": happybase})
+        busy.create_table("t", {"a": {}})
+        address = busy.host, busy.port
+        idle = [stack.enter_context(socket.create_connection(address, 30)) for _ in range(70)]
+        assert idle[-1].recv(1) == b""  # refused, and so the others have been dealt with
+        for row in b"r", b"s":
+            busy.table("t").put(row, {b"a:x": b"1"})
+            busy.compact_table("t", major=True)
+        assert len(list(busy.table("t").scan())) == 2
 
 
 def test_the_printed_url_takes_the_cells_that_the_server_does(tmp_path):

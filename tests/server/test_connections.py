@@ -15,6 +15,7 @@ from thriftpy2.transport import TMemoryBuffer, TTransportException
 
 from lsmkv._thrift import decoding, server, wire1, wire2
 from lsmkv.testing import serve
+from tests.hbase import cluster
 from tests.server.clients import FORMATS, PROTOCOLS, addresses, connect
 
 PUT = wire2.TPut(b"r", [wire2.TColumnValue(b"a", b"x", b"value", 1)], attributes={b"k": b"v"})
@@ -29,6 +30,12 @@ def encoded(method, arguments, transport="buffered", protocol="binary"):
     writer.write_message_begin(method, TMessageType.CALL, 1)
     arguments.write(writer)
     data = buffer.getvalue()
+    return len(data).to_bytes(4) + data if transport == "framed" else data
+
+
+def old_call(method, transport="buffered"):
+    """With no version in its header, and no arguments."""
+    data = len(method).to_bytes(4) + method.encode() + b"\1" + (7).to_bytes(4) + b"\0"
     return len(data).to_bytes(4) + data if transport == "framed" else data
 
 
@@ -70,6 +77,8 @@ BROKEN = {
     "zeros": bytes(8),
     "ones": b"\xff" * 8,
     "a reply": b"\x80\x01\x00\x02",
+    "an old reply": b"\0\0\0\3put\2",
+    "a long old name": b"\0\1\0\0put",
     "a long frame": b"\x7f\xff\xff\xff\x80",
     "a long name": b"\x80\x01\x00\x01\x7f\xff\xff\xff",
     "a long string": BINARY_PUT + b"\x0b\0\1\x7f\xff\xff\xff",
@@ -162,6 +171,40 @@ def test_connections_are_bounded(address, monkeypatch, caplog):
             clients.pop().getThriftServerType()
         assert [client.getThriftServerType() for client in clients] == [2, 2, 2]
     assert "3 connections are open" in caplog.text
+
+
+def test_a_full_server_gives_away_the_place_that_has_idled_longest(address, monkeypatch):
+    monkeypatch.setattr(server, "MAX_CONNECTIONS", 2)
+    monkeypatch.setattr(server, "IDLE_SECONDS", 0)
+    with socket.create_connection(address, timeout=30) as silent, connect(2, address) as busy:
+        for _ in range(50):  # by when the first connection's thread is waiting
+            assert busy.getThriftServerType() == 2
+        with connect(2, address) as new:
+            assert new.getThriftServerType() == busy.getThriftServerType() == 2
+        assert until_hung_up(silent) == b""
+
+
+@pytest.mark.parametrize("transport", ["buffered", "framed"])
+def test_the_old_binary_header(address, transport):
+    call = old_call("listNamespaces", transport)
+    with socket.create_connection(address, timeout=30) as connection:
+        connection.sendall(call * 2)
+        connection.shutdown(socket.SHUT_WR)
+        replies = until_hung_up(connection)
+    assert replies.count(b"\x80\x01\0\2\0\0\0\x0elistNamespaces\0\0\0\7") == 2
+    assert replies.count(b"default") == 2
+
+
+@pytest.mark.hbase
+def test_hbase_answers_the_old_binary_header_alike(address):
+    cluster.require()
+    replies = []
+    for each in address, cluster.THRIFT2:
+        with socket.create_connection(each, timeout=30) as connection:
+            connection.sendall(old_call("getThriftServerType"))
+            connection.shutdown(socket.SHUT_WR)
+            replies.append(until_hung_up(connection))
+    assert replies[0] == replies[1] != b""
 
 
 def test_the_wrong_port_says_so_and_keeps_the_connection(address):

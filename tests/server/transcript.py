@@ -30,6 +30,7 @@ CAUSES = re.compile(
     r"NoSuchColumnFamilyException|Field is not a long|TableExistsException"
     r"|TableNot(?:Disabled|Enabled)Exception|Namespace(?:Exist|NotFound)Exception"
     r"|InvalidFamilyOperationException|ConstraintException|TableNotFoundException"
+    r"|IncompatibleFilterException"
 )
 
 
