@@ -6,14 +6,15 @@ a copy under way: a second run compares the two sides and carries on at the firs
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing
+from itertools import chain
 from typing import Any, Final, NamedTuple, TypeAlias
 
 from msgspec import structs
 
 from lsmkv import _arguments as arguments
 from lsmkv._api import Database, Table
+from lsmkv._api.backend import CHUNK_BYTES
 from lsmkv._api.batch import size_of
-from lsmkv._api.table import CHUNK_BYTES, CHUNK_ROWS
 from lsmkv._arguments import show
 from lsmkv._errors import LimitError, NoSuchTableError, StorageError, TableExistsError
 from lsmkv._hbase.address import INDEX_MARK, MIN_TABLE_OPTIONS, Address, longest_row
@@ -26,6 +27,7 @@ from lsmkv.filters import KeyOnlyFilter
 Progress: TypeAlias = Callable[[str, float | None], AbstractContextManager[Callable[[float], None]]]
 
 _SHOWN: Final = 5
+_LOAD_BYTES: Final = 256 << 20  # a folder takes a load whole, so an interruption costs this much
 
 
 class Totals(NamedTuple):
@@ -176,22 +178,13 @@ class TableCopy:
 
     def write(self, target: Table, start: bytes) -> Table:
         """Write every row from `start` on, and build the indexes."""
-        chunk: list[Mutation] = []
-        size = 0
         with (
             self._progress(f"Copying {self.name}", self._rows) as advance,
             closing(self._source._scan_cells(Query(start, versions=ALL_VERSIONS))) as scan,
         ):
             advance(self._source.count(stop=start) if start else 0)
-            for cells in scan:
-                for put in _puts(cells):
-                    chunk.append(put)
-                    size += size_of(put)
-                    if len(chunk) >= CHUNK_ROWS or size >= CHUNK_BYTES:
-                        target._write(chunk)
-                        chunk, size = [], 0
-                advance(1)
-            target._write(chunk)
+            for first in scan:
+                target._bulk_load(_one_load(chain([first], scan), advance))
         for name, columns in self._indexes.items():
             with self._progress(f"Indexing {self.name}", None):
                 target.create_index(name, columns, exist_ok=True)
@@ -255,6 +248,17 @@ def _splits(table: Table) -> list[bytes]:
 def _comparable(cells: list[Cell]) -> list[Cell]:
     """Without their TTLs, which HBase stores and never returns."""
     return [cell if cell.ttl is None else cell._replace(ttl=None) for cell in cells]
+
+
+def _one_load(rows: Iterator[list[Cell]], advance: Callable[[float], None]) -> Iterator[Mutation]:
+    """The puts of the next rows."""
+    size = 0
+    for cells in rows:
+        puts = _puts(cells)
+        yield from puts
+        advance(1)
+        if (size := size + sum(map(size_of, puts))) >= _LOAD_BYTES:
+            return
 
 
 def _puts(cells: list[Cell]) -> list[Mutation]:

@@ -26,7 +26,7 @@ def command(source: str, destination: str, tables: tuple[str, ...]) -> None:
     with open_existing(source) as origin:
         chosen = {origin.table(name).name: None for name in tables} or every_table(origin, cluster)
         if not chosen:
-            raise ValueError(f"{source} has no tables")
+            raise ValueError(f"{_cluster(source) or source} has no tables")
         # Everything that can refuse a table comes before the first write to any.
         copies = [TableCopy(origin, name, cluster, progress) for name in chosen]
         with open_for_writing(destination) as target:

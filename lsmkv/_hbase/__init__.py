@@ -1,7 +1,7 @@
 """The same Database and Table on Apache HBase, through its Thrift 2 server.
 
-Lowest first: `address`, `connection`, `pool`, `cluster` (calls and their errors), then `writes`,
-`schema`, `filter_encoding`, `pushdown` and `scanner`, then `table` and `database`.
+Lowest first: `address`, `streams`, `connection`, `pool`, `cluster` (calls and their errors), then
+`writes`, `schema`, `filter_encoding`, `pushdown` and `scanner`, then `table` and `database`.
 Only `address` and `index_table` load without thriftpy2.
 """
 

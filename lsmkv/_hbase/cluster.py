@@ -2,7 +2,7 @@
 
 import re
 from time import monotonic, sleep
-from typing import Any, Final, NoReturn
+from typing import Any, Final, Literal, NoReturn, TypeAlias
 
 from lsmkv._errors import (
     LimitError,
@@ -18,6 +18,9 @@ from lsmkv._schema import FamilySchema, suggest
 from lsmkv._thrift import descriptors, wire2
 
 _TICK: Final = 0.001  # of HBase's timestamps, in seconds
+_POLL: Final = 0.05
+
+State: TypeAlias = Literal["absent", "enabled", "disabled"]
 
 # Words in a TIOError's message, and what they mean. The message is all that Thrift carries.
 _ERRORS: Final[dict[str, type[Exception]]] = {
@@ -86,13 +89,59 @@ class Cluster:
 
     def tables(self) -> list[str]:
         names = self.read(None, "getTableNamesByPattern", ".*", False)
-        return sorted(name for name in map(descriptors.name_of, names) if INDEX_MARK not in name)
+        return sorted(n for n in map(descriptors.listed_name, names) if INDEX_MARK not in n)
 
     def exists(self, table: str) -> bool:
         return bool(self.read(None, "tableExists", descriptors.wire_name(table)))
 
     def is_enabled(self, table: str) -> bool:
         return bool(self.read(table, "isTableEnabled", descriptors.wire_name(table)))
+
+    def state(self, table: str) -> State:
+        """Waits while another client is creating, enabling, disabling or deleting the table."""
+        name, deadline = descriptors.wire_name(table), monotonic() + self.address.timeout
+        while self.exists(table):
+            try:
+                if self.read(None, "isTableEnabled", name):
+                    return "enabled"
+                if self.read(None, "isTableDisabled", name):
+                    return "disabled"
+            except StorageError as error:
+                if not is_refusal(error) or monotonic() > deadline:
+                    raise
+            if monotonic() > deadline:
+                raise StorageError(
+                    f"{self.address}: table {table!r} has been neither enabled nor disabled for "
+                    f"{self.address.timeout:g} s (the URL's timeout option)"
+                )
+            sleep(_POLL)
+        return "absent"
+
+    def create(self, descriptor: Any, splits: list[bytes] | None = None) -> bool:
+        """False if another client was first, and its table is ready."""
+        table = descriptors.name_of(descriptor.tableName)
+        deadline = monotonic() + self.address.timeout
+        while True:
+            try:
+                self.administer(None, "createTable", descriptor, splits or None)
+                return True
+            except StorageError as error:
+                if not is_refusal(error):
+                    raise
+                if self.state(table) != "absent":
+                    return False
+                # HBase says that the name is taken a moment before it says that the table exists.
+                if "TableExistsException" not in str(error) or monotonic() > deadline:
+                    raise
+            sleep(_POLL)
+
+    def delete_disabled(self, table: str) -> None:
+        """HBase deletes no enabled table, so this spares one that another client has made anew."""
+        try:
+            self.administer(None, "deleteTable", descriptors.wire_name(table))
+        except StorageError as error:
+            if not is_refusal(error) or self.state(table) == "disabled":
+                raise
 
     def set_enabled(self, table: str, enabled: bool) -> bool:
         """Returns the state before. HBase itself refuses to enable or disable a table twice."""
@@ -137,6 +186,11 @@ class Cluster:
                 "call enable_table() first"
             )
         return StorageError(f"{self.address}: {summary}")
+
+
+def is_refusal(error: StorageError) -> bool:
+    """Whether HBase answered. After a timeout or a lost connection, nothing is known."""
+    return isinstance(error.__cause__, wire2.TIOError)
 
 
 def _summary(message: str) -> str:

@@ -1,7 +1,6 @@
 """One socket to a Thrift 2 server, carrying one call at a time."""
 
-import select
-import socket
+import selectors
 import time
 from typing import Any, ClassVar, Final
 
@@ -12,11 +11,14 @@ from thriftpy2.transport import TBufferedTransport, TFramedTransport
 
 from lsmkv._errors import StorageError
 from lsmkv._hbase.address import Address
+from lsmkv._hbase.streams import HttpStream, RefusedError, SocketStream
 from lsmkv._thrift import wire2
 
 # HBase hangs up on a connection that idles for 60 s, and a firewall may drop one without a word.
 _MAX_IDLE: Final = 30.0
 _BUFFER: Final = 256 << 10
+# Neither takes a descriptor of its own. Windows has only the second.
+_Selector: Final = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 
 class ReadCell(Struct, gc=False):
@@ -63,33 +65,18 @@ def _method(name: str) -> tuple[Any, dict[int, Any]]:
 _METHODS: Final = {name: _method(name) for name in wire2.THBaseService.thrift_services}
 
 
-class _Stream:
-    """The socket, as thriftpy2's transports expect it."""
-
-    def __init__(self, sock: socket.socket) -> None:
-        self._recv, self.write = sock.recv, sock.sendall
-
-    def read(self, size: int) -> bytes:
-        if data := self._recv(size):
-            return data
-        raise ConnectionError("the server closed the connection")
-
-    def flush(self) -> None:
-        """`write` has sent everything."""
-
-
 class Connection:
     """After any error but a TIOError the stream's position is unknown, and it must be closed."""
 
     def __init__(self, address: Address) -> None:
-        self._socket = socket.create_connection((address.host, address.port), address.timeout)
-        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-        self._poll = select.poll()
-        self._poll.register(self._socket, select.POLLIN)
+        stream = HttpStream(address) if address.is_http else SocketStream(address)
+        self._socket = stream.socket
+        self._readable = _Selector()
+        self._readable.register(self._socket.fileno(), selectors.EVENT_READ)
         self._used = time.monotonic()
         transport: Any = TFramedTransport if address.transport == "framed" else TBufferedTransport
         protocol: Any = TCompactProtocol if address.protocol == "compact" else TBinaryProtocol
-        self._transport = transport(_Stream(self._socket), _BUFFER)
+        self._transport = transport(stream, _BUFFER)
         self._protocol = protocol(self._transport)
 
     def call(self, method: str, *arguments: Any) -> Any:
@@ -115,7 +102,11 @@ class Connection:
 
     def is_usable(self) -> bool:
         """Between calls a server sends nothing, so a readable socket has been closed."""
-        return time.monotonic() - self._used < _MAX_IDLE and not self._poll.poll(0)
+        return (
+            time.monotonic() - self._used < _MAX_IDLE
+            and self._socket.fileno() >= 0  # an HTTP reply may have said that it was the last
+            and not self._readable.select(0)
+        )
 
     def close(self) -> None:
         """Never shuts the socket down, which would also end it for a forked process's parent."""
@@ -128,13 +119,17 @@ def require_thrift2(connection: Connection, address: Address) -> None:
         kind = connection.call("getThriftServerType")
     except TApplicationException as error:
         raise StorageError(
-            f"{address} speaks Thrift, but is not the Thrift 2 server of a recent HBase: {error}"
+            f"{address} speaks Thrift, but lsmkv needs the Thrift 2 server of HBase 2.3 or "
+            f"later: {error}"
         ) from error
+    except RefusedError as error:
+        raise StorageError(f"cannot use {address}: {error}") from error
     except Exception as error:
         raise StorageError(
             f"{address} did not answer as a Thrift server with transport={address.transport} and "
             f"protocol={address.protocol} ({error}). Check the port; if the server runs with "
-            "-framed or -compact, add ?transport=framed or ?protocol=compact to the URL"
+            "-framed, -http or -compact, add ?transport=framed, ?transport=http (or https) or "
+            "?protocol=compact to the URL"
         ) from error
     if kind != wire2.TThriftServerType.TWO:
         raise StorageError(

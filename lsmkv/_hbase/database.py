@@ -6,14 +6,16 @@ from typing import Any, NoReturn
 
 from lsmkv import _schema as schema
 from lsmkv._api import Database, Table
+from lsmkv._api.transaction import Writes
 from lsmkv._errors import StorageError, TableExistsError
 from lsmkv._hbase.address import INDEX_MARK, Address
-from lsmkv._hbase.cluster import Cluster
+from lsmkv._hbase.cluster import Cluster, is_refusal
 from lsmkv._hbase.schema import new_table, require_intact
 from lsmkv._hbase.table import HBaseTable
-from lsmkv._model import CheckReport, SnapshotInfo
+from lsmkv._model import CheckReport, Mutation, SnapshotInfo
 from lsmkv._schema import FamilySchema, TableOptions
 from lsmkv._thrift import descriptors, wire2
+from lsmkv._thrift.names import require_legal
 
 
 class HBaseDatabase(Database):
@@ -41,17 +43,11 @@ class HBaseDatabase(Database):
             raise ValueError(f"on HBase, table names with {INDEX_MARK!r} are kept for indexes")
         descriptor = new_table(name, families, options, splits)
         descriptors.set_table_attributes(descriptor, attributes or {})
-        if not cluster.exists(name):
+        if cluster.state(name) == "absent":
             require_intact(cluster.address, descriptor, splits)
             self._add_namespace(schema.namespace_of(name))
-            HBaseTable(cluster, name)._indexes.drop_all()  # if another client dropped the table
-            try:
-                cluster.administer(None, "createTable", descriptor, splits or None)
-            except StorageError as error:
-                # A refusal may only mean that another client was first.
-                if not (isinstance(error.__cause__, wire2.TIOError) and cluster.exists(name)):
-                    raise
-            else:
+            HBaseTable(cluster, name)._indexes.drop_orphans()
+            if cluster.create(descriptor, splits):
                 return self.table(name)
         raise TableExistsError(f"table {name!r} exists; pass exist_ok=True to use it")
 
@@ -71,6 +67,22 @@ class HBaseDatabase(Database):
         self._cluster.set_enabled(name, False)
         HBaseTable(self._cluster, name)._indexes.drop_all()
         self._cluster.drop(name)
+
+    def rename_table(self, old: str, new: str) -> None:
+        self._cluster.refuse(
+            "rename a table", "in the HBase shell, take a snapshot and clone it under the new name"
+        )
+
+    def _write_tables(self, writes: Writes) -> None:
+        """Nothing is sent until every table's writes have passed the checks that lsmkv can make."""
+        by_table: dict[str, list[Mutation]] = {}
+        for name, mutations in writes:
+            by_table.setdefault(schema.table_name(name), []).extend(mutations)
+        tables = [HBaseTable(self._cluster, name) for name in by_table]
+        for table in tables:
+            table._by_row(by_table[table.name])
+        for table in tables:
+            table._write(by_table[table.name])
 
     def enable_table(self, name: str) -> None:
         self._cluster.set_enabled(schema.table_name(name), True)
@@ -92,11 +104,13 @@ class HBaseDatabase(Database):
         self._cluster.require_writable()
         if name in schema.BUILT_IN_NAMESPACES or name in self.namespaces():
             return False
+        require_legal(name)
         try:
             self._cluster.administer(None, "createNamespace", wire2.TNamespaceDescriptor(name))
-        except StorageError:
+        except StorageError as error:
             if name not in self.namespaces():
                 raise
+            return not is_refusal(error)
         return True
 
     def drop_namespace(self, name: str) -> None:

@@ -1,9 +1,14 @@
 """One index on a cluster: a table of entries, named `<table>.lsmkv-index.<index>`.
 
 An entry's key is the row key, and whatever passes 16 KiB is the qualifier. The row `00 00`, which
-is below every entry, holds the columns, whether the build has finished, and the sweep's place.
+is below every entry, holds the columns, the state of the build, and the sweep's place.
+
+The state is `1` once the index is whole. Until then it is `0` and a random token, and it changes
+only by check-and-put. So any number of clients may build at once, and the mark of a finished build
+never lands on an index that was emptied, or given other columns, after that build began.
 """
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Final
@@ -20,27 +25,42 @@ FAMILY: Final = "e"
 
 _CUT: Final = 16 << 10
 _RUN: Final = 128
-_COLUMNS, _READY, _CURSOR = b"e:columns", b"e:ready", b"e:cursor"
+_COLUMNS, _STATE, _CURSOR = b"e:columns", b"e:ready", b"e:cursor"
+_WHOLE: Final = b"1"
 
 
 class IndexTable:
-    def __init__(self, table: Table, columns: tuple[bytes, ...], ready: bool) -> None:
+    def __init__(self, table: Table, columns: tuple[bytes, ...], state: bytes) -> None:
         self.table = table
         self.name = table.name.partition(INDEX_MARK)[2]
         self.columns = columns
-        self.ready = ready
+        self.state = state
+        self.ready = state == _WHOLE
 
     @classmethod
     def load(cls, table: Table) -> "IndexTable | None":
-        """None if it is still being made, or already being dropped."""
+        """None if no build has begun."""
         found = table.get(ROW)
         if _COLUMNS not in found:
             return None
-        columns = msgpack.decode(found[_COLUMNS], type=tuple[bytes, ...])
-        return cls(table, columns, found[_READY] == b"1")
+        return cls(table, msgpack.decode(found[_COLUMNS], type=tuple[bytes, ...]), found[_STATE])
 
-    def save(self, ready: bool) -> None:
-        self.table.put(ROW, {_COLUMNS: msgpack.encode(self.columns), _READY: b"%d" % ready})
+    @classmethod
+    def begin(
+        cls, table: Table, columns: tuple[bytes, ...], old: "IndexTable | None"
+    ) -> "IndexTable | None":
+        """An unfinished index in the place of `old`. None if that is no longer what is there."""
+        state = b"0" + os.urandom(8).hex().encode()
+        data = {_COLUMNS: msgpack.encode(columns), _STATE: state}
+        begun = table.check_and_put(ROW, _STATE, old.state if old else None, data)
+        return cls(table, columns, state) if begun else None
+
+    def finish(self) -> bool:
+        """False if the state has changed meanwhile."""
+        return self.table.check_and_put(ROW, _STATE, self.state, {_STATE: _WHOLE})
+
+    def is_unchanged(self) -> bool:
+        return self.table.get(ROW, _STATE).get(_STATE) == self.state
 
     def add(self, keys: Iterable[bytes]) -> None:
         self.table._write([_mutation(key, CellType.PUT, None) for key in dict.fromkeys(keys)])
@@ -63,7 +83,10 @@ class IndexTable:
 
     def next_older(self, count: int, age: int) -> dict[bytes, int]:
         """Of the next `count` entries, round and round, those written over `age` ms ago."""
-        start = self.table.get(ROW, _CURSOR).get(_CURSOR) or WILDCARD
+        found = self.table.get(ROW)
+        if found.get(_COLUMNS) != msgpack.encode(self.columns):
+            return {}  # another index has taken this one's name, and all its entries look stale
+        start = found.get(_CURSOR) or WILDCARD
         rows = list(self.table._scan_cells(Query(start, limit=count)))
         self.table.put(ROW, {_CURSOR: rows[-1][0].row + b"\0" if len(rows) == count else b""})
         now = max((cell.timestamp for cell in self.table.cells(ROW, _CURSOR)), default=0)

@@ -11,11 +11,12 @@ from lsmkv._api import Table
 from lsmkv._arguments import family_of
 from lsmkv._errors import NoSuchFamilyError, NoSuchTableError, StorageError, UnsupportedError
 from lsmkv._hbase.address import INDEX_MARK
-from lsmkv._hbase.cluster import Cluster
+from lsmkv._hbase.cluster import Cluster, is_refusal
 from lsmkv._hbase.index_table import FAMILY, IndexTable
 from lsmkv._hbase.index_writes import IndexWriter
 from lsmkv._hbase.schema import new_table
 from lsmkv._index.conditions import terms
+from lsmkv._index.entries import ROW
 from lsmkv._index.order import candidates
 from lsmkv._index.spans import cannot_serve, key_ranges, spans
 from lsmkv._model import Cell, Mutation, Query
@@ -57,36 +58,61 @@ class Indexes:
     def _hidden_tables(self) -> list[str]:
         pattern = (self._table + INDEX_MARK).replace(".", r"\.") + ".*"
         names = self._cluster.read(None, "getTableNamesByPattern", pattern, False)
-        return sorted(map(descriptors.name_of, names))
+        return sorted(map(descriptors.listed_name, names))
 
     def _load(self, name: str) -> IndexTable | None:
         with suppress(*_GONE):
-            return IndexTable.load(self._open(name))
+            try:
+                return IndexTable.load(self._open(name))
+            except StorageError as error:
+                if not is_refusal(error):
+                    raise
+            if self._cluster.state(name) == "enabled":  # it was being created, or dropped
+                return IndexTable.load(self._open(name))
         return None
 
     # Changing them
 
     def create(self, name: str, columns: tuple[bytes, ...]) -> None:
-        cluster, hidden = self._cluster, self._table + INDEX_MARK + name
-        if (old := self.fetch().get(name)) and old.ready:
-            raise index_exists(self._table, name, old.columns)
-        if cluster.exists(hidden):  # a build that never finished
-            cluster.drop(hidden)
-        descriptor = new_table(hidden, {FAMILY: FamilySchema(compression="none")}, TableOptions())
-        cluster.administer(None, "createTable", descriptor, None)
-        index = IndexTable(self._open(hidden), columns, ready=False)
+        """Other clients may be building the same index, so no step destroys their work.
+
+        Entries can be written twice, so each client builds it all, until the first is done. A
+        build that fails stays as an unfinished index, for the next to join.
+        """
+        table = self._hidden_table(name)
         try:
-            index.save(ready=False)
+            while True:
+                index = IndexTable.load(table)
+                if index and index.ready:
+                    raise index_exists(self._table, name, index.columns)
+                if not index or index.columns != columns:
+                    index = IndexTable.begin(table, columns, index)
+                if index:
+                    break
             self._forget()
             self._wait_for_writes()
-            self._build(index)
-            index.save(ready=True)
-        except BaseException:
-            with suppress(StorageError, *_GONE):
-                cluster.drop(hidden)
-            raise
+            while not self._build(index):
+                if not (index := self._load(table.name)) or index.columns != columns:
+                    raise ValueError(
+                        f"while index {name!r} of table {self._table!r} was being built, another "
+                        "client dropped it, or began one of that name on other columns"
+                    )
+                if index.ready:
+                    return
         finally:
             self._forget()
+
+    def _hidden_table(self, name: str) -> Table:
+        """Made if need be."""
+        cluster, hidden = self._cluster, self._table + INDEX_MARK + name
+        descriptor = new_table(hidden, {FAMILY: FamilySchema(compression="none")}, TableOptions())
+        self._open(self._table).exists(ROW)  # so that a missing or disabled table fails first
+        while (state := cluster.state(hidden)) != "enabled":
+            if state == "disabled":  # by a drop or a truncation that was stopped
+                cluster.delete_disabled(hidden)
+            else:
+                cluster.create(descriptor)
+        return self._open(hidden)
 
     def _wait_for_writes(self) -> None:
         """Those that began without the index must land before the build looks."""
@@ -95,13 +121,17 @@ class Indexes:
         while any(write in writing for write in earlier):
             sleep(0.005)
 
-    def _build(self, index: IndexTable) -> None:
+    def _build(self, index: IndexTable) -> bool:
+        """False if another client has finished or changed the index meanwhile."""
         first = index.columns[0]
         query = Query(columns={family_of(first): (first,)}, filter=KeyOnlyFilter())
         rows = (row for row, _ in self._open(self._table)._scan(query))
         writer = IndexWriter(self._cluster, self._table, index)
         while some := list(islice(rows, _ROWS_A_STEP)):
             writer.cover(some)
+            if not index.is_unchanged():
+                return False
+        return index.finish()
 
     def drop(self, name: str) -> None:
         if (hidden := self._table + INDEX_MARK + name) not in self._hidden_tables():
@@ -114,6 +144,25 @@ class Indexes:
             self._cluster.drop(hidden)
         self._forget()
 
+    def drop_orphans(self) -> None:
+        """Before the table is created: those of an earlier one, which another program dropped.
+
+        Others may be creating the table too. Once it exists, the indexes are its own.
+        """
+        cluster = self._cluster
+        for hidden in self._hidden_tables():
+            while (state := cluster.state(hidden)) != "absent" and not cluster.exists(self._table):
+                if state == "disabled":
+                    cluster.delete_disabled(hidden)
+                    continue
+                try:
+                    cluster.administer(None, "disableTable", descriptors.wire_name(hidden))
+                except StorageError as error:
+                    is_stuck = not is_refusal(error) or cluster.state(hidden) == "enabled"
+                    if is_stuck and not cluster.exists(self._table):
+                        raise
+        self._forget()
+
     def drop_those_on(self, families: list[str]) -> None:
         for name, index in self.fetch().items():
             if any(family_of(column).decode() in families for column in index.columns):
@@ -122,16 +171,17 @@ class Indexes:
     @contextmanager
     def truncated(self) -> Iterator[None]:
         """Around truncating the table, which is disabled. They are unfinished until it is done."""
-        indexes = self.fetch().values()
-        for index in indexes:
+        whole = []
+        for index in self.fetch().values():
             self._cluster.set_enabled(index.table.name, False)
             hidden = descriptors.wire_name(index.table.name)
             self._cluster.administer(None, "truncateTable", hidden, False)
-            index.save(ready=False)
+            if (emptied := IndexTable.begin(index.table, index.columns, None)) and index.ready:
+                whole.append(emptied)
         self._forget()
         yield
-        for index in indexes:
-            index.save(index.ready)
+        for index in whole:
+            index.finish()
         self._forget()
 
     # Using them

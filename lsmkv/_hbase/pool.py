@@ -15,6 +15,7 @@ from thriftpy2.thrift import TApplicationException
 from lsmkv._errors import ClosedError, StorageError
 from lsmkv._hbase.address import Address
 from lsmkv._hbase.connection import Connection, require_thrift2
+from lsmkv._hbase.streams import RefusedError
 from lsmkv._thrift import wire2
 
 _pools: "weakref.WeakSet[Pool]" = weakref.WeakSet()
@@ -76,8 +77,8 @@ class Pool:
             except wire2.TIOError:
                 raise
             except Exception as error:
-                in_doubt = sent and not repeatable
-                final = isinstance(error, TimeoutError | TApplicationException)
+                in_doubt = sent and not repeatable and not isinstance(error, RefusedError)
+                final = isinstance(error, TimeoutError | TApplicationException | RefusedError)
                 if in_doubt or final or failures == self.address.retries:
                     raise self._failure(method, error, in_doubt) from error
             time.sleep(min(0.05 * 2**failures, 2.0))

@@ -10,6 +10,7 @@ from lsmkv._model import MAX_ROW
 from lsmkv._schema import FamilySchema, Options, TableOptions
 from lsmkv._thrift import descriptors
 from lsmkv._thrift.limits import COLD_OPTIONS
+from lsmkv._thrift.names import require_legal
 
 # The family options that have no typed field, and HBase's defaults for them.
 _ATTRIBUTES_ONLY: Final = {
@@ -40,6 +41,7 @@ def new_table(
 
 def _require_nameable(name: str, splits: Sequence[bytes]) -> None:
     """HBase names directories after the table, and rows of `hbase:meta` after its regions."""
+    require_legal(name)
     if schema.namespace_of(name) == "hbase":
         raise UnsupportedError(f"HBase keeps the namespace of {name!r} for its own tables")
     if max(map(len, name.encode().split(b":"))) > _LONGEST_NAME:

@@ -7,6 +7,7 @@ from typing import Any, Final
 from lsmkv import _arguments as arguments
 from lsmkv import filters
 from lsmkv._api import Scan, Table
+from lsmkv._api.backend import in_chunks
 from lsmkv._api.table import row_and_data
 from lsmkv._arguments import family_of
 from lsmkv._errors import NoSuchFamilyError, UnsupportedError
@@ -14,6 +15,7 @@ from lsmkv._hbase import scanner, writes
 from lsmkv._hbase.address import require_locatable
 from lsmkv._hbase.cluster import Cluster
 from lsmkv._hbase.connection import ReadRow
+from lsmkv._hbase.delete_range import delete_range
 from lsmkv._hbase.filter_encoding import OPERATORS
 from lsmkv._hbase.indexes import Indexes
 from lsmkv._hbase.pushdown import ONE_KEY_A_ROW, Pushdown
@@ -48,6 +50,11 @@ class HBaseTable(Table):
                 raise self._no_such_family(family)
         return families
 
+    def _warn_of_unknown_families(self, filter: filters.Filter) -> None:
+        """The server is asked only about a family that was not there when last seen."""
+        self._filtered_families = frozenset(self._schema())
+        super()._warn_of_unknown_families(filter)
+
     # Writing
 
     def _put_each(
@@ -63,9 +70,10 @@ class HBaseTable(Table):
         writes.require_fit(self._cluster.address, self.name, put.row, put.cells)
         return put.row, put.cells
 
-    def _write(
-        self, mutations: Sequence[Mutation], *, atomic: bool = False, check: Check | None = None
-    ) -> bool:
+    def _by_row(
+        self, mutations: Sequence[Mutation], atomic: bool = False
+    ) -> dict[bytes, list[Mutation]]:
+        """Raises if HBase would refuse them, or apply them differently."""
         cluster = self._cluster
         cluster.require_writable()
         columns = {column for mutation in mutations for column in mutation.cells}
@@ -82,7 +90,13 @@ class HBaseTable(Table):
         for together in rows.values():
             if len(together) > 1:
                 writes.require_no_order(together, families)
-        action = partial(self._send, rows)
+        return rows
+
+    def _write(
+        self, mutations: Sequence[Mutation], *, atomic: bool = False, check: Check | None = None
+    ) -> bool:
+        cluster = self._cluster
+        action = partial(self._send, self._by_row(mutations, atomic))
         if check is not None:
             test = self._value_check(check)
             try:
@@ -107,6 +121,16 @@ class HBaseTable(Table):
         for method, argument, repeatable in writes.calls(rows, self._durability):
             self._cluster.write(self.name, method, self._wire_name, argument, repeatable=repeatable)
         return True
+
+    def _bulk_load(self, mutations: Iterable[Mutation]) -> None:
+        self._cluster.require_writable()
+        for chunk in in_chunks(mutations):
+            for part in writes.in_turn(chunk):
+                self._write(part)
+
+    def _delete_range(self, low: bytes, high: bytes) -> None:
+        self._cluster.require_writable()
+        delete_range(self, low, high)
 
     def _value_check(self, check: Check) -> ValueCheck:
         if isinstance(check, ValueCheck):

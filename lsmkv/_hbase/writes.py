@@ -97,6 +97,20 @@ def require_no_order(mutations: Sequence[Mutation], families: Mapping[bytes, Fam
             deleted_now.update(names if mutation.timestamp is None else ())
 
 
+def in_turn(mutations: Sequence[Mutation]) -> Iterator[Sequence[Mutation]]:
+    """Puts and column deletes, cut wherever a put follows a delete of its cell."""
+    start = 0
+    deleted: set[tuple[bytes, bytes]] = set()
+    for at, mutation in enumerate(mutations):
+        places = ((mutation.row, column) for column in mutation.cells)
+        if mutation.type is not CellType.PUT:
+            deleted.update(places)
+        elif deleted and not deleted.isdisjoint(places):
+            yield mutations[start:at]
+            start, deleted = at, set()
+    yield mutations[start:]
+
+
 def _aims_at_newest(mutation: Mutation) -> bool:
     return mutation.type is CellType.DELETE and mutation.timestamp is None
 

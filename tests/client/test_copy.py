@@ -9,6 +9,7 @@ from click.testing import CliRunner
 import lsmkv
 import lsmkv.testing
 from lsmkv import _copy
+from lsmkv._api import backend
 from lsmkv._cli import main
 from lsmkv._cli.common import progress
 from lsmkv._hbase.table import HBaseTable
@@ -65,6 +66,23 @@ def test_a_table_goes_there_and_back_unchanged(source, url, name, tmp_path):
     assert "cell's own TTL" in back.stderr
 
 
+def test_a_copy_to_a_folder_keeps_the_loads_that_it_finished(source, name, tmp_path, monkeypatch):
+    monkeypatch.setattr(_copy, "_LOAD_BYTES", 20_000)
+    puts, read = _copy._puts, []
+
+    def failing(cells):
+        read.append(cells[0].row)
+        if len(read) == 150:
+            raise lsmkv.StorageError("the cable was pulled")
+        return puts(cells)
+
+    monkeypatch.setattr(_copy, "_puts", failing)
+    assert "the cable was pulled" in copy(source, tmp_path / "copy").stderr
+    assert "verified" in copy(source, tmp_path / "copy").stdout
+    assert read[0] < read[150] <= read[149]
+    assert contents(tmp_path / "copy", name) == contents(source, name)
+
+
 def test_attributes_go_there_and_back(source, url, remote, name, tmp_path):
     attributes = {"sql": '{"größe": "VARCHAR"}', "other": "x" * 100_000}
     with lsmkv.open(source) as db:
@@ -86,7 +104,7 @@ def test_attributes_go_there_and_back(source, url, remote, name, tmp_path):
 
 
 def test_an_interrupted_copy_carries_on(source, url, name, monkeypatch):
-    monkeypatch.setattr(_copy, "CHUNK_ROWS", 50)
+    monkeypatch.setattr(backend, "CHUNK_ROWS", 50)
     write, written = HBaseTable._write, []
 
     def failing(table, mutations):

@@ -2,7 +2,7 @@
 
     python -m tests.hbase.cluster start | stop | run COMMAND...
 
-It needs Java 17 and Maven. All its state is in .hbase/, and each start begins with no tables.
+It needs Java 17, Maven and openssl. All its state is in .hbase/, and each start has no tables.
 """
 
 import fcntl
@@ -16,14 +16,20 @@ import time
 from pathlib import Path
 from xml.etree import ElementTree
 
+from tests.hbase import certificate
+
 HOST = "127.0.0.1"
 THRIFT1 = (HOST, 19090)
 THRIFT2 = (HOST, 19091)
+HTTP = (HOST, 19092)  # Thrift 2, as is the next
+HTTPS = (HOST, 19093)
 URL = f"hbase://{HOST}:{THRIFT2[1]}"
+_SERVERS = THRIFT1, THRIFT2, HTTP, HTTPS
 
 HERE = Path(__file__).resolve().parent
 STATE = HERE.parents[1] / ".hbase"
 _DATA = STATE / "data"
+CERTIFICATE = _DATA / "certificate.pem"
 _LOG = STATE / "hbase.log"
 _PID = STATE / "pid"
 
@@ -42,7 +48,7 @@ _OPENED = [
 
 
 def running():
-    return _listens(THRIFT1) and _listens(THRIFT2)
+    return all(map(_listens, _SERVERS))
 
 
 def require():
@@ -101,14 +107,16 @@ def start(path=(), settings=None):
             if path or settings:
                 sys.exit("HBase is running without these jars and settings: `make hbase-stop`.")
             return False
-        for host, port in THRIFT1, THRIFT2:
+        for host, port in _SERVERS:
             if _listens((host, port)):
                 sys.exit(f"Another program listens on {host}:{port}, where HBase would.")
         build()
         shutil.rmtree(_DATA, ignore_errors=True)
+        certificate.make(_DATA)
+        arguments = _DATA, *(port for _, port in _SERVERS), certificate.PASSWORD
         with open(_LOG, "w") as log:
             server = subprocess.Popen(
-                java("Standalone", _DATA, THRIFT1[1], THRIFT2[1], path=[_site(settings), *path]),
+                java("Standalone", *arguments, path=[_site(settings), *path]),
                 cwd=STATE,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -127,7 +135,7 @@ def stop():
     """End the process that start() began, and no other. Its tables are thrown away."""
     if pid := _pid():
         os.kill(pid, signal.SIGKILL)
-        _wait(lambda: not _pid() and not running())
+        _wait(lambda: not _pid() and not any(map(_listens, _SERVERS)))
     _PID.unlink(missing_ok=True)
     shutil.rmtree(_DATA, ignore_errors=True)
 

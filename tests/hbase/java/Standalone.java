@@ -6,7 +6,10 @@ import org.apache.hadoop.hbase.LocalHBaseCluster;
 import org.apache.hadoop.hbase.thrift.ThriftServer;
 import org.apache.hadoop.hbase.zookeeper.MiniZooKeeperCluster;
 
-/** Apache HBase in one process. Arguments: a folder, the Thrift 1 port, the Thrift 2 port. */
+/**
+ * Apache HBase in one process. Arguments: a folder; the ports of Thrift 1, Thrift 2, Thrift 2 over
+ * HTTP and Thrift 2 over HTTPS; and the password of the folder's store.p12.
+ */
 public class Standalone {
   public static void main(String[] args) {
     // Half an HBase is of no use, and its other threads would keep the process alive.
@@ -15,6 +18,14 @@ public class Standalone {
     start(conf, new File(args[0]));
     serve(new ThriftServer(new Configuration(conf)), args[1]);
     serve(new org.apache.hadoop.hbase.thrift2.ThriftServer(new Configuration(conf)), args[2]);
+    conf = new Configuration(conf);
+    conf.setBoolean("hbase.regionserver.thrift.http", true);
+    serve(new org.apache.hadoop.hbase.thrift2.ThriftServer(new Configuration(conf)), args[3]);
+    conf.setBoolean("hbase.thrift.ssl.enabled", true);
+    conf.set("hbase.thrift.ssl.keystore.store", new File(args[0], "store.p12").getPath());
+    conf.set("hbase.thrift.ssl.keystore.type", "pkcs12");
+    conf.set("hbase.thrift.ssl.keystore.password", args[5]);
+    serve(new org.apache.hadoop.hbase.thrift2.ThriftServer(conf), args[4]);
   }
 
   /** Starts ZooKeeper, a Master and a RegionServer, and returns when tables can be created. */
