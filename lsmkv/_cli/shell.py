@@ -20,12 +20,20 @@ from lsmkv._shell.values import ShellError
 )
 @click.option("--read-only", is_flag=True, help="Refuse writes; works beside a running writer.")
 @click.option("--epoch", is_flag=True, help="Print timestamps as milliseconds, not local time.")
-def command(target: str, script: TextIO, read_only: bool, epoch: bool) -> None:
+@click.option("--keep-going", is_flag=True, help="Go on after an error in a script.")
+def command(target: str, script: TextIO, read_only: bool, epoch: bool, keep_going: bool) -> None:
     """Run HBase shell commands.
 
-    They come from the terminal, or from SCRIPT or standard input, where the first error stops the
-    run with exit status 1. A missing DB folder is created.
+    They come from the terminal, or from SCRIPT or standard input. An error in a script makes the
+    exit status 1, and stops it unless --keep-going. A missing DB folder is created.
     """
+    failed = False
+
+    def report(error: ShellError) -> None:
+        nonlocal failed
+        failed = True
+        click.echo(f"ERROR: {error}", err=True)
+
     with (open_existing if read_only else open_for_writing)(target) as db:
         shell = Session(db, target, Printer(sys.stdout, epoch=epoch))
         if script.isatty():
@@ -34,7 +42,9 @@ def command(target: str, script: TextIO, read_only: bool, epoch: bool) -> None:
             run_terminal(shell)
             return
         try:
-            run_script(shell, script)
+            run_script(shell, script, report if keep_going else None)
         except ShellError as error:
-            click.echo(f"ERROR: {error}", err=True)
-            sys.exit(1)
+            report(error)
+        except SystemExit as leaving:  # the `exit` that ends many scripts must not hide an error
+            sys.exit(leaving.code or int(failed))
+    sys.exit(int(failed))

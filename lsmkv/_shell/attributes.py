@@ -1,7 +1,7 @@
 """Translates HBase's attributes of families and tables to lsmkv's options, and back."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any, Final, TypeAlias
 
@@ -84,9 +84,9 @@ IDLE_FAMILY_KEYS: Final = (
     "BLOCKCACHE", "CACHE_BLOOMS_ON_WRITE", "CACHE_DATA_IN_L1", "CACHE_DATA_ON_WRITE",
     "CACHE_INDEX_ON_WRITE", "COMPRESS_TAGS", "COMPRESSION_COMPACT", "COMPRESSION_COMPACT_MAJOR",
     "COMPRESSION_COMPACT_MINOR", "CONFIGURATION", "DATA_BLOCK_ENCODING", "DFS_REPLICATION",
-    "EVICT_BLOCKS_ON_CLOSE", "IN_MEMORY", "IN_MEMORY_COMPACTION", "INDEX_BLOCK_ENCODING",
-    "METADATA", "MOB_COMPACT_PARTITION_POLICY", "PREFETCH_BLOCKS_ON_OPEN", "REPLICATION_SCOPE",
-    "STORAGE_POLICY",
+    "ENCRYPTION", "EVICT_BLOCKS_ON_CLOSE", "IN_MEMORY", "IN_MEMORY_COMPACTION",
+    "INDEX_BLOCK_ENCODING", "METADATA", "MOB_COMPACT_PARTITION_POLICY", "PREFETCH_BLOCKS_ON_OPEN",
+    "REPLICATION_SCOPE", "STORAGE_POLICY",
 )  # fmt: skip
 IDLE_TABLE_KEYS: Final = (
     "CONFIGURATION", "COPROCESSOR", "coprocessor", "DEFERRED_LOG_FLUSH", "DURABILITY",
@@ -113,13 +113,20 @@ def _take(attributes: Hash, readers: Readers) -> dict[str, Any]:
     return {k.lower(): read(k, attributes.pop(k)) for k, read in readers.items() if k in attributes}
 
 
+def _lift_metadata(attributes: Hash, known: Collection[str]) -> None:
+    """HBase keeps METADATA in one map with the attributes, so it is another way to set them."""
+    metadata = options_of(attributes.pop("METADATA", None), "METADATA")
+    attributes.update({key: metadata.pop(key) for key in known if key in metadata})
+    if metadata:
+        attributes["METADATA"] = metadata
+
+
 def read_family(shell: Session, attributes: Hash) -> tuple[str, dict[str, Any]]:
     """A family's name and options, from a hash with NAME."""
     name = text("NAME", attributes.pop("NAME"))
     if name in (*FAMILY_KEYS, *TABLE_KEYS, *IDLE_FAMILY_KEYS, *IDLE_TABLE_KEYS) and name.isupper():
         shell.out.notice(f"{name} names a family here, as in HBase; an option is {name} => value")
-    if "ENCRYPTION" in attributes:  # not tuning: to ignore it would store secrets in the clear
-        raise ShellError("lsmkv does not encrypt, so it refuses ENCRYPTION.")
+    _lift_metadata(attributes, (*FAMILY_KEYS, *IDLE_FAMILY_KEYS))
     configuration = options_of(attributes.pop("CONFIGURATION", None), "CONFIGURATION")
     if _PREFIX_LENGTH in configuration:
         attributes["PREFIX_LENGTH"] = configuration.pop(_PREFIX_LENGTH)
@@ -138,6 +145,7 @@ def read_family(shell: Session, attributes: Hash) -> tuple[str, dict[str, Any]]:
 
 
 def read_table_options(shell: Session, attributes: Hash) -> dict[str, Any]:
+    _lift_metadata(attributes, (*TABLE_KEYS, *IDLE_TABLE_KEYS))
     options = _take(attributes, TABLE_KEYS)
     for key in [key for key in attributes if key in FAMILY_KEYS]:
         shell.out.notice(f"{key} is ignored without NAME, as in HBase; it belongs to a family")

@@ -2,6 +2,7 @@
 
 import os
 import struct
+import time
 from collections.abc import Callable
 from datetime import datetime
 from decimal import Decimal
@@ -14,7 +15,7 @@ from lsmkv._shell.values import printable, without_controls, wrong
 Formatter: TypeAlias = Callable[[bytes], str]
 
 _SECONDS_IN_400_YEARS: Final = 146_097 * 86_400  # after which the calendar repeats
-_YEAR_9000: Final = 221_845_392_000
+_YEAR_2500: Final = 16_725_225_600  # Windows converts no time past the year 3000
 
 
 class Printer:
@@ -28,6 +29,9 @@ class Printer:
 
     def notice(self, text: str) -> None:
         self.line(f"NOTICE: {without_controls(text)}")
+
+    def took(self, started: float) -> None:
+        self.line(f"Took {time.perf_counter() - started:.4f} seconds")
 
     def flush(self) -> None:
         self._stream.flush()
@@ -65,7 +69,7 @@ def _cut(text: str, width: int) -> list[str]:
 def local_time(milliseconds: int) -> str:
     """Java's `LocalDateTime`, which omits zero seconds, and goes on where Python's years end."""
     seconds, fraction = divmod(milliseconds, 1000)
-    cycles = max(0, (seconds - _YEAR_9000) // _SECONDS_IN_400_YEARS)
+    cycles = max(0, (seconds - _YEAR_2500) // _SECONDS_IN_400_YEARS)
     moment = datetime.fromtimestamp(seconds - cycles * _SECONDS_IN_400_YEARS)
     year = moment.year + 400 * cycles
     rest = f":{moment:%S}.{fraction:03}".removesuffix(".000").removesuffix(":00")

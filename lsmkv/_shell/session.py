@@ -5,11 +5,21 @@ The Python API makes missing namespaces and ignores a table's disabled flag. The
 
 from collections.abc import Callable, Collection
 from difflib import get_close_matches
+from typing import Final
 
 from lsmkv import Database, NoSuchTableError, Table
 from lsmkv._schema import namespace_of, table_name
 from lsmkv._shell.output import Printer
 from lsmkv._shell.values import Hash, ShellError, TableReference, Value, matching, text
+
+# In HBase these change what is stored or who may see it, so to ignore one would mislead.
+_REFUSED: Final = {
+    "COPROCESSOR": "runs no coprocessors",
+    "coprocessor": "runs no coprocessors",
+    "ENCRYPTION": "does not encrypt",
+    "READONLY": "has no read-only tables",
+    "VISIBILITY": "has no visibility labels",
+}
 
 
 def name_of(table: Value) -> str:
@@ -31,6 +41,7 @@ class Session:
         self.target = target.partition("?")[0] if target.startswith("hbase://") else target
         self.out = out
         self.variables: dict[str, Value] = {}
+        self.line = 0  # of the statement or command that is running
         self.read_answer: Callable[[], str | None] = lambda: None
 
     @property
@@ -74,6 +85,9 @@ class Session:
 
     def ignore(self, unread: Hash, idle: Collection[str] = (), known: Collection[str] = ()) -> None:
         """Give a notice for each option left unread: HBase's `idle` ones, and mistakes."""
+        for key in unread.keys() & _REFUSED.keys():
+            if key in idle and unread[key] not in (None, False, b"false", b"FALSE"):
+                raise ShellError(f"lsmkv {_REFUSED[key]}, so it refuses {key}.")
         if tuning := [key for key in unread if key in idle]:
             self.out.notice(f"No effect in lsmkv, so ignored: {', '.join(tuning)}")
         for key in unread:

@@ -27,7 +27,7 @@ _KEYS: Final = {
     "get": GET_KEYS,
     "scan": SCAN_KEYS,
     "count": COUNT_KEYS,
-    "put": ("TTL",),
+    **dict.fromkeys(("put", "incr", "append"), ("TTL",)),
     "deleteall": ("ROWPREFIXFILTER",),
 }
 _EARLIER = re.compile(r"""\A(?:(?:[^'";]|'[^']*'|"[^"]*")*+;)*""")  # statements that ";" ended

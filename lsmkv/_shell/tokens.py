@@ -6,27 +6,34 @@ still there for a command that asks a question.
 
 import re
 import unicodedata
-from collections.abc import Iterable
-from typing import Final, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Final, NamedTuple, cast
 
 from lsmkv._shell.values import ShellError, without_controls
 
-NOT_RUBY: Final = "this shell reads commands and plain values; it does not run Ruby or Java"
+NOT_RUBY: Final = (
+    "this shell reads commands, values and counted loops; it does not run Ruby or Java"
+)
 
 _PROMPT = re.compile(r"\s*(?:hbase|lsmkv)(?:\(main\))?(?::\d*)*[>*]")
 _SPACE = re.compile(r"\s*(?:#.*)?")
 _TOKEN = re.compile(
-    r"""(?P<number>-?[0-9]\w*(?:\.[0-9]\w*)?)
+    r"""(?P<number>[0-9]\w*(?:\.[0-9]\w*)?)
       | (?P<name>[^\W\d]\w*)
       | (?P<arrow>=>|\u21d2)  # the reference guide prints some arrows as one character
-      | (?P<mark>[][{}(),;.=])""",
+      | (?P<mark>\.{1,3}|::|\*\*|[-+]=|[][{}(),;=|+*/%-])""",
     re.VERBOSE,
 )
-_STRING_BODY = {q: re.compile(rf"(?:[^{q}\\]++|\\.?)*+") for q in "'\""}
+_WORDS: Final = ("do", "end", "in")  # each is a kind of token
+_STRING_BODY = {
+    "'": re.compile(r"(?:[^'\\]++|\\.?)*+"),
+    '"': re.compile(r'(?:[^"\\#]++|\\.?|#(?!\{))*+'),  # it also stops at #{
+}
+_EMBEDDED = re.compile(r"#\{[^{}]*\}")
 _ESCAPE = re.compile(
     rb"\\(?:x(?P<hex>[0-9a-fA-F]{1,2})|(?P<octal>[0-7]{1,3})"
     rb"|u(?![dD][89a-fA-F])(?P<unicode>[0-9a-fA-F]{4})"  # a surrogate is no character
-    rb"|(?P<other>.))|#\{",
+    rb"|(?P<other>.))",
     re.DOTALL,
 )
 _LETTERS = dict(zip(b"abefnrstv", b"\a\b\x1b\f\n\r \t\v"))
@@ -65,10 +72,15 @@ def _shown(source: str) -> str:
 
 
 class Token(NamedTuple):
-    kind: str  # "string", "number", "name", "newline", or the punctuation itself
+    kind: str  # "string", "number", "name", "newline", or the punctuation or keyword itself
     place: Place
     text: str = ""
     value: bytes | int | float | None = None
+    parts: Sequence[bytes | Place] = ()  # of a string: its text, and where each #{...} starts
+
+    @property
+    def spaced(self) -> bool:
+        return self.place.source[self.place.offset - 1 : self.place.offset].isspace()
 
 
 class Tokens:
@@ -76,6 +88,11 @@ class Tokens:
         self._lines = enumerate(lines, 1)
         self._source = ""
         self._line = self._offset = 0
+        self.recent: list[str] = []  # the lines read since the parser last emptied it
+
+    def start_within(self, place: Place) -> None:
+        """Read on from the middle of a line, as for what a string embeds."""
+        self._line, self._offset, self._source = place
 
     def answer(self) -> str | None:
         """Take the next line out of the input. The rest of this line is still to be read."""
@@ -87,6 +104,7 @@ class Tokens:
             return False
         self._line, line = numbered
         self._source, self._offset = line.removesuffix("\n"), 0
+        self.recent.append(self._source)
         if bad := _NOT_UTF8.search(line):
             problem = "a NUL byte, as in UTF-16" if bad[0] == "\0" else "not UTF-8"
             raise ParseError(f"this is {problem}; save the script as UTF-8", self._at(bad.start()))
@@ -111,7 +129,8 @@ class Tokens:
             return Token("newline", place)
         letter = self._source[place.offset]
         if letter in _STRING_BODY:
-            return Token("string", place, value=self._string(letter, place))
+            parts = self._string(letter, place)
+            return Token("string", place, value=cast(bytes, parts[0]), parts=parts)
         match = _TOKEN.match(self._source, place.offset)
         if not match:
             raise ParseError(_unexpected(letter), place)
@@ -119,7 +138,7 @@ class Tokens:
         if match.lastgroup == "number":
             return Token("number", place, match[0], _number(match[0], place))
         kind = {"name": "name", "arrow": "=>"}.get(match.lastgroup or "", match[0])
-        return Token(kind, place, match[0])
+        return Token(match[0] if match[0] in _WORDS else kind, place, match[0])
 
     def _at(self, offset: int) -> Place:
         return Place(self._line, offset, self._source)
@@ -132,21 +151,36 @@ class Tokens:
         match = pattern.match(self._source, self._offset)
         return match[0] if match else ""
 
-    def _string(self, quote: str, start: Place) -> bytes:
+    def _string(self, quote: str, start: Place) -> list[bytes | Place]:
         self._offset += 1
-        lines = [self._take(_STRING_BODY[quote])]
-        while self._offset + len(lines[-1]) == len(self._source):
-            if not self._read_line():
-                raise UnfinishedError(f"this string has no closing {quote}", start)
+        parts: list[bytes | Place] = []
+        lines: list[str] = []
+        while True:
             lines.append(self._take(_STRING_BODY[quote]))
-        self._offset += len(lines[-1]) + 1
-        body = "\n".join(lines).encode()
-        if quote == "'":
-            return re.sub(rb"\\([\\'])", rb"\1", body)
-        try:
-            return _ESCAPE.sub(_unescape, body)
-        except ValueError as error:
-            raise ParseError(str(error), start) from error
+            self._offset += len(lines[-1])
+            if self._offset == len(self._source):
+                if not self._read_line():
+                    raise UnfinishedError(f"this string has no closing {quote}", start)
+                continue
+            parts.append(_decoded("\n".join(lines).encode(), quote, start))
+            if self._source[self._offset] == quote:
+                self._offset += 1
+                return parts
+            if not (embedded := self._take(_EMBEDDED)):
+                problem = "this #{ has no } of its own on the line; write \\#{ for the text"
+                raise ParseError(problem, self._at(self._offset))
+            parts.append(self._at(self._offset + 2))
+            self._offset += len(embedded)
+            lines = []
+
+
+def _decoded(body: bytes, quote: str, start: Place) -> bytes:
+    if quote == "'":
+        return re.sub(rb"\\([\\'])", rb"\1", body)
+    try:
+        return _ESCAPE.sub(_unescape, body)
+    except ValueError as error:
+        raise ParseError(str(error), start) from error
 
 
 def _unescape(match: re.Match[bytes]) -> bytes:
@@ -157,8 +191,6 @@ def _unescape(match: re.Match[bytes]) -> bytes:
     if match["unicode"]:
         return chr(int(match["unicode"], 16)).encode()
     letter = match["other"]
-    if letter is None:
-        raise ValueError(f"this string holds #{{...}}, but {NOT_RUBY}; write \\#{{ for the text")
     if letter in b"xucCM":
         raise ValueError(
             f"this string has a bad \\{letter.decode()} escape; "
@@ -171,7 +203,7 @@ def _number(digits: str, place: Place) -> int | float:
     try:
         if "." in digits:
             return float(digits)
-        return int(digits, 8 if re.fullmatch(r"-?0\d+", digits) else 0)
+        return int(digits, 8 if re.fullmatch(r"0\d+", digits) else 0)
     except ValueError:
         raise ParseError("this is not a number; put text in quotes", place) from None
 

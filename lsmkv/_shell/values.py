@@ -16,8 +16,30 @@ class TableReference(NamedTuple):
     name: str
 
 
+class Range(NamedTuple):
+    """`1..9`, or `1...10` if it is not `closed`."""
+
+    first: int | bytes
+    last: int | bytes
+    closed: bool
+
+
+class JavaClass(NamedTuple):
+    """The last name of a class or a package."""
+
+    name: str
+
+
+class JavaObject(NamedTuple):
+    """What `new` was given. It stays in this form because a script may still add to it."""
+
+    kind: str
+    arguments: list["Value"]
+
+
+_Object: TypeAlias = TableReference | Range | JavaClass | JavaObject
 # A string is bytes, because "\xFF" is one.
-Value: TypeAlias = "bytes | int | float | bool | TableReference | list[Value] | Hash | None"
+Value: TypeAlias = "bytes | int | float | bool | _Object | list[Value] | Hash | None"
 Hash: TypeAlias = "dict[str, Value]"
 
 _PRINTED: Final = [
@@ -51,6 +73,12 @@ def literal(value: Value) -> str:
             return '"' + printable(value).replace('"', '\\"') + '"'
         case TableReference():
             return f"Hbase::Table - {value.name}"
+        case Range():
+            return literal(value.first) + (".." if value.closed else "...") + literal(value.last)
+        case JavaClass():
+            return f"Java::{value.name}"
+        case JavaObject():
+            return f"#<Java::{value.kind}>"
         case list():
             return f"[{', '.join(map(literal, value))}]"
         case dict():

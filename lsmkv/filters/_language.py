@@ -148,7 +148,8 @@ class _Parser:
         kind = _FILTERS.get(name.text)
         if kind is None:
             self._unknown_name(name)
-        self._take()
+        while self._accept(name.text):  # HBase lets the name be typed twice, and some scripts do
+            pass
         self._expect(b"(", f"'(' after {kind.__name__}")
         tokens = []
         while not self._accept(b")"):

@@ -32,7 +32,7 @@ def test_the_examples_in_help_run(name, shell, db, screen):
     db.create_table("t1", ["f1", "f2"])
     db.snapshot("t1", "s1")
     for example in examples:
-        run(shell, example, *["y"] * ("_all" in name))
+        run(shell, example, *["y"] * ("_all" in name or example == "delete_table_snapshots 't1'"))
         if "t2" in db.tables():
             db.drop_table("t2")
 

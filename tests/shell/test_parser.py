@@ -2,14 +2,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from lsmkv._shell.interpreter import evaluate
 from lsmkv._shell.parser import Parser, is_unfinished
+from lsmkv._shell.session import Session
 from lsmkv._shell.tokens import ParseError
-from lsmkv._shell.values import printable
+from lsmkv._shell.values import ShellError, printable
 
 
 def arguments(source):
-    (call,) = Parser(source.split("\n"), {}).statement().calls
-    return call.arguments
+    shell = Session(None, "", None)
+    call = Parser(source.split("\n")).statement()
+    return [evaluate(shell, argument) for argument in call.arguments]
 
 
 @pytest.mark.parametrize(
@@ -35,6 +38,22 @@ def arguments(source):
         ("A => 1, 'b' =>\n{C => []}", {"A": 1, "b": {"C": []}}),
         ("\\\n 1", 1),
         ("{\nhbase(main):002:1* A => 1}", {"A": 1}),
+        ("'a' \"b\" \\\n 'c'", b"abc"),
+        ("60*60*24", 86_400),
+        ("2 + 3 * (4 - 1) ** 2 % 5", 4),
+        ("[-7 / 2, -7 % 2, -2 ** 2, 2 ** 3 ** 2, 1 - 2 - 3, 1 / 2.0]", [-4, 1, -4, 512, -4, 0.5]),
+        ("1 +\n 2", 3),
+        ('"#{1 + 1}"', b"2"),
+        ('"a#{7.to_s.rjust(3, "0")}-#{nil}#{\'%02x%%\' % 10}"', b"a007-0a%"),
+        ("format('%s_%05.1f', 'r' * 2 + 5.to_s, 2)", b"rr5_002.0"),
+        ("['a', 'b'][3 % 2]", b"b"),
+        ("'ab'.to_java_bytes", b"ab"),
+        ("Bytes.toBytes(1)", bytes(7) + b"\1"),
+        ("Bytes.toBytes(java.lang.Integer.new(-1))", b"\xff" * 4),
+        (r"org.apache.hadoop.hbase.util.Bytes::toBytesBinary('a\x00')", b"a\0"),
+        ("org.apache.hadoop.hbase.HConstants::ALL_VERSIONS", 2**31 - 1),
+        ("Java::OrgApacheHadoopHbase::HConstants::FOREVER", 2**31 - 1),
+        ("ColumnFamilyDescriptorBuilder::TTL => Compression::Algorithm::GZ", {"TTL": b"GZ"}),
     ],
 )
 def test_values(source, value):
@@ -62,15 +81,18 @@ def test_values(source, value):
         (r'put "\xZZ"', 5, r"bad \x"),
         (r'put "\ud83d"', 5, r"bad \u"),
         ("put A => True", 10, "write true"),
-        ("put FILTER => PrefixFilter.new('a')", 15, "A filter is a string"),
+        ("put Time.now", 5, "does not run Ruby"),
         ("put 1,\u200b2", 7, "ZERO WIDTH SPACE"),
         ("put 'caf\udce9'", 9, "not UTF-8"),
         ("=> 3", 1, "expected a command"),
-        ('put "#{1 + 1}"', 5, "does not run Ruby"),
-        ("put 1024 * 1024", 10, "does not run Ruby"),
+        ('put "a#{1 +}"', 12, "expected a value"),
+        ('put "a#{i"', 7, "has no }"),
+        ("put 1 if true", 7, "does not run Ruby"),
         ("`date`", 1, "does not run Ruby"),
-        ("for i in 1..3 do", 1, "does not run Ruby"),
-        ("import org.apache.hadoop.hbase.util.Bytes", 1, "does not run Ruby"),
+        ("for i in 1..3 do", 1, "has no 'end'"),
+        ("while true do", 1, "does not run Ruby"),
+        ("list.map { |t| t }", 12, "does not run Ruby"),
+        ("require 'helpers'", 1, "does not run Ruby"),
     ],
 )
 def test_an_error_points_at_its_column(source, column, words):
@@ -83,7 +105,41 @@ def test_an_error_points_at_its_column(source, column, words):
     assert len(shown) < 100
 
 
-@pytest.mark.parametrize("source", ["put 'a", "put 1,", "t.put x, {", "put A =>", "put \\", "t ="])
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        ("1 / 0", "divided by 0"),
+        ("'r' + 1", "needs .to_s"),
+        ("'x' * 10 ** 12", "over the limit"),
+        ("9 ** 9 ** 9", "exponent"),
+        ("9 ** 999", "1024 bits"),
+        ("'%d %d' % 1", "Too few"),
+        ("Bytes.toBytes(2 ** 64)", "too big"),
+        ("'a'.__class__", "does not run Ruby"),
+        ("java.lang.Runtime.getRuntime", "does not run Ruby"),
+        ("HConstants::META_VERSION", "not known here"),
+        ("PrefixFilter.new", "PrefixFilter.new: "),
+        ("RowFilter.new(CompareOperator::NO_OP, 'a')", "NO_OP is not known"),
+    ],
+)
+def test_what_has_no_value_is_refused(source, words):
+    with pytest.raises(ShellError, match=words):
+        arguments(f"put {source}")
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "3.times {",
+        "for i in 1..2\nlist",
+        "put 'a",
+        "put 1,",
+        "t.put x, {",
+        "put A =>",
+        "put \\",
+        "t =",
+    ],
+)
 def test_unfinished(source):
     assert is_unfinished(source)
 
@@ -95,7 +151,7 @@ def test_finished_or_beyond_help(source):
 
 def test_a_statement_reads_no_line_past_its_own():
     lines = iter(["put 1,", "2", "y"])
-    Parser(lines, {}).statement()
+    Parser(lines).statement()
     assert list(lines) == ["y"]
 
 

@@ -41,7 +41,7 @@ def help_(shell: Session, topic: Value = None) -> None:
         shell.out.line(f"\n{_SYNTAX}")
     elif (name := text("The topic", topic)) in _GROUPS:
         for member in _in_group(name):
-            shell.out.line(f"{member:23}{COMMANDS[member].help.splitlines()[0]}")
+            shell.out.line(f"{member:24}{COMMANDS[member].help.splitlines()[0]}")
     else:
         prose, _, examples = find(name).help.rpartition("\n\n")
         shell.out.line(f"{find(name).usage}\n\n{prose}\n\n{textwrap.indent(examples, '  ')}")

@@ -10,6 +10,7 @@ from typing import Any, Final
 from lsmkv import Cell, CellType, Table, filters
 from lsmkv._arguments import scan_query
 from lsmkv._shell.commands.registry import command
+from lsmkv._shell.java import filter_of
 from lsmkv._shell.output import FORMATTERS, Formatter
 from lsmkv._shell.session import Session
 from lsmkv._shell.values import (
@@ -31,15 +32,16 @@ _CELL_KEYS: Final = ("COLUMN", "COLUMNS", "FILTER", "TIMESTAMP", "TIMERANGE")
 _ROW_KEYS: Final = ("STARTROW", "STOPROW", "ROWPREFIXFILTER", "LIMIT", "REVERSED")
 GET_KEYS: Final = (*_CELL_KEYS, "VERSIONS", "MAXLENGTH", "FORMATTER")
 SCAN_KEYS: Final = (*GET_KEYS, *_ROW_KEYS, "RAW", "BATCH")
-COUNT_KEYS: Final = (*_CELL_KEYS, *_ROW_KEYS, "INTERVAL")
+COUNT_KEYS: Final = (*_CELL_KEYS, *_ROW_KEYS, "RAW", "INTERVAL")
 _IDLE_KEYS: Final = (
     "ALL_METRICS", "ALLOW_PARTIAL_RESULTS", "ATTRIBUTES", "AUTHORIZATIONS", "CACHE", "CACHE_BLOCKS",
-    "CONSISTENCY", "FORMATTER_CLASS", "ISOLATION_LEVEL", "MAX_RESULT_SIZE", "METRICS", "READ_TYPE",
+    "CONSISTENCY", "ISOLATION_LEVEL", "MAX_RESULT_SIZE", "METRICS", "READ_TYPE",
     "REGION_REPLICA_ID",
 )  # fmt: skip
 _PYTHON_ONLY: Final = (
     "Filter", "FuzzyRowFilter", "MultiRowRangeFilter", "SkipFilter", "WhileMatchFilter",
 )  # fmt: skip
+_BYTES: Final = b"org.apache.hadoop.hbase.util.Bytes"
 _FORMATTED = re.compile(
     rb"([^:]*:.*):(?:c\(org\.apache\.hadoop\.hbase\.util\.Bytes\)\.)?(%s)"
     % "|".join(FORMATTERS).encode(),
@@ -56,11 +58,15 @@ class _Read:
         columns = flattened(options.pop("COLUMN", None), options.pop("COLUMNS", None))
         self.arguments: dict[str, Any] = {
             "columns": [self._column(column) for column in columns] or None,
-            "filter": binary("FILTER", options.pop("FILTER", b"")) or None,
+            "filter": filter_of(options.pop("FILTER", b"")),
             "time_range": _time_range(options),
         }
         self.versions = positive("VERSIONS", options.pop("VERSIONS", 1))
         self._length = integer("MAXLENGTH", options.pop("MAXLENGTH", -1))
+        if (owner := options.pop("FORMATTER_CLASS", _BYTES)) not in (_BYTES, b"Bytes"):
+            raise wrong("FORMATTER_CLASS", _BYTES.decode(), owner)
+        if shell.is_remote and "AUTHORIZATIONS" in options:  # a folder's cells have no labels
+            raise ShellError("lsmkv sends no visibility labels, so it refuses AUTHORIZATIONS.")
         formatter = options.pop("FORMATTER", b"toStringBinary")
         if text("FORMATTER", formatter) not in FORMATTERS:
             raise wrong("FORMATTER", f"one of {', '.join(FORMATTERS)}", formatter)
@@ -71,6 +77,8 @@ class _Read:
         if match := _FORMATTED.fullmatch(column):
             column = match[1]
             self._formatters[column] = FORMATTERS[match[2].decode()]
+        elif other := re.search(rb":c\([\w.]+\)\.\w+$", column):
+            raise wrong("A formatter", f"one of {', '.join(FORMATTERS)}", other[0][1:])
         return column
 
     def column(self, cell: Cell) -> str:
@@ -197,9 +205,13 @@ def count(shell: Session, table: Value, options: Value = None) -> Value:
     given = options_of({"INTERVAL": options} if isinstance(options, int) else options)
     interval = positive("INTERVAL", given.pop("INTERVAL", 1000))
     read, rows = _Read(shell, given), _row_range(shell, given)
+    keys = row_keys(shell, found, **rows, **read.arguments)
+    if flag("RAW", given.pop("RAW", False)):
+        cells = found.scan_cells(**rows, **read.arguments, raw=True)
+        keys = (row for row, _ in groupby(cells, attrgetter("row")))
     shell.ignore(given, _IDLE_KEYS, COUNT_KEYS)
     total = 0
-    for total, row in enumerate(row_keys(shell, found, **rows, **read.arguments), 1):
+    for total, row in enumerate(keys, 1):
         if total % interval == 0:
             shell.out.line(f"Current count: {total}, row: {printable(row)}")
     shell.out.footer(total)

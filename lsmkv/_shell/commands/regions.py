@@ -98,6 +98,20 @@ def major_compact(
 
 
 @command("tools")
+def compaction_state(shell: Session, table: Value) -> Value:
+    """Say which compactions of a table are running: NONE, MINOR, MAJOR or MAJOR_AND_MINOR.
+
+    compaction_state 't1'
+    """
+    found = shell.table(table)
+    if shell.is_remote:
+        raise ShellError("Thrift has no call for the state of compactions; use HBase's own shell")
+    state: str = found.stats().get("compaction_state", "NONE")
+    shell.out.line(state)
+    return state.encode()
+
+
+@command("tools")
 def split(shell: Session, table: Value, key: Value = None) -> None:
     """Split a table or a region at a key, or else each region at its middle.
 
@@ -151,6 +165,28 @@ def get_splits(shell: Session, table: Value) -> Value:
 
 
 @command("ddl")
+def locate_region(shell: Session, table: Value, row: Value) -> None:
+    """Show the region that holds a row, or would.
+
+    locate_region 't1', 'r1'
+    """
+    found, key = shell.table(table), binary("The row", row)
+    region = [each for each in found.regions() if each.start <= key][-1]
+    name = _region_name(found, region)
+    shell.out.header("HOST", "REGION")
+    shell.out.row(
+        _server(shell),
+        f"{{ENCODED => {name[-33:-1]}, NAME => '{name}', "
+        f"STARTKEY => '{printable(region.start)}', ENDKEY => '{printable(region.stop)}'}}",
+    )
+    shell.out.footer(1)
+
+
+def _server(shell: Session) -> str:
+    return shell.target.removeprefix("hbase://") if shell.is_remote else "localhost"
+
+
+@command("ddl")
 def list_regions(
     shell: Session, table: Value, options: Value = None, columns: Value = None
 ) -> None:
@@ -164,12 +200,18 @@ def list_regions(
         raise ShellError(f"Table {found.name} must be enabled.")
     given = options_of({"SERVER_NAME": options} if isinstance(options, bytes) else options)
     prefix = text("SERVER_NAME", given.pop("SERVER_NAME", b""))
-    shell.ignore(given, ["LOCALITY_THRESHOLD"], ["SERVER_NAME"])
+    # It keeps the regions with at most this share of their data on their own server.
+    threshold = given.pop("LOCALITY_THRESHOLD", 1)
+    if not isinstance(threshold, int | float) or not 0 <= threshold <= 1:
+        raise wrong("LOCALITY_THRESHOLD", "from 0 to 1.0", threshold)
+    if shell.is_remote and threshold < 1:
+        raise ShellError("Thrift does not tell a region's locality")
+    shell.ignore(given, known=["SERVER_NAME", "LOCALITY_THRESHOLD"])
     titles = [text("A column", title).upper() for title in flattened(columns)] or list(_WIDTHS)
     if not set(titles) <= set(_WIDTHS):
         raise wrong("The columns", f"among {', '.join(_WIDTHS)}", columns)
 
-    server = shell.target.removeprefix("hbase://") if shell.is_remote else "localhost"
+    server = _server(shell)
     rows = [
         {
             "SERVER_NAME": server,
@@ -181,7 +223,7 @@ def list_regions(
             "LOCALITY": "" if shell.is_remote else "1.0",
         }
         for region in found.regions()
-        if server.startswith(prefix)
+        if server.startswith(prefix) and threshold == 1
     ]
     widths = {title: max([_WIDTHS[title], *(len(row[title]) for row in rows)]) for title in titles}
     heading = [{title: title for title in titles}, {t: "-" * width for t, width in widths.items()}]

@@ -6,13 +6,26 @@ from lsmkv import SnapshotInfo
 from lsmkv._shell.commands.registry import command
 from lsmkv._shell.commands.tables import disable
 from lsmkv._shell.session import Session
-from lsmkv._shell.values import ShellError, TableReference, Value, matching, options_of, text
+from lsmkv._shell.values import (
+    ShellError,
+    TableReference,
+    Value,
+    integer,
+    matching,
+    options_of,
+    text,
+)
 
 
 def _find(shell: Session, snapshot: Value) -> SnapshotInfo:
     if (name := text("The snapshot", snapshot)) not in shell.db.snapshots():
         raise ShellError(f"Unknown snapshot {name}!")
     return shell.db.snapshot_info(name)
+
+
+def _of_tables(shell: Session, table_regex: Value, regex: Value) -> list[str]:
+    found = map(shell.db.snapshot_info, matching(regex, shell.db.snapshots()))
+    return [info.name for info in found if matching(table_regex, [info.table])]
 
 
 def _show(shell: Session, names: list[str]) -> None:
@@ -23,13 +36,16 @@ def _show(shell: Session, names: list[str]) -> None:
 
 
 @command("snapshots")
-def snapshot(shell: Session, table: Value, name: Value, options: Value = None) -> None:
+def snapshot(shell: Session, table: Value, name: Value, *options: Value) -> None:
     """Keep a table as it is now, without copying its data.
 
     snapshot 't1', 's2'
     """
     found = shell.table(table)
-    shell.ignore(options_of(options), ("SKIP_FLUSH", "TTL", "MAX_FILESIZE"))
+    for given in map(options_of, options):
+        if integer("TTL", given.pop("TTL", 0)) > 0:
+            raise ShellError("lsmkv keeps a snapshot until it is deleted, so it refuses TTL.")
+        shell.ignore(given, ("SKIP_FLUSH", "MAX_FILESIZE"))
     shell.db.snapshot(found.name, text("The snapshot", name))
 
 
@@ -49,8 +65,7 @@ def list_table_snapshots(shell: Session, table_regex: Value, regex: Value = b".*
 
     list_table_snapshots 't1'
     """
-    found = map(shell.db.snapshot_info, matching(regex, shell.db.snapshots()))
-    names = [info.name for info in found if matching(table_regex, [info.table])]
+    names = _of_tables(shell, table_regex, regex)
     _show(shell, names)
     shell.out.footer(len(names))
     return [name.encode() for name in names]
@@ -109,3 +124,22 @@ def delete_all_snapshot(shell: Session, regex: Value) -> None:
         for name in names:
             shell.db.delete_snapshot(name)
         shell.out.line(f"{len(names)} snapshots successfully deleted.")
+
+
+@command("snapshots")
+def delete_table_snapshots(shell: Session, table_regex: Value, regex: Value = b".*") -> None:
+    """Delete the snapshots of the tables that match a regular expression, after asking.
+
+    delete_table_snapshots 't1', 'old.*'
+    delete_table_snapshots 't1'
+    """
+    _show(shell, names := _of_tables(shell, table_regex, regex))
+    if not names:
+        shell.out.line(
+            f"No snapshots matched the table name regular expression {text('', table_regex)} "
+            f"and the snapshot name regular expression {text('', regex)}"
+        )
+    elif shell.confirm(f"Delete the above {len(names)} snapshots"):
+        for name in names:
+            shell.db.delete_snapshot(name)
+            shell.out.line(f"Successfully deleted snapshot: {name}\n")

@@ -12,6 +12,7 @@ from lsmkv._shell.values import (
     ShellError,
     TableReference,
     Value,
+    flag,
     flattened,
     options_of,
     text,
@@ -62,6 +63,25 @@ def create(shell: Session, table: Value, *specifications: Value) -> Value:
     shell.db.create_table(name, families, splits=splits, **options)
     shell.out.line(f"Created table {name}")
     return TableReference(name)
+
+
+@command("ddl")
+def clone_table_schema(
+    shell: Session, table: Value, new_table: Value, keep_splits: Value = True
+) -> None:
+    """Create an empty table with another's families, options, indexes and split points.
+
+    clone_table_schema 't1', 't2'
+    clone_table_schema 't1', 't2', false
+    """
+    found, name = shell.table(table), shell.new_table_name(new_table)
+    regions = found.regions() if flag("Whether to keep the splits", keep_splits) else []
+    splits = [region.start for region in regions[1:]]
+    made = shell.db._create_table(
+        name, found.families(), splits, found.options(), found._attributes()
+    )
+    for index, columns in found.indexes().items():
+        made.create_index(index, columns)
 
 
 @command("ddl", "alter_async")

@@ -3,6 +3,9 @@
 from itertools import islice
 from typing import Final
 
+from lsmkv import Table
+from lsmkv._arguments import cell_value, column_name, row_key
+from lsmkv._schema import whole_number
 from lsmkv._shell.commands.reads import row_keys
 from lsmkv._shell.commands.registry import command
 from lsmkv._shell.session import Session
@@ -34,6 +37,20 @@ def _number_and_options(what: str, number: Value, options: Value) -> tuple[int |
     return None if number is None else integer(what, number), options_of(options)
 
 
+def _take_ttl(shell: Session, given: Hash) -> int | None:
+    """A write's TTL in milliseconds. It is the only option of a write that lsmkv has."""
+    ttl = positive("TTL", given.pop("TTL")) if "TTL" in given else None
+    shell.ignore(given, _IDLE_KEYS)
+    return None if ttl is None else whole_number("TTL", ttl, 1)
+
+
+def _update(table: Table, row: Value, column: Value, change: int | bytes, ttl: int | None) -> bytes:
+    """An increment or an append. The Python API's own take no TTL."""
+    key, name = row_key(binary("The row", row)), column_name(_column(column))
+    (cell,) = table._update(key, {name: change}, ttl)
+    return cell.value
+
+
 def _delete_time(shell: Session, timestamp: Value, options: Value) -> int | None:
     at, given = _number_and_options("The timestamp", timestamp, options)
     # To ignore {TIMESTAMP => 5} would delete more than was meant, or another version.
@@ -61,10 +78,9 @@ def put(
     """
     found = shell.enabled_table(table)
     at, given = _number_and_options("The timestamp", timestamp, options)
-    ttl = positive("TTL", given.pop("TTL")) / 1000 if "TTL" in given else None
-    shell.ignore(given, _IDLE_KEYS)
+    ttl = _take_ttl(shell, given)
     data = {_column(column): binary("The value", value)}
-    found.put(binary("The row", row), data, timestamp=at, ttl=ttl)
+    found.put(binary("The row", row), data, timestamp=at, ttl=ttl and ttl / 1000)
 
 
 @command("dml")
@@ -144,9 +160,9 @@ def incr(
     """
     found = shell.enabled_table(table)
     by, given = _number_and_options("The amount", amount, options)
-    shell.ignore(given, _IDLE_KEYS)
-    total = found.increment(binary("The row", row), _column(column), 1 if by is None else by)
-    shell.out.line(f"COUNTER VALUE = {total}")
+    by = whole_number("The amount", 1 if by is None else by, -(2**63))
+    total = _update(found, row, column, by, _take_ttl(shell, given))
+    shell.out.line(f"COUNTER VALUE = {int.from_bytes(total, signed=True)}")
 
 
 @command("dml")
@@ -174,6 +190,6 @@ def append(
     append 't1', 'r1', 'f1:c1', 'more'
     """
     found = shell.enabled_table(table)
-    shell.ignore(options_of(options), _IDLE_KEYS)
-    whole = found.append(binary("The row", row), _column(column), binary("The value", value))
+    tail = cell_value(binary("The value", value), _column(column))
+    whole = _update(found, row, column, tail, _take_ttl(shell, options_of(options)))
     shell.out.line(f"CURRENT VALUE = {printable(whole)}")
