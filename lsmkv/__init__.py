@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from lsmkv import filters, keys
 from lsmkv._api import Batch, Database, DatabaseBatch, Table
+from lsmkv._api.result import Result
 from lsmkv._errors import (
     ClosedError,
     CorruptionError,
@@ -31,12 +32,13 @@ from lsmkv.filters import Filter, col
 
 if TYPE_CHECKING:
     from lsmkv import aio as aio
+    from lsmkv import dbapi as dbapi
 else:
 
     def __getattr__(name: str) -> object:
-        """`lsmkv.aio` loads asyncio, so it is imported only when it is first used."""
-        if name == "aio":
-            return importlib.import_module("lsmkv.aio")
+        """These are imported only when they are first used, since `lsmkv.aio` loads asyncio."""
+        if name in ("aio", "dbapi"):
+            return importlib.import_module(f"lsmkv.{name}")
         raise AttributeError(f"module 'lsmkv' has no attribute {name!r}")
 
 
@@ -63,6 +65,7 @@ __all__ = [
     "NotADatabaseError",
     "ReadOnlyError",
     "RegionInfo",
+    "Result",
     "SnapshotInfo",
     "SqlError",
     "StorageError",

@@ -23,6 +23,8 @@ CHUNK_BYTES: Final = 2 << 20
 class TableBackend(ABC):
     """Arguments arrive here checked, except that families may be unknown."""
 
+    _plans_indexes = False  # whether a read that names no index may still go through one
+
     @abstractmethod
     def _write(
         self, mutations: Sequence[Mutation], *, atomic: bool = False, check: Check | None = None
@@ -88,6 +90,18 @@ class TableBackend(ABC):
     def _set_attributes(self, changes: Mapping[str, str | None]) -> None:
         """None removes one. The rest stay."""
         raise UnsupportedError("this backend cannot store a table's attributes")
+
+    def _index_choice(self, query: Query) -> tuple[str | None, str]:
+        """The index that a scan would go through, if any, and the reason."""
+        if query.index:
+            return query.index, "asked for"
+        return None, "on HBase only a hint asks for one"
+
+    def _index_entries(
+        self, name: str, low: bytes, high: bytes, reverse: bool, limit: int
+    ) -> list[bytes]:
+        """The first entries of an index with `low <= entry < high`. See `_index.entries`."""
+        raise UnsupportedError("this backend cannot list an index's entries")
 
     @abstractmethod
     def _alter(self, changes: dict[str, Options], drop: list[str], options: Options) -> None: ...

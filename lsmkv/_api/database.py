@@ -1,19 +1,29 @@
 """A database: named tables in a folder, or on an HBase cluster."""
 
+import importlib
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import cache
+from types import ModuleType
 from typing import Any, Self, SupportsIndex
 
 from lsmkv import _schema as schema
 from lsmkv._api.batch import DatabaseBatch
+from lsmkv._api.result import Result
 from lsmkv._api.table import Table
 from lsmkv._api.transaction import Transaction, Writes
 from lsmkv._arguments import family_of, split_points
 from lsmkv._errors import TableExistsError, UnsupportedError
 from lsmkv._model import Binary, CheckReport, SnapshotInfo
 from lsmkv._schema import Families, FamilySchema, TableOptions
+
+
+@cache
+def _sql() -> ModuleType:
+    """The layer above this one. It needs the `[sql]` extra, so it is imported at its first use."""
+    return importlib.import_module("lsmkv._sql")
 
 
 class Database(ABC):
@@ -82,6 +92,27 @@ class Database(ABC):
     def rename_table(self, old: str, new: str) -> None:
         """Give a table another name, with its indexes and types. No data is copied."""
         raise UnsupportedError("rename_table() needs a database in a folder")
+
+    def sql(self, statement: str, parameters: Sequence[Any] = ()) -> Result:
+        """Run one statement, with a `?` for each parameter. In a folder it is all or nothing."""
+        result: Result = _sql().run(self, statement, parameters)
+        return result
+
+    def load(
+        self,
+        table: str,
+        data: Any,
+        *,
+        key: str | Iterable[str] | None = None,
+        families: Families | None = None,
+    ) -> int:
+        """Store a pandas or polars frame, or an Arrow stream, and return its number of rows.
+
+        It creates the typed table if needed. With no `key`, rows are numbered in a column `rowid`.
+        A column `o:image` is `image` in family `o`, and `families` has the families' options.
+        """
+        count: int = _sql().load(self, table, data, key, families)
+        return count
 
     def batch(self) -> DatabaseBatch:
         """As `Table.batch`, with a table's name or handle as the first argument of each call.

@@ -4,6 +4,15 @@ A write that is cancelled before it has begun never happens, and one that has be
 end. Handles belong to no event loop.
 """
 
-from lsmkv.aio._handles import Batch, Database, DatabaseBatch, Table, ValueFile, memory, open
+from lsmkv.aio._handles import (
+    Batch,
+    Database,
+    DatabaseBatch,
+    Result,
+    Table,
+    ValueFile,
+    memory,
+    open,
+)
 
-__all__ = ["Batch", "Database", "DatabaseBatch", "Table", "ValueFile", "memory", "open"]
+__all__ = ["Batch", "Database", "DatabaseBatch", "Result", "Table", "ValueFile", "memory", "open"]

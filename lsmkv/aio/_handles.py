@@ -2,7 +2,7 @@
 
 import os
 from functools import partial
-from typing import BinaryIO, Self, TypeVar
+from typing import Any, BinaryIO, Self, TypeVar
 
 import lsmkv
 from lsmkv._model import Binary
@@ -130,6 +130,31 @@ class Table(Twin[lsmkv.Table]):
     stats = awaitable(lsmkv.Table.stats)
 
 
+class Result(Twin[lsmkv.Result]):
+    """The twin of `lsmkv.Result`, for `async for`."""
+
+    @property
+    def columns(self) -> list[str]:
+        return self.plain.columns
+
+    @property
+    def rowcount(self) -> int:
+        return self.plain.rowcount
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> tuple[Any, ...]:
+        while (row := next(self.plain._rows, None)) is None:
+            if not await run_to_the_end(self.plain._advance):
+                raise StopAsyncIteration
+        return row
+
+    to_arrow = awaitable(lsmkv.Result.to_arrow)
+    to_pandas = awaitable(lsmkv.Result.to_pandas)
+    close = awaitable(lsmkv.Result.close)
+
+
 class Database(_Closing[lsmkv.Database]):
     """The twin of `lsmkv.Database`. In `async with`, it closes itself."""
 
@@ -140,7 +165,9 @@ class Database(_Closing[lsmkv.Database]):
     table = returning(Table, lsmkv.Database.table)
     create_table = returning(Table, lsmkv.Database.create_table)
     clone_snapshot = returning(Table, lsmkv.Database.clone_snapshot)
+    sql = returning(Result, lsmkv.Database.sql)
 
+    load = awaitable(lsmkv.Database.load)
     tables = awaitable(lsmkv.Database.tables)
     drop_table = awaitable(lsmkv.Database.drop_table)
     rename_table = awaitable(lsmkv.Database.rename_table)
