@@ -13,6 +13,7 @@ class FakeStore:
         self.requests = []  # (method, path)
         self.observer = None  # called with each request before it runs; it may block, or raise
         self.on_read = None  # likewise, with the offset of each GET
+        self.cut = lambda data, start, end: data[start:end]  # what a GET of a range returns
         self.awake = threading.Event()  # requests hang while it is clear
         self.awake.set()
         self.mend()
@@ -60,7 +61,7 @@ class FakeStore:
                         store.on_read(start)
                     if path not in store.objects:
                         raise FileNotFoundError(path)
-                    return store.objects[path][start:end]
+                    return store.cut(store.objects[path], start, end)
 
             def glob(self, url):
                 with store.request("LIST", url) as pattern:

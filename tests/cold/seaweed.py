@@ -38,7 +38,7 @@ class Seaweed:
         user = {"name": "test", "credentials": credentials, "actions": ["Admin"]}
         (self._folder / "s3.json").write_text(json.dumps({"identities": [user]}))
         with ExitStack() as stack:
-            stack.enter_context(mock.patch.dict(os.environ, self._environment(), clear=True))
+            stack.enter_context(mock.patch.dict(os.environ, environment(self.endpoint), clear=True))
             self.client = self._client()
             stack.callback(self.kill)
             self.start()
@@ -47,23 +47,6 @@ class Seaweed:
 
     def __exit__(self, *_):
         self._exit.close()
-
-    def _environment(self):
-        foreign = ("AWS_", "FSSPEC_", "S3FS_", "WEED_")
-        return {
-            **{
-                name: value
-                for name, value in os.environ.items()
-                if not name.startswith(foreign) and not name.lower().endswith("_proxy")
-            },
-            "AWS_EC2_METADATA_DISABLED": "true",
-            "AWS_ENDPOINT_URL": self.endpoint,
-            "AWS_ACCESS_KEY_ID": KEY,
-            "AWS_SECRET_ACCESS_KEY": SECRET,
-            "AWS_DEFAULT_REGION": "us-east-1",
-            "AWS_CONFIG_FILE": os.devnull,
-            "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
-        }
 
     def _client(self):
         import fsspec.config
@@ -121,6 +104,25 @@ class Seaweed:
 
     def thaw(self):
         self._process.send_signal(signal.SIGCONT)
+
+
+def environment(endpoint):
+    """This process's, with whatever could lead an S3 client elsewhere replaced."""
+    foreign = ("AWS_", "FSSPEC_", "S3FS_", "WEED_")
+    return {
+        **{
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith(foreign) and not name.lower().endswith("_proxy")
+        },
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_ENDPOINT_URL": endpoint,
+        "AWS_ACCESS_KEY_ID": KEY,
+        "AWS_SECRET_ACCESS_KEY": SECRET,
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+    }
 
 
 def _free_ports(count):

@@ -7,4 +7,5 @@ seaweedfs: .tools/seaweedfs/bin/weed
 
 # The tests start and stop the server themselves, since some of them kill it.
 test-s3: .venv/.test seaweedfs
+	$(BIN)/pip install -q ossfs
 	AWS_EC2_METADATA_DISABLED=true $(BIN)/pytest -q -m s3 tests/cold

@@ -3,6 +3,7 @@
 import itertools
 import os
 import shutil
+import threading
 import traceback
 from contextlib import contextmanager
 
@@ -10,7 +11,8 @@ import pytest
 
 import lsmkv
 from lsmkv._engine.cold import mover
-from lsmkv._engine.system import object_store
+from lsmkv._engine.storage import cold_object
+from lsmkv._engine.system import calls, object_store
 from tests.cold.fake import FakeStore
 from tests.cold.helpers import HOUR, create, fill, local_files, settle
 from tests.engine.helpers import eventually
@@ -101,6 +103,42 @@ def test_a_cold_read_times_out(db, store, monkeypatch):
     table.put("r", {"a:x": "still writable"})
     store.awake.set()
     assert table.get("001") == rows[b"001"]
+
+
+@pytest.mark.parametrize("answers", ["the first", "the second"])
+def test_a_stalled_read_is_sent_again_and_either_answer_serves(db, store, monkeypatch, answers):
+    table = create(db)
+    rows = fill(table)
+    table.move_cold()
+    monkeypatch.setattr(calls, "HEDGE_AT", 0.001)
+    turns, again, over = ["the second", "the first"], threading.Event(), threading.Event()
+
+    def stall(start):
+        if (turn := turns.pop()) == "the second":
+            again.set()
+        (again if turn == answers else over).wait(60)
+
+    store.on_read = stall
+    try:
+        assert table.get("001") == rows[b"001"]
+    finally:
+        over.set()
+
+
+@pytest.mark.parametrize(
+    "cut",
+    [lambda data, start, end: data[start : end + 1], lambda data, start, end: data],
+    ids=["one byte more", "the whole object"],
+)
+def test_a_reply_longer_than_its_range_is_no_damage(db, store, monkeypatch, cut):
+    monkeypatch.setattr(cold_object, "_PIECE", 3000)
+    store.cut = cut
+    table = create(db)
+    rows = fill(table)
+    table.move_cold()
+    assert table.get("007") == rows[b"007"]
+    assert dict(table.scan()) == rows
+    assert db.check().ok
 
 
 def test_an_upload_that_arrives_wrong_is_not_used(db, store):

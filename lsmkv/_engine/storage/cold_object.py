@@ -51,15 +51,18 @@ class ColdObject(Folder):
     def hold(self, refs: list[MobRef]) -> list[Held]:
         """Fetch values that follow each other, in one request. Reading them checks them."""
         start = refs[0][1]
-        data = self._store.read(self._name, start, refs[-1][1] + refs[-1][2] - start)
+        data = self._get(start, refs[-1][1] + refs[-1][2] - start)
         return [
             self.held.setdefault(offset, Held(data[offset - start : offset - start + size]))
-            for _, offset, size, _ in refs
+            for _, offset, size, *_ in refs
         ]
 
     def _fetch(self, offset: int, size: int) -> bytes:
         held = self.held.get(offset)
-        return held.value if held else self._store.read(self._name, offset, size)
+        return held.value if held and len(held.value) == size else self._get(offset, size)
+
+    def _get(self, offset: int, size: int) -> bytes:
+        return self._store.read(self._name, offset, size, self._size)
 
 
 class _Downloaded(ColdObject):
@@ -68,7 +71,7 @@ class _Downloaded(ColdObject):
         self._data = bytearray()
         while (done := len(self._data)) < size:
             wanted = min(_PIECE, size - done)
-            self._data += self._store.read(self._name, done, wanted)
+            self._data += self._get(done, wanted)
             if len(self._data) < done + wanted:
                 break
         self._size = len(self._data)

@@ -2,9 +2,13 @@
 
 import threading
 from collections.abc import Callable
+from functools import partial
+from queue import Empty, SimpleQueue
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
+
+HEDGE_AT = 0.4  # of the time limit
 
 
 class Call(Generic[T]):
@@ -36,7 +40,35 @@ class Call(Generic[T]):
     def result(self, seconds: float | None = None) -> T:
         """To be asked once."""
         if not self.wait(seconds):
-            raise TimeoutError(f"no answer in {seconds:.0f} seconds")
+            raise _too_late(seconds)
         if self._errors:
             raise self._errors.pop()  # not kept, since its traceback pins files
         return self._results.pop()
+
+
+def hedged(work: Callable[[], T], seconds: float) -> T:
+    """The outcome of `work`, or of a second try that begins beside it if it stalls.
+
+    The first is not given up on, since it may only be slow.
+    """
+    ended: SimpleQueue[int] = SimpleQueue()
+    tries: list[Call[T]] = []
+
+    def attempt(number: int) -> T:
+        try:
+            return work()
+        finally:
+            ended.put(number)
+
+    for number, share in enumerate((HEDGE_AT, 1 - HEDGE_AT)):
+        tries.append(Call(partial(attempt, number)))
+        try:
+            first = ended.get(timeout=seconds * share)
+        except Empty:
+            continue
+        return tries[first].result()
+    raise _too_late(seconds)
+
+
+def _too_late(seconds: float | None) -> TimeoutError:
+    return TimeoutError(f"no answer in {seconds:.0f} seconds")
