@@ -1,42 +1,68 @@
-"""The routes, and the checks that keep other sites' pages out."""
+"""The routes. A read takes its arguments as JSON, where keys of any length fit, or in its URL."""
 
 import json
-import re
-from typing import Final
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+from typing import Final, TypeVar
 
 import msgspec
 from flask import Flask, Response, abort, request
+from msgspec import Struct
 from werkzeug.exceptions import HTTPException
 
+from lsmkv._engine.internals import Observer
 from lsmkv._errors import Error
-from lsmkv._inspector import reads
+from lsmkv._inspector import guards, reads, rows, values
+from lsmkv._inspector.cancel import Cancelled, while_connected
 from lsmkv._inspector.playground import Form, Playground
+from lsmkv._inspector.query import Read
 from lsmkv._inspector.source import Source
-from lsmkv._inspector.text import shown, typed
+from lsmkv._inspector.text import Json, shown, typed
 
-# Any port, so that a tunnel works. A name that an attacker points at 127.0.0.1 does not match.
-_LOOPBACK: Final = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]+)?")
-_HEADERS: Final = {
-    "Content-Security-Policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
-        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
-        "require-trusted-types-for 'script'"  # so no string can become markup, even by mistake
-    ),
-    "Cross-Origin-Opener-Policy": "same-origin",
-    "Cross-Origin-Resource-Policy": "same-origin",
-    "X-Content-Type-Options": "nosniff",
-    "Cache-Control": "no-store",
-}
+_T = TypeVar("_T")
+_CHUNK: Final = 256 << 10  # bytes of a download
+
+
+class _Place(Struct):
+    """In a row, or in a file."""
+
+    table: str = ""
+    row: str = ""
+    offset: int = 0
+    part: int = 0
+    block: int | None = None
 
 
 def create_app(source: Source) -> Flask:
     app = Flask(__name__)
     app.config["MAX_CONTENT_LENGTH"] = 1 << 20
-    app.before_request(_refuse_other_sites)
-    app.after_request(_with_headers)
-    for kind in (Error, ValueError, msgspec.DecodeError):
+    app.before_request(guards.refuse_other_sites)
+    app.after_request(guards.with_headers)
+    for kind in (Error, ValueError, msgspec.DecodeError, Cancelled):
         app.register_error_handler(kind, lambda error: _json({"error": str(error)}, 400))
     app.register_error_handler(HTTPException, lambda e: _json({"error": e.description}, e.code))
+
+    def add_read(name: str, form: type[_T], read: Callable[[Observer, _T], Json]) -> None:
+        def answer() -> Response:
+            given = _given(form)
+            with source.reading() as observer:
+                # Taken first, so that a write during the read leaves it marked as outdated.
+                table = getattr(given, "table", None)
+                version = observer.version(table) if table else observer.contents()
+                connection = request.environ.get("werkzeug.socket")
+                found = while_connected(connection, partial(read, observer, given))
+            return _json(found | {"version": version})
+
+        app.add_url_rule(f"/api/{name}", name, answer, methods=["GET", "POST"])
+
+    add_read("tables", Read, lambda observer, _: rows.tables(observer))
+    add_read("rows", Read, rows.page)
+    add_read("count", Read, rows.count)
+    add_read("row", _Place, lambda observer, at: rows.row(observer, at.table, at.row, at.offset))
+    add_read("value", values.Address, lambda o, at: values.described(o.table(at.table), at))
+    add_read("get", Read, reads.get)
+    add_read("scan", Read, reads.scan)
 
     @app.get("/")
     def page() -> Response:
@@ -48,37 +74,41 @@ def create_app(source: Source) -> Flask:
             observer = source.observer()
             if request.args.get("seen") == source.version:
                 return Response(status=204)
-            return _json(source.frame(observer.picture(_table())))
+            return _json(source.frame(observer.picture(request.args.get("table", ""))))
 
-    @app.get("/api/get")
-    def get() -> Response:
-        with source.lock:
-            return _json(reads.get(source.observer(), _table(), _key("row")))
-
-    @app.get("/api/scan")
-    def scan() -> Response:
-        with source.lock:
-            wanted = request.args.get("filter", "")
-            return _json(reads.scan(source.observer(), _table(), _key("row"), _key("stop"), wanted))
-
-    @app.get("/api/files/<name>")
+    @app.route("/api/files/<name>", methods=["GET", "POST"])
     def file(name: str) -> Response:
-        given = request.args
-        position = (int(given["part"]), int(given["block"])) if "block" in given else None
+        at = _given(_Place)
         with source.lock:
+            observer = source.observer()
             if name.endswith(".mob"):
-                return _json(source.observer().mob_file(_table(), name))
-            inside = source.observer().store_file(_table(), name, _key("row"), position)
+                return _json(reads.mob_file(observer, at.table, name))
+            position = None if at.block is None else (at.part, at.block)
+            inside = observer.store_file(at.table, name, typed(at.row), position)
         for cell in inside["cells"]:  # as text, since JavaScript rounds numbers over 2**53
             cell["timestamp"] = str(cell["timestamp"])
         return _json(inside)
+
+    @app.get("/api/download")
+    def download() -> Response:
+        address = _given(values.Address)
+        with ExitStack() as stack:
+            observer = stack.enter_context(source.reading())
+            file, size, picture, name = values.download(observer.table(address.table), address)
+            stack.enter_context(file)
+            response = Response(
+                iter(partial(file.read, _CHUNK), b""),
+                headers=guards.INERT | {"Content-Length": str(size)},
+                mimetype=f"image/{picture}" if picture else "application/octet-stream",
+            )
+            response.headers.set("Content-Disposition", "attachment", filename=name)
+            response.call_on_close(stack.pop_all().close)
+        return response
 
     @app.post("/api/actions/<action>")
     def act(action: str) -> Response:
         if not isinstance(source, Playground):
             abort(403, "the inspector never writes to a folder")
-        if not request.is_json:  # which no form can send, and no other site without asking first
-            abort(415, "an action takes JSON")
         form = msgspec.json.decode(request.get_data(), type=Form)
         with source.lock:
             return _json(source.act(action, form))
@@ -86,28 +116,10 @@ def create_app(source: Source) -> Flask:
     return app
 
 
-def _refuse_other_sites() -> None:
-    host = request.headers.get("Host", "")
-    if not _LOOPBACK.fullmatch(host):
-        abort(403, "the inspector answers only to 127.0.0.1 and localhost")
-    foreign = request.headers.get("Origin", f"http://{host}") != f"http://{host}"
-    # An image or a script tag sends no Origin. A link to the page itself is harmless.
-    site = request.headers.get("Sec-Fetch-Site", "none")
-    if foreign or (site not in ("none", "same-origin") and request.path != "/"):
-        abort(403, "the inspector answers only its own page")
-
-
-def _with_headers(response: Response) -> Response:
-    response.headers.update(_HEADERS)
-    return response
-
-
-def _table() -> str:
-    return request.args.get("table", "")
-
-
-def _key(name: str) -> bytes:
-    return typed(request.args.get(name, ""))
+def _given(form: type[_T]) -> _T:
+    if request.method == "POST":
+        return msgspec.json.decode(request.get_data(), type=form, strict=False)
+    return msgspec.convert(request.args.to_dict(), form, strict=False)
 
 
 def _json(data: object, status: int = 200) -> Response:

@@ -13,15 +13,18 @@ from lsmkv._api import Table
 from lsmkv._arguments import counted
 from lsmkv._engine.internals import Change, MemoryFileSystem, Observer, Settings, open_folder
 from lsmkv._inspector import workloads
-from lsmkv._inspector.reads import SCAN_LIMIT
+from lsmkv._inspector.load import RecentLoad
+from lsmkv._inspector.query import Read
 from lsmkv._inspector.source import Source
-from lsmkv._inspector.text import Json, shown, typed
+from lsmkv._inspector.text import Json, amount, shown, typed
 from lsmkv._inspector.timeline import Timeline
-from lsmkv._inspector.workloads import TABLE, WORKLOADS
+from lsmkv._inspector.workloads import MOB_THRESHOLD, TABLE, WORKLOADS
 
 _PATH: Final = "/playground"
 _SETTINGS: Final = Settings(memstore_size=workloads.MEMSTORE_SIZE, background=False)
 _REPLAY_FRAMES: Final = 24
+_RECENT: Final = 30  # reads and writes. It is fewer rows than the half of a region that splits.
+_NAMED: Final = 3  # lost rows
 
 
 class Form(Struct, forbid_unknown_fields=True):
@@ -61,6 +64,7 @@ class Playground(Source):
         self._driver = workloads.Driver()
         self._syncs = True
         self.timeline = Timeline()
+        self.loads = {TABLE: RecentLoad(_RECENT)}
 
     def observer(self) -> Observer:
         return self._observer
@@ -104,43 +108,70 @@ class Playground(Source):
     # Writes
 
     def _put(self, form: Form) -> None:
-        row = typed(form.row)
-        self._table.put(row, {typed(form.column): typed(form.value)})
-        self._written()
-        why = "It is appended to the log, then added to its region's MemStore."
-        self._show_if_idle(f"Put {shown(row)}", why)
+        row, column, value = typed(form.row), typed(form.column), typed(form.value)
+        self._table.put(row, {column: value})
+        self._written(row)
+        title, size = f"Put {shown(row)}", amount(len(value))
+        if len(value) <= MOB_THRESHOLD:
+            why = "It is appended to the log, then added to its region's MemStore."
+            self._show_if_idle(title, why)
+        elif self._table.families()[column.partition(b":")[0].decode()].is_mob:
+            why = f"Its {size} go to a MOB file. The log and the MemStore get only a reference."
+            self._show("summary", title, why)
+        else:
+            why = (
+                f"Its {size} stay in the row, and every compaction will copy them. For a MOB "
+                f"value, put over {MOB_THRESHOLD} bytes in the family photo, such as in photo:face."
+            )
+            self._show("summary", title, why)
 
     def _delete(self, form: Form) -> None:
-        row = typed(form.row)
-        self._table.delete(row, [typed(form.column)] if form.column else None)
-        self._written()
+        row, column = typed(form.row), typed(form.column)
+        self._table.delete(row, [column] if column else None)
+        self._written(row)
+        what = f"{shown(column)} of {shown(row)}" if column else f"the row {shown(row)}"
         why = "A delete is a write: its marker hides older cells until a compaction drops them."
-        self._show_if_idle(f"Delete {shown(row)} {form.column[:40]}", why)
+        self._show_if_idle(f"Delete {what}", why + " The row's other columns stay." * bool(column))
 
     def _load(self, form: Form) -> None:
-        for _ in self._driver.burst(self._table, form.workload):
-            self._written()
+        for row in self._driver.burst(self._table, form.workload):
+            self._written(row.encode())
 
-    def _written(self) -> None:
+    def _written(self, row: bytes) -> None:
+        self.loads[TABLE].note_row(row)
         if self._syncs:
             self._observer.db.sync()
 
     def _set_syncs(self, form: Form) -> None:
         self._syncs = form.on
-        self._written()
+        if form.on:
+            self._observer.db.sync()
+            self._show("summary", "Each write is synced", "So is all that was in the log already.")
+        else:
+            self._show(
+                "summary", "Writes are not synced", "A power cut will lose those from now on."
+            )
 
     # Reads that count toward the load and the rates. `reads` shows their paths.
 
     def _get(self, form: Form) -> None:
         self._table.get(typed(form.row))
+        self.loads[TABLE].note_row(typed(form.row))
 
     def _scan(self, form: Form) -> None:
-        list(self._table.scan(typed(form.row) or None, typed(form.stop) or None, limit=SCAN_LIMIT))
+        list(self._table.scan(**Read(row=form.row, stop=form.stop).page_scan()))
 
     # Upkeep
 
     def _set_compacts(self, form: Form) -> None:
         self._table.alter(compaction_enabled=form.on)
+        if form.on:
+            title, why = "Auto-compact is on", "Files of a size are merged as they appear."
+        else:
+            title, why = "Auto-compact is off", "Files pile up until you press Compact."
+        if any(frame["note"]["kind"] == "flush" for frame in self._frames):
+            why += " As in HBase, changing an option flushed the MemStores, so no write is at risk."
+        self._show("summary", title, why)
 
     def _flush(self, form: Form) -> None:
         self._table.flush()
@@ -152,7 +183,14 @@ class Playground(Source):
 
     def _major(self, form: Form) -> None:
         self._table.compact(major=True)
-        self._show_if_idle("Nothing to compact", "There are no store files yet.")
+        regions = self._observer.picture(TABLE)["table"]["regions"]
+        if any(store["markers"] for region in regions for store in region["stores"]):
+            why = (
+                "A compaction reads only store files, and the delete markers are still in a "
+                "MemStore. So they stay, and so does what they hide."
+            )
+            self._show("summary", "Flush first", why)
+        self._show_if_idle("Nothing to compact", "There are no store files yet. Flush first.")
 
     def _split(self, form: Form) -> None:
         """The largest region that can be split, which need not be the largest of all."""
@@ -180,7 +218,7 @@ class Playground(Source):
         before = self._observer.picture(TABLE)
         self._disk = self._disk.after_power_cut()
         self._abandon()  # on the disk that was left behind
-        self._replay_slowly(before)
+        lost = self._replay_slowly(before)
 
         changes: list[Change] = []
         with self._observer.listening(changes.append):
@@ -189,29 +227,42 @@ class Playground(Source):
             self.timeline.add_change(change)
         self.timeline.measure(self._observer)
         why = "What was replayed is flushed to store files, and a new log begins."
-        self._show("recovery", "Recovered", why)
+        self._show("recovery", "Recovered", f"{why} {lost}".strip())
 
-    def _replay_slowly(self, before: Json) -> None:
-        """Recovery's own replay, on the disk as the cut left it, with a frame after each record."""
+    def _replay_slowly(self, before: Json) -> str:
+        """Recovery's own replay, with a frame after each record. Returns the loss, in words."""
         dark, *steps = self._observer.replay(self._disk, TABLE, _REPLAY_FRAMES)
-        kept = {record["seq"]: record["state"] for record in _records(dark)}
-        lost = [r for r in _records(before) if r["seq"] > max(kept, default=dark["replayed"])]
-        del dark["replayed"]
+        kept = {record["seq"]: record for record in _records(dark)}
+        end = max(kept, default=dark.pop("replayed"))
+        lost = [record for record in _records(before) if record["seq"] > end]
         for record in lost:
             record["state"] = "lost"
-        why = "The MemStores are gone. " + (
-            f"So {'is' if len(lost) == 1 else 'are'} {counted(len(lost), 'unsynced record')}."
-            if lost
-            else "Every write is in a store file or in the synced log."
+        loss = _loss(lost)
+        why = (
+            f"The MemStores are gone. {loss or 'Every write is in a store file or the synced log.'}"
         )
         self.timeline.add("cut", "Power cut", why)
-        self._show("cut", "Power cut", why, dark)["log"] = before["log"]
-
-        needed = [seq for seq, state in kept.items() if state != "flushed"]
+        # Each frame has the log as it was, so that the lost records stay in sight.
+        self._show("cut", "Power cut", why, dark | {"log": before["log"]})
+        needed = [seq for seq, record in kept.items() if record["state"] != "flushed"]
         for step in steps:
-            title = f"Replay record {needed.index(step['replayed']) + 1} of {len(needed)}"
-            why = "Each goes back into its MemStore. Those already flushed are skipped."
-            self._show("replay", title, why, step)
+            record = kept[step["replayed"]]
+            title = f"Replay record {needed.index(record['seq']) + 1} of {len(needed)}"
+            why = f"The {_write(record)} was synced, so it goes back into its MemStore."
+            self._show("replay", title, why, step | {"log": before["log"]})
+        return loss
+
+
+def _loss(lost: list[Json]) -> str:
+    if not lost:
+        return ""
+    more = f" and {counted(len(lost) - _NAMED, 'more write')}" * (len(lost) > _NAMED)
+    named = ", ".join(f"the {_write(record)}" for record in lost[:_NAMED])
+    return f"Lost, for want of a sync: {named}{more}."
+
+
+def _write(record: Json) -> str:
+    return f"{record['verb']} of “{shown(record['row'])}”"
 
 
 def _records(frame: Json) -> list[Json]:

@@ -1,29 +1,48 @@
-"""A get or a scan for the page: the path that it took, and what it returned."""
+"""For the engine view: the path that a read takes, and which MOB values it can still reach."""
 
+from collections.abc import Iterable
 from itertools import islice
-from typing import Any, Final
+from typing import Final
 
 from lsmkv._engine.internals import Observer
-from lsmkv._inspector.text import Json, unescaped
+from lsmkv._inspector.query import Read
+from lsmkv._inspector.text import Json, typed
+from lsmkv._model import ALL_VERSIONS, Row
+from lsmkv.filters import KeyOnlyFilter
 
-SCAN_LIMIT: Final = 20
 _MAX_CELLS: Final = 60
 
 
-def get(observer: Observer, table: str, row: bytes) -> Json:
-    path = observer.path(table, row)  # first, or it would always find the cache warm
-    return path | _cells([(row, observer.table(table).get(row))])
+def get(observer: Observer, read: Read) -> Json:
+    row, selection = typed(read.row), read.selection()
+    path = observer.path(read.table, row, **selection)  # first, or it would find the cache warm
+    # To a read, a delete marker is a row like any other. The page tells them apart.
+    path["holdings"] = observer.holdings(read.table, row)
+    return path | _answer([(row, observer.table(read.table).get(row, **selection))])
 
 
-def scan(observer: Observer, table: str, start: bytes, stop: bytes, filter: str) -> Json:
-    bounds: dict[str, Any] = {"start": start or None, "stop": stop or None, "limit": SCAN_LIMIT}
-    if filter.strip():
-        bounds["filter"] = unescaped(filter)
-    path = observer.path(table, **bounds)
-    return path | _cells(list(observer.table(table).scan(**bounds))) | {"limit": SCAN_LIMIT}
+def scan(observer: Observer, read: Read) -> Json:
+    scan = read.page_scan()
+    path = observer.path(read.table, **scan) | {"limit": read.limit}
+    return path | _answer(observer.table(read.table).scan(**scan) if read.answer else ())
 
 
-def _cells(rows: list[tuple[bytes, dict[bytes, bytes]]]) -> Json:
+def mob_file(observer: Observer, table: str, name: str) -> Json:
+    """Each value is `live`, `hidden` from reads though a cell still refers to it, or `dead`."""
+    inside, handle = observer.mob_file(table, name), observer.table(table)
+    for value in inside["values"]:
+        if cell := value["cell"]:
+            visible = handle.cells(
+                cell["row"], [cell["column"]], versions=ALL_VERSIONS, filter=KeyOnlyFilter()
+            )
+            timestamps = {each.timestamp for each in visible}
+            value["state"] = "live" if cell["timestamp"] in timestamps else "hidden"
+        else:
+            value["state"] = "dead" if inside["searched"] else None
+    return inside
+
+
+def _answer(rows: Iterable[tuple[bytes, Row]]) -> Json:
     cells = (
         {"row": row, "column": column, "value": value, "size": len(value)}
         for row, data in rows

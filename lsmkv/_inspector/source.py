@@ -2,19 +2,25 @@
 
 import threading
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from uuid import uuid4
 
 from lsmkv._engine.internals import Observer
-from lsmkv._inspector.text import Json
+from lsmkv._inspector import sql
+from lsmkv._inspector.load import RecentLoad
+from lsmkv._inspector.text import Json, spelled, told_apart
 from lsmkv._inspector.timeline import Timeline
 
 
 class Source(ABC):
-    """Callers of all but `close` hold `lock`, so a request sees the database standing still."""
+    """Callers of all but `reading` and `close` hold `lock`, so the database stands still."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.timeline = Timeline()
+        self.loads: dict[str, RecentLoad] = {}  # by table
+        self.readers = 0
         self.touch()
 
     def touch(self) -> None:
@@ -23,7 +29,7 @@ class Source(ABC):
 
     @abstractmethod
     def observer(self) -> Observer:
-        """The database, reasonably up to date."""
+        """Of the database, reasonably up to date."""
 
     @abstractmethod
     def about(self) -> Json:
@@ -32,7 +38,26 @@ class Source(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
-    def frame(self, drawn: Json) -> Json:
-        """All that the page shows at one moment, given the observer's picture."""
-        past = self.timeline.of(drawn["table"]["name"] if drawn["table"] else "")
-        return {"version": self.version, **self.about(), **drawn, **past}
+    @contextmanager
+    def reading(self) -> Iterator[Observer]:
+        """For a read that may take long. It keeps the database open, and holds nobody up."""
+        with self.lock:
+            observer = self.observer()
+            self.readers += 1
+        try:
+            yield observer
+        finally:
+            with self.lock:
+                self.readers -= 1
+
+    def frame(self, picture: Json) -> Json:
+        """All that the engine view shows at one moment, given the observer's picture."""
+        name = picture["table"]["name"] if picture["table"] else ""
+        if name:
+            regions = picture["table"]["regions"]
+            self.loads.get(name, RecentLoad()).mark(regions)
+            headings = told_apart([spelled(region["start"]) for region in regions[1:]])
+            for region, heading in zip(regions, [("", ""), *headings]):
+                region["heading"] = heading
+        about = {"version": self.version, "hasSql": sql.is_installed(), **self.about()}
+        return about | picture | self.timeline.of(name)

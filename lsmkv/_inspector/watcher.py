@@ -10,11 +10,13 @@ from typing import Final
 
 from lsmkv._engine.internals import Observer, Settings, open_folder
 from lsmkv._errors import Error
+from lsmkv._inspector.load import RecentLoad
 from lsmkv._inspector.source import Source
 from lsmkv._inspector.text import Json
 from lsmkv._inspector.timeline import Timeline
 
 _SETTINGS: Final = Settings(read_only=True, block_cache_size=32 << 20)
+_RECENT: Final = 20.0  # seconds for which load counts as recent
 
 
 class Watcher(Source):
@@ -42,6 +44,8 @@ class Watcher(Source):
         else:
             return self._observer
         self._note_changes(self._observer)
+        if [load for load in self.loads.values() if load.forget(before=started - _RECENT)]:
+            self.touch()
         # After each flush a look replays the log, which must not take the CPU from the writer.
         self._asked = time.monotonic()
         self._next_look = self._asked + self._pause * (self._asked - started)
@@ -52,7 +56,7 @@ class Watcher(Source):
             observer.db.refresh()
         except Error:  # the folder may have been deleted and made anew, so its past is void too
             self._let_go()
-            self.timeline, self._structure, self._seen = Timeline(), None, None
+            self.timeline, self._structure = Timeline(), None
             return Observer(open_folder(self._path, _SETTINGS))
         return observer
 
@@ -63,18 +67,27 @@ class Watcher(Source):
             self.timeline.add_change(change)
         self._structure, self._seen = observer.structure(), seen
         self.timeline.measure(observer)
+        self._note_load(observer)
         self.touch()
+
+    def _note_load(self, observer: Observer) -> None:
+        db = observer.db
+        enabled = filter(db.is_table_enabled, db.tables())
+        self.loads = {name: self.loads.get(name) or RecentLoad() for name in enabled}
+        for name, load in self.loads.items():
+            load.note_counters(db.table(name).regions(), time.monotonic())
 
     def _let_go_when_idle(self) -> None:
         while not self._closed.wait(self._patience / 2):
             with self.lock:
-                if time.monotonic() - self._asked > self._patience:
+                if not self.readers and time.monotonic() - self._asked > self._patience:
                     self._let_go()
 
     def _let_go(self) -> None:
         if self._observer is not None:
             self._observer.db.close()
             self._observer = None
+        self.loads, self._seen = {}, None  # there is no telling when the next gains came
 
     def close(self) -> None:
         self._closed.set()

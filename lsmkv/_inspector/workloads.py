@@ -9,6 +9,7 @@ from lsmkv._api import Database, Table
 
 TABLE: Final = "people"
 MEMSTORE_SIZE: Final = 64 << 10
+MOB_THRESHOLD: Final = 200
 
 _NAMES: Final = "ada ben cai dev eva fay gus hal ida jon kim leo mia ned ola pia raj sam tom uma"
 _CITIES: Final = "Accra Bergen Cusco Delhi Evora Fez Graz Hanoi Izmir Jaipur Kyoto Lima"
@@ -20,7 +21,7 @@ def create_table(db: Database) -> None:
     plain: dict[str, Any] = {"blocksize": 1 << 10, "compression": "none"}
     families = {
         "info": {**plain, "versions": 2},
-        "photo": {**plain, "is_mob": True, "mob_threshold": 200},
+        "photo": {**plain, "is_mob": True, "mob_threshold": MOB_THRESHOLD},
     }
     db.create_table(TABLE, families, memstore_flushsize=8 << 10, max_filesize=14 << 10)
 
@@ -34,32 +35,38 @@ def _profile(random: Random) -> dict[str, str]:
     return {"info:city": random.choice(_CITIES.split()), "info:likes": likes}
 
 
-def _scattered(table: Table, random: Random, step: int) -> None:
-    table.put(_person(random, 100), _profile(random))
+def _scattered(table: Table, random: Random, step: int) -> str:
+    table.put(row := _person(random, 100), _profile(random))
+    return row
 
 
-def _rising(table: Table, random: Random, step: int) -> None:
-    table.put(f"visit{step:05}", _profile(random))
+def _rising(table: Table, random: Random, step: int) -> str:
+    table.put(row := f"visit{step:05}", _profile(random))
+    return row
 
 
-def _churn(table: Table, random: Random, step: int) -> None:
+def _churn(table: Table, random: Random, step: int) -> str:
     if random.random() < 0.25:
-        table.delete(_person(random, 2), ["info"])
+        table.delete(row := _person(random, 2), ["info"])
     else:
-        table.put(_person(random, 2), _profile(random))
+        table.put(row := _person(random, 2), _profile(random))
+    return row
 
 
-def _photos(table: Table, random: Random, step: int) -> None:
-    table.put(_person(random, 1), {"photo:face": random.randbytes(random.randint(900, 1500))})
+def _photos(table: Table, random: Random, step: int) -> str:
+    row = _person(random, 1)
+    table.put(row, {"photo:face": random.randbytes(random.randint(900, 1500))})
+    return row
 
 
-def _gets(table: Table, random: Random, step: int) -> None:
-    table.get(_person(random, 100), "info")
+def _gets(table: Table, random: Random, step: int) -> str:
+    table.get(row := _person(random, 100), "info")
+    return row
 
 
 class Workload(NamedTuple):
     title: str
-    step: Callable[[Table, Random, int], None]
+    step: Callable[[Table, Random, int], str]  # returns the row that it touched
     burst: int  # steps between two pictures
 
 
@@ -79,10 +86,9 @@ class Driver:
         self._random = Random(7)
         self._steps: Iterator[int] = itertools.count()
 
-    def burst(self, table: Table, name: str) -> Iterator[None]:
-        """Yields after each step."""
+    def burst(self, table: Table, name: str) -> Iterator[str]:
+        """Yields each step's row, after the step."""
         if name not in WORKLOADS:
             raise ValueError(f"there is no workload {name!r}; choose from {', '.join(WORKLOADS)}")
         for _ in range(WORKLOADS[name].burst):
-            WORKLOADS[name].step(table, self._random, next(self._steps))
-            yield
+            yield WORKLOADS[name].step(table, self._random, next(self._steps))

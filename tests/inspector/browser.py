@@ -19,10 +19,10 @@ FLAGS = [
 
 
 @contextmanager
-def serving(source):
+def serving(source, port=0):
     """Yields the page's address."""
     with closing(source):
-        server = listen(source, 0)
+        server = listen(source, port)
         thread = threading.Thread(target=server.serve_forever, args=(0.05,))
         thread.start()
         try:
@@ -47,7 +47,46 @@ def chromium():
 
 def settle(page):
     """Until the page has shown the last frame of every action."""
-    page.wait_for_selector("body[aria-busy=false]")
+    page.wait_for_selector("body:not([aria-busy=true])")
+
+
+def type_in(page, box, text):
+    """With the mouse and real keys. `page.fill` sends none, so it passes a box that takes none."""
+    page.click(box)
+    page.keyboard.press("ControlOrMeta+a")
+    page.keyboard.press("Backspace")
+    page.keyboard.type(text)
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+    settle(page)
+
+
+def put(page, row, value=None, column=None):
+    """In the playground. A box that is not given keeps what it has."""
+    for box, text in {"#row": row, "#column": column, "#value": value}.items():
+        if text is not None and len(text) > 100:  # nobody types that much
+            type_in(page, box, text[0])
+            page.keyboard.insert_text(text[1:])
+        elif text is not None:
+            type_in(page, box, text)
+    press(page, "Put")
+
+
+def flushed(page, *rows):
+    for row in rows:
+        put(page, row)
+    press(page, "Flush")
+
+
+def overflowing(page, selectors):
+    return page.eval_on_selector_all(
+        selectors,
+        """nodes => nodes.filter((n) => n.scrollWidth > n.clientWidth + 1
+            || (innerWidth > 860 && n.scrollHeight > n.clientHeight + 1))
+            .map((n) => n.id || n.tagName)""",
+    )
 
 
 def run(playground, workload, bursts):

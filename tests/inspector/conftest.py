@@ -1,11 +1,14 @@
 from contextlib import ExitStack, closing
+from io import BytesIO
 
 import pytest
+from PIL import Image
 
 import lsmkv
 from lsmkv._inspector.app import create_app
 from lsmkv._inspector.playground import Playground
 from lsmkv._inspector.watcher import Watcher
+from tests.inspector.browser import chromium, serving
 
 
 class Client:
@@ -36,6 +39,11 @@ def files_of(frame):
     return [f for r in frame["table"]["regions"] for s in r["stores"] for f in s["files"]]
 
 
+def picture(format="PNG"):
+    Image.new("RGB", (40, 30), "teal").save(file := BytesIO(), format)
+    return file.getvalue()
+
+
 @pytest.fixture
 def play():
     with closing(Playground()) as playground:
@@ -64,3 +72,56 @@ def crowded(tmp_path_factory):
             table.put_many((b"%02d-%d" % (n, turn), {"a:x": "v" * n}) for n in range(100))
             table.flush()
         yield db
+
+
+# In the browser. Any script error, breach of the page's policy or outside request fails a test.
+
+
+@pytest.fixture(scope="session")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture(scope="session")
+def expect():
+    from playwright.sync_api import expect
+
+    expect.set_options(timeout=20_000)
+    return expect
+
+
+@pytest.fixture
+def visit(browser):
+    """`visit(source, place)` serves it and opens its page."""
+    tab = browser.new_page(
+        viewport={"width": 1366, "height": 768},
+        permissions=["clipboard-read", "clipboard-write"],
+        reduced_motion="reduce",
+    )
+    problems = []
+    tab.on("pageerror", lambda error: problems.append(error))
+    tab.on("console", lambda said: "status of 400" in said.text or problems.append(said.text))
+    tab.on("request", lambda r: r.url.startswith("http://127.0.0.1:") or problems.append(r.url))
+    with ExitStack() as stack:
+
+        def visit(source, place=""):
+            tab.goto(f"{stack.enter_context(serving(source))}#{place}")
+            tab.wait_for_selector("body[data-view]")
+            return tab
+
+        yield visit
+        found = list(problems)  # before the server goes
+        tab.close()
+    assert found == []
+
+
+@pytest.fixture
+def page(visit):
+    return visit(Playground())
+
+
+@pytest.fixture
+def browse(visit, db):
+    """`browse(place)` opens the page of the `db` fixture's folder."""
+    return lambda place="": visit(Watcher(db.engine.folder.path, pause=0), place)

@@ -75,6 +75,25 @@ def test_the_timeline_tells_what_can_be_seen_from_outside(db, watch):
     assert client.ask("state")["timeline"][0]["title"] == "Drop table t"
 
 
+def test_a_hot_spot_is_of_recent_load_alone(db, watch, monkeypatch):
+    table = db.create_table("t", ["a"], splits=["m"])
+    flushed(table, *(f"a{n}" for n in range(100)))
+    client = watch(db)
+
+    def hot():
+        return [region["hot"] for region in client.ask("state")["table"]["regions"]]
+
+    assert hot() == [False, False]
+    flushed(table, *(f"x{n:02}" for n in range(50)))
+    assert hot() == [False, True]
+    table.split("x25")
+    flushed(table, "y1", "y2")
+    assert hot() == [False, False, True]
+    seen = client.ask("state")["version"]
+    monkeypatch.setattr("lsmkv._inspector.watcher._RECENT", 0)
+    assert client.ask("state", seen=seen) and hot() == [False, False, False]
+
+
 def test_old_files_go_once_the_page_has_moved_on(db, watch):
     table = db.create_table("t", ["a"])
     flushed(table, "a")

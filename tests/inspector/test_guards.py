@@ -27,7 +27,7 @@ PUT = {"row": "a", "column": "info:a"}
     ids=str,
 )
 def test_other_sites_are_refused(play, headers):
-    for path in ("/api/state", "/api/scan?table=people", "/static/main.js"):
+    for path in ("/api/state", "/api/scan?table=people", "/api/download", "/static/main.js"):
         response = play.http.get(path, headers=headers)
         assert (response.status_code, list(response.json)) == (403, ["error"])
     assert play.http.post("/api/actions/put", json=PUT, headers=headers).status_code == 403
@@ -50,6 +50,7 @@ def test_a_link_opens_the_page_and_nothing_may_frame_it(play):
 
 def test_a_form_or_a_link_cannot_act(play):
     assert play.http.post("/api/actions/reset", data="{}").status_code == 415
+    assert play.http.post("/api/rows", data='{"table": "people"}').status_code == 415
     assert play.http.get("/api/actions/reset").status_code == 405
 
 
@@ -59,6 +60,6 @@ def test_only_the_tables_files_can_be_opened(play):
 
 
 def test_the_page_needs_no_network_and_builds_no_markup():
-    text = "".join(path.read_text() for path in STATIC.iterdir())
+    text = "".join(path.read_text() for path in STATIC.rglob("*.*"))
     assert set(re.findall(r"https?://[^\"' ]+", text)) == {"http://www.w3.org/2000/svg"}
     assert not re.search(r"innerHTML|outerHTML|insertAdjacentHTML|document\.write|eval\(", text)

@@ -30,7 +30,7 @@ def test_every_byte_can_be_typed_as_it_is_shown(play):
         assert typed(shown(bytes([byte]) + b"x41")) == bytes([byte]) + b"x41"
     play.put(r"k\x00\xff", "é")
     assert play.source.observer().db.table("people").get(b"k\0\xff") == {b"info:city": "é".encode()}
-    assert play.rows() == {r"k\x00\xFF": r"\xC3\xA9"}
+    assert play.rows() == {r"k\x00\xFF": "é"}
 
 
 def test_a_put_goes_to_the_log_and_the_memstore_and_a_flush_to_a_file(play):
@@ -89,7 +89,10 @@ def test_a_power_cut_loses_only_what_was_not_synced_and_replays_the_rest(play):
     assert records(play.put("d")[-1])[-1] == ("d", "unsynced")
     frames = play.act("cut")
     assert kinds(frames) == ["cut", "replay", "replay", "recovery"]
-    assert records(frames[0]) == [("b", "synced"), ("c", "synced"), ("d", "lost")]
+    for frame in frames[:3]:
+        assert records(frame) == [("b", "synced"), ("c", "synced"), ("d", "lost")]
+    told = [frame["note"]["why"] for frame in frames[:4]]
+    assert all(f"put of “{row}”" in why for row, why in zip("dbcd", told))
     assert [in_memory(frame) for frame in frames] == [0, 1, 2, 0, 0]
     assert [entry["kind"] for entry in frames[-1]["timeline"][:3]] == ["recovery", "flush", "cut"]
     assert play.rows() == {"a": "A", "b": "x", "c": "x"}
@@ -122,11 +125,13 @@ def test_a_mob_file_shows_its_live_share_and_its_values(play):
     for row in "abcd":
         frame = play.put(row, row * 500, "photo:face")[-1]
     assert [mob["live"] for mob in frame["table"]["mobs"]] == [1]
-    play.act("delete", row="a")
+    (mob,) = play.act("delete", row="a")[-1]["table"]["mobs"]
+    assert play.ask(f"files/{mob['name']}")["values"][0]["state"] == "hidden"
     frame = play.act("flush")[-1]
     (mob,) = frame["table"]["mobs"]
     assert mob["live"] == 0.75
     values = play.ask(f"files/{mob['name']}")["values"]
+    assert [value["state"] for value in values] == ["dead", "live", "live", "live"]
     assert [(value["starts_with"][0], value["size"]) for value in values] == [
         (row, 500) for row in "abcd"
     ]
@@ -165,6 +170,37 @@ def test_a_read_reports_its_path_and_counts_only_when_it_is_asked_for(play):
     assert (drawn["id"], drawn["reads"]) == (region["id"], 0)
     assert play.act("get", row="m")[-1]["table"]["regions"][0]["reads"] == 1
     assert [cell["row"] for cell in play.ask("scan", row="b", stop="y")["answer"]] == ["m", "x"]
+
+
+def hot_spots(frame):
+    return [region["hot"] for region in frame["table"]["regions"]]
+
+
+@pytest.mark.parametrize("scattered", [0, 33])
+def test_rising_keys_keep_the_last_region_hot_through_its_splits(play, scattered):
+    for _ in range(scattered):
+        assert not any(hot_spots(play.act("load", workload="scattered")[-1]))
+    seen = [hot_spots(play.act("load", workload="rising")[-1]) for _ in range(60)]
+    assert len(seen[-1]) > len(seen[6]) and seen[-1] == hot_spots(play.ask("state"))
+    assert all(hot == [False] * (len(hot) - 1) + [True] for hot in seen[6:] if len(hot) > 1)
+
+
+def test_a_split_passes_over_a_large_region_of_one_row(play):
+    play.put("a", "v" * 600)
+    flushed(play, *"bcdef")
+    for regions in range(2, 7):
+        assert len(play.act("split")[-1]["table"]["regions"]) == regions
+    assert "no region has more than one" in play.act("split")[0]["note"]["why"]
+
+
+def test_a_major_compaction_speaks_only_of_markers_that_it_reaches(play):
+    flushed(play, "a")
+    store = play.act("delete", row="a")[-1]["table"]["regions"][0]["stores"][0]
+    assert (store["markers"], store["latest"]) == (1, [{"row": "a", "marker": True}])
+    notes = [frame["note"] for frame in play.act("major")[:-1]]
+    assert notes[-1]["title"] == "Flush first" and not any("can go" in n["why"] for n in notes)
+    play.act("flush")
+    assert "1 delete marker can go" in play.act("major")[0]["note"]["why"]
 
 
 def test_an_unchanged_state_is_not_sent_again(play):

@@ -1,5 +1,7 @@
 // Building the page. Strings only ever become text nodes or attribute values, never markup.
 
+import { linkTo } from "./route.js";
+
 export const byId = (id) => document.getElementById(id);
 
 /** `el("li.flush", "text", child)`. Children that are null or false are left out. */
@@ -15,6 +17,28 @@ export function svg(tag, attributes, ...children) {
   const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
   node.append(...children);
+  return node;
+}
+
+export const button = (title, onclick) => Object.assign(el("button", title), { type: "button", onclick });
+
+export const link = (place, ...children) => Object.assign(el("a", ...children), { href: linkTo(place) });
+
+/** With no place it leads nowhere, but can keep the focus. */
+export function setLink(node, place) {
+  if (place) node.href = linkTo(place);
+  else node.removeAttribute("href");
+  node.tabIndex = place ? 0 : -1;
+  node.ariaDisabled = !place;
+}
+
+export const setCurrent = (node, isCurrent) => (node.ariaCurrent = isCurrent ? "page" : null);
+
+export function copyButton(title, textOf) {
+  const node = button(title, async () => {
+    node.textContent = await navigator.clipboard.writeText(textOf()).then(() => "Copied", () => "Not allowed");
+    setTimeout(() => (node.textContent = title), 1500);
+  });
   return node;
 }
 

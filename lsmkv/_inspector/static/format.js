@@ -15,5 +15,8 @@ export const times = (ratio) => (ratio === null ? "–" : ratio === Infinity ? "
 export const sum = (amounts) => amounts.reduce((total, amount) => total + amount, 0);
 export const most = (amounts, floor) => amounts.reduce((a, b) => Math.max(a, b), floor);
 
+/** A timestamp as a date. One that is too small or large to be of a clock has none. */
+export const moment = (ms) => (ms > 1e11 && ms < 1e14 ? `${new Date(Number(ms)).toISOString().slice(0, 19).replace("T", " ")} UTC` : "");
+
 /** "#12" for "000012.hfile". */
 export const short = (name) => `#${parseInt(name, 10)}`;

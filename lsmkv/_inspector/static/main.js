@@ -1,164 +1,76 @@
-// Wires the controls to the server, and each frame that it sends to the modules that draw.
+// Shows the view that the URL names, and keeps it told of the database's state.
+//
+// A view has `show(place, asked)`, `follow(state)` and `leave()`.
 
-import { ask } from "./api.js";
-import { drawCharts } from "./charts.js";
-import { byId, setOptions } from "./dom.js";
-import { openFile } from "./file.js";
-import { drawLog } from "./log.js";
-import { drawMobs } from "./mobs.js";
-import { isAboutRead, showError, showNote } from "./note.js";
-import { Player } from "./player.js";
-import { endRead, readKind, repeatRead, startRead } from "./read.js";
-import { drawRegions } from "./regions.js";
-import { drawTimeline } from "./timeline.js";
+import { askState } from "./api.js";
+import { rowView } from "./data/row.js";
+import { rowsView } from "./data/rows.js";
+import { sqlView } from "./data/sql.js";
+import { drawTableList, tablesView } from "./data/tables.js";
+import { byId, setCurrent } from "./dom.js";
+import { engineView, isPlaying, onPlayed } from "./engine/engine.js";
+import { here, linkTo, onMove } from "./route.js";
 
 const POLL = 700; // ms
-const TYPING = 150;
-const WELCOME = {
-  playground: ["A real database with tiny thresholds.", "Put a row or run a workload, then type a key or click a file."],
-  empty: ["The database has no tables.", "They will appear here when its writer creates them."],
-  folder: ["Watching, read-only.", "Type a row key to see the path of its read, or click a file."],
-};
+const VIEWS = { tables: tablesView, rows: rowsView, row: rowView, sql: sqlView, engine: engineView };
 
-let shown = null; // the frame on the screen
-let readAt = null; // the contents that the read on show was of
+let state = null; // the server's latest
+let stateOf = null; // the table that it was asked about
+let name = null; // of the view on show
 let requests = 0; // goes up with anything that makes a poll under way out of date
 
-const valueOf = (id) => byId(id).value;
+const tabOf = (view) => (view === "engine" || view === "sql" ? view : "data");
 
-function welcome() {
-  const [title, why] = WELCOME[shown.table ? shown.mode : "empty"];
-  showNote({ kind: "summary", title, why });
+function move(place, asked) {
+  if (!state) return;
+  const home = state.mode === "playground" ? "engine" : "tables";
+  const [from, to] = [name, Object.hasOwn(VIEWS, place.view) ? place.view : home];
+  if (from !== to) VIEWS[from]?.leave();
+  document.body.dataset.view = name = to;
+  byId("data").hidden = to === "engine";
+  const section = (view) => byId(view === "engine" ? view : `${view}-view`);
+  for (const view of Object.keys(VIEWS)) section(view).hidden = view !== to;
+  document.title = [place.table, to === "tables" ? null : to, "lsmkv"].filter(Boolean).join(" · ");
+
+  // Each tab leads to the table in hand, and SQL back to its last statement.
+  const table = to === "engine" && (place.table ?? state.table?.name);
+  byId("data-tab").href = linkTo(table ? { view: "rows", table } : { view: "tables" });
+  byId("engine-tab").href = linkTo({ view: "engine", table: place.table });
+  if (to === "sql") byId("sql-tab").href = linkTo(place);
+  for (const tab of ["data", "sql", "engine"]) setCurrent(byId(`${tab}-tab`), tab === tabOf(to));
+  drawTableList(state.tables, to, place.table);
+
+  // Reads of the playground cost nothing, so there a view never comes back outdated.
+  VIEWS[to].show(place, asked || (from === "engine" && to !== from && state.mode === "playground"), state);
+  if (from && from !== to && !document.activeElement.checkVisibility?.()) section(to).focus();
+  if ((place.table ?? "") !== stateOf) refresh();
 }
-
-function draw(frame) {
-  const first = shown === null || shown.table?.name !== frame.table?.name;
-  if (first) endRead(); // it was of another table
-  shown = frame;
-  document.body.dataset.mode = frame.mode;
-  document.body.dataset.moment = frame.note?.kind ?? "";
-  byId("where").textContent = frame.path ?? "playground";
-  setOptions(byId("table"), frame.tables.map((name) => [name, name]));
-  setOptions(byId("workload"), Object.entries(frame.workloads ?? {}));
-  byId("table").value = frame.table?.name ?? "";
-  byId("syncs").checked = frame.syncs;
-  byId("compacts").checked = frame.table?.compacts;
-
-  if (frame.note) showNote(frame.note);
-  else if (first) welcome();
-  drawLog(frame.log, frame.replayed);
-  drawRegions(frame.table);
-  drawMobs(frame.table);
-  drawCharts(frame);
-  drawTimeline(frame.timeline);
-}
-
-const player = new Player(draw, () => {
-  requests += 1;
-  document.body.ariaBusy = player.busy;
-  byId("run").textContent = player.running ? "Pause" : "Run";
-  if (!player.busy) followChanges();
-});
 
 async function refresh() {
-  const [mine, table] = [++requests, valueOf("table")];
-  const seen = shown && table === (shown.table?.name ?? "") ? shown.version : "";
-  const frame = await ask("state", { table, seen });
-  if (!frame || mine !== requests) return;
-  draw(frame);
-  await followChanges();
+  const [mine, table, asked] = [++requests, here().table ?? "", performance.now()];
+  const news = await askState(table, table === stateOf ? state.version : "").catch((error) => error);
+  if (mine !== requests) return;
+  byId("trouble").hidden = !(news instanceof Error);
+  if (news instanceof Error) return void (byId("trouble").textContent = news.message);
+  const first = state === null;
+  [state, stateOf] = [news ?? state, table];
+  state.asked = asked;
+  document.body.dataset.mode = state.mode;
+  byId("where").textContent = state.path ?? "playground";
+  byId("sql-tab").hidden = !state.hasSql;
+  if (first) return move(here(), false);
+  if (news) drawTableList(state.tables, name, here().table);
+  VIEWS[name].follow(state);
 }
 
-async function poll(failed = false) {
-  try {
-    if (!player.busy && !document.hidden) {
-      await refresh();
-      if (failed) welcome();
-      failed = false;
-    }
-  } catch (error) {
-    showError(error);
-    failed = true;
-  }
-  setTimeout(poll, POLL, failed);
+async function poll() {
+  if (!isPlaying() && !document.hidden) await refresh();
+  setTimeout(poll, POLL);
 }
 
-// Reads
-
-let typing;
-
-function followChanges() {
-  if (readAt === shown.contents) return;
-  readAt = shown.contents;
-  // In a real table a filtered scan may read everything, so it runs only when it is asked for.
-  if (shown.mode === "playground" || readKind() === "get") return repeatRead();
-}
-
-function closeRead() {
-  endRead();
-  if (isAboutRead()) welcome();
-}
-
-/** One that was asked for, and not only typed, also counts toward the playground's figures. */
-async function read(kind, asked = true) {
-  clearTimeout(typing);
-  if (!shown?.table || (kind === "get" && !valueOf("row"))) return closeRead();
-  const [row, stop, filter] = ["row", "stop", "filter"].map(valueOf);
-  readAt = shown.contents;
-  const succeeded = await startRead(kind, { table: shown.table.name, row, stop, filter });
-  if (succeeded && asked && shown.mode === "playground") player.perform(kind, { row, stop });
-}
-
-// A listener, because an `onkeydown` handler that returns false cancels the key.
-function onEnter(id, action) {
-  byId(id).addEventListener("keydown", ({ key }) => key === "Enter" && action());
-}
-
-byId("row").oninput = () => {
-  clearTimeout(typing);
-  typing = setTimeout(read, TYPING, "get", false);
-};
-onEnter("row", () => read("get"));
-for (const id of ["stop", "filter"]) onEnter(id, () => read("scan"));
-byId("get").onclick = () => (valueOf("row") ? read("get") : byId("row").focus());
-byId("scan").onclick = () => read("scan");
-byId("read-close").onclick = closeRead;
-byId("table").onchange = () => {
-  endRead();
-  refresh().catch(showError);
-};
-
-// Files
-
-document.querySelector("main").onclick = ({ target }) => {
-  const name = target.closest("[data-file]")?.dataset.file;
-  if (name) openFile(name, { table: shown.table.name, row: readKind() ? valueOf("row") : "" });
-};
-byId("file-close").onclick = () => byId("file").close();
-
-// The playground
-
-function perform(action) {
-  clearTimeout(typing);
-  const isWrite = action === "put" || action === "delete";
-  if (!isWrite) closeRead();
-  else if (!valueOf("row")) byId("row").focus();
-  if (action === "cut" || action === "reset") player.stop();
-  const form = isWrite ? { row: valueOf("row"), column: valueOf("column"), value: valueOf("value") } : {};
-  player.perform(action, form).then(() => action === "reset" && welcome());
-}
-
-for (const button of document.querySelectorAll("[data-action]")) {
-  button.onclick = () => perform(button.dataset.action);
-}
-for (const id of ["syncs", "compacts"]) {
-  byId(id).onchange = () => player.perform(`set-${id}`, { on: byId(id).checked });
-}
-onEnter("value", () => perform("put"));
-byId("run").onclick = () => {
-  closeRead();
-  if (player.running) player.stop();
-  else player.start(() => valueOf("workload"));
-};
-
+onPlayed((frame) => {
+  requests += 1;
+  if (frame) state = frame;
+});
+onMove(move);
 poll();

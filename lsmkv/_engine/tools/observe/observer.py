@@ -52,6 +52,10 @@ class Observer:
         """Changes whenever a read's answer or its path may have."""
         return _contents(self._engine)
 
+    def version(self, table: str) -> str:
+        """As `contents`, for one table."""
+        return picture.version(self._engine.view(self._slot(table)))
+
     def store_file(self, table: str, name: str, row: bytes, at: tuple[int, int] | None) -> Json:
         return files.store_file(self._engine.view(self._slot(table)), name, row, at)
 

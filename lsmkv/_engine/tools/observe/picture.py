@@ -4,6 +4,7 @@ from collections import Counter
 from itertools import islice
 from typing import Final
 
+from msgspec import msgpack
 from xxhash import xxh3_64_hexdigest
 
 from lsmkv._engine.state.view import Region, TableView
@@ -15,6 +16,7 @@ from lsmkv._engine.tools import stats
 from lsmkv._engine.tools.observe.contents import Json, Reference, in_memstore
 
 _LATEST: Final = 4  # rows of a MemStore
+_MAX_SEARCHED: Final = 200  # rows of a MemStore, for its markers
 
 
 def region_id(start: bytes) -> str:
@@ -22,11 +24,18 @@ def region_id(start: bytes) -> str:
     return xxh3_64_hexdigest(start)
 
 
+def version(view: TableView) -> str:
+    """Changes whenever the table's rows or files do, and not with another table's."""
+    written = [region.load.writes for region in view.regions], [s.memory for s in view.stores()]
+    return xxh3_64_hexdigest(msgpack.encode((view.meta, written)))
+
+
 def table(view: TableView) -> Json:
     figures = stats.table_stats(view)
     del figures["regions"], figures["families"]
     return {
         "name": view.meta.name,
+        "version": version(view),
         "flushSize": view.flushsize,
         "splitSize": view.meta.options.max_filesize,
         "compacts": view.meta.options.compaction_enabled,
@@ -54,12 +63,20 @@ def _store(store: Store) -> Json:
         "family": store.family.name.decode(),
         "fill": store.memory + store.memstore.mob_bytes,  # what the flush size is compared with
         "rows": sum(len(memstore.rows) for memstore in store.memstores),
+        "markers": _markers(store),
         "latest": [
             {"row": row, "marker": any(c.is_marker for c in in_memstore(store.memstore, [row]))}
             for row in islice(reversed(store.memstore.rows), _LATEST)
         ],
         "files": list(map(_file, reversed(store.meta.files))),
     }
+
+
+def _markers(store: Store) -> int | None:
+    """The MemStore's rows that hold a delete marker. None if it has too many rows to search."""
+    if len(store.memstore.rows) > _MAX_SEARCHED:
+        return None
+    return len({cell.row for cell in in_memstore(store.memstore) if cell.is_marker})
 
 
 def _file(meta: FileMeta) -> Json:

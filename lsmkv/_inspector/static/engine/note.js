@@ -1,6 +1,6 @@
 // The one line that says what is happening.
 
-import { byId, fill } from "./dom.js";
+import { byId, fill } from "../dom.js";
 
 export function showNote({ kind, title, why }) {
   byId("note").dataset.kind = kind;

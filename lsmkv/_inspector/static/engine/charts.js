@@ -1,7 +1,7 @@
 // The three amplifications, with a point for each change, and the other rates.
 
-import { byId, el, svg } from "./dom.js";
-import { bytes, counted, most, number, percent, times } from "./format.js";
+import { byId, el, svg } from "../dom.js";
+import { bytes, counted, most, number, percent, times } from "../format.js";
 
 const CHARTS = {
   write: "Bytes written to store and MOB files, for each byte put",

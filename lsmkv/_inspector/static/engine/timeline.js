@@ -1,7 +1,7 @@
 // What has happened, newest first. A compaction shows the store's files, and which it chose.
 
-import { byId, el, mirror } from "./dom.js";
-import { bytes } from "./format.js";
+import { byId, el, mirror } from "../dom.js";
+import { bytes } from "../format.js";
 
 const MAX_FILES = 16;
 

@@ -1,50 +1,53 @@
 // A real get or scan: its path lights up on the map, and a panel tells it in order.
 
-import { ask } from "./api.js";
-import { byId, el, grid } from "./dom.js";
-import { bytes, counted, number, short } from "./format.js";
+import { byId, el, grid, setLink } from "../dom.js";
+import { bytes, counted, number, short } from "../format.js";
+import { READ, pick } from "../route.js";
+import { Task } from "../task.js";
 import { isAboutRead, showNote } from "./note.js";
 
 const MAX_STEPS = 30;
 const MAX_SKIPS = 6;
 const SKIPS = { "Bloom filter": "Bloom: no", "key range": "range: no", "time range": "time: no" };
+const CONDITIONS = { row: "from", stop: "up to", prefix: "with prefix", after: "after", before: "before", columns: "of columns", filter: "with filter" };
 
-let wanted = null; // the read on show
-let latest = 0; // answers to earlier requests are dropped
+let lit = null; // the read whose path is on the map
 
-export const readKind = () => wanted?.kind;
+const task = new Task(byId("read"), "get", draw, () => {
+  light(null);
+  if (isAboutRead()) showNote({ kind: "read", title: task.route === "get" ? "Get" : "Scan", why: "" });
+});
 
-/** Resolves to whether the read succeeded. */
-export async function startRead(kind, query) {
-  wanted = { kind, query, isNew: true };
-  if (!(await repeatRead())) return false;
-  document.querySelector(".region[data-read]")?.scrollIntoView({ block: "nearest" });
-  return true;
+export async function showRead(place, asked) {
+  const query = { ...pick(place, READ), answer: false };
+  const route = place.read === "scan" ? "scan" : "get";
+  if (!asked && route === task.route && task.has(query)) return;
+  task.route = route;
+  byId("read").hidden = false;
+  byId("read-data").textContent = route === "get" ? "Open the row" : "Show the rows";
+  setLink(byId("read-data"), route === "get" ? { view: "row", ...pick(place, ["table", "row"]) } : { view: "rows", ...pick(place, READ) });
+  showNote({ kind: "read", title: "", why: "" });
+  if (await task.run(query)) document.querySelector(".region[data-read]")?.scrollIntoView({ block: "nearest" });
 }
 
 export function endRead() {
-  wanted = null;
-  latest += 1;
+  task.clear();
   byId("read").hidden = true;
-  lightUp(null);
 }
 
-/** The files have changed, and so may the path. */
-export async function repeatRead() {
-  if (!wanted) return null;
-  const [mine, { kind, query }] = [++latest, wanted];
-  const read = await ask(kind, query).catch((error) => error);
-  if (mine !== latest) return null;
-  const failed = read instanceof Error;
-  byId("read").hidden = false;
-  byId("read-body").replaceChildren(...(failed ? [el("p.error", read.message)] : story(read)));
-  lightUp(failed ? null : read);
-  if (wanted.isNew || isAboutRead()) {
-    const title = kind === "scan" ? "Scan" : `Get ${read.row ?? ""}`;
-    showNote({ kind: "read", title, why: failed ? "It failed." : summary(read) });
-  }
-  wanted.isNew = false;
-  return failed ? null : read;
+/** In a real table a scan may read everything, so it runs again only when it is asked to. */
+export function followRead(state) {
+  if (state.mode === "folder" && task.route === "scan") task.follow(state);
+  else if (task.isOutdated(state)) task.run(task.query, true);
+}
+
+/** The map has been drawn anew. */
+export const relight = () => lit && light(lit);
+
+function draw(read, query) {
+  light(read);
+  if (isAboutRead()) showNote({ kind: "read", title: read.row === null ? "Scan" : `Get ${read.row}`, why: summary(read) });
+  return story(read, query);
 }
 
 function summary(read) {
@@ -56,21 +59,33 @@ function summary(read) {
   return `It went to ${where}${opened}.${read.cells ? "" : read.rejected ? " The filter passed no row." : nothing}`;
 }
 
-function fileVerdict(file) {
+/** A get that comes upon only a delete marker has not found data. */
+function findings(read, source, rows) {
+  const { values = 0, markers = 0 } = read.holdings?.[source] ?? {};
+  if (markers) return ["marker", "marker", values ? "a delete marker and data" : "a delete marker"];
+  if (read.holdings && !read.cells && read.hidden.length) return ["missed", "hidden", "data that is hidden"];
+  return ["found", "found", counted(rows, "row")];
+}
+
+function fileVerdict(read, file) {
   if (file.skipped) return ["skipped", SKIPS[file.skipped] ?? file.skipped, `skipped by ${file.skipped}`];
   if (!file.blocks_read && !file.cache_hits) return ["skipped", "not needed", "not needed"];
   const cost = [
     file.blocks_read && `${counted(file.blocks_read, "block")} from disk`,
     file.cache_hits && `${counted(file.cache_hits, "block")} from cache`,
   ].filter(Boolean).join(", ");
-  if (file.rows) return ["found", "found", `${counted(file.rows, "row")}, ${cost}`];
+  if (file.rows) {
+    const [state, word, what] = findings(read, file.name, file.rows);
+    return [state, word, `${what}, ${cost}`];
+  }
   return ["missed", "no row", `${file.bloom_false_positives ? "Bloom false positive" : "no row"}, ${cost}`];
 }
 
-const memstoreVerdict = (store) =>
-  store.memstore_rows ? ["found", "found", counted(store.memstore_rows, "row")] : ["missed", "no row", "no row"];
+const memstoreVerdict = (read, store) =>
+  store.memstore_rows ? findings(read, store.family, store.memstore_rows) : ["missed", "no row", "no row"];
 
-function lightUp(read) {
+function light(read) {
+  lit = read;
   const map = byId("regions");
   map.classList.toggle("reading", read !== null);
   for (const node of map.querySelectorAll("[data-read]")) delete node.dataset.read;
@@ -85,30 +100,28 @@ function lightUp(read) {
     if (regionNode) regionNode.dataset.read = "consulted";
     for (const store of region.stores.filter((each) => each.consulted)) {
       const [, memstore, files] = child(regionNode?.lastChild, store.family)?.children ?? [];
-      mark(memstore, memstoreVerdict(store));
+      mark(memstore, memstoreVerdict(read, store));
       store.files.forEach((file, at) => {
-        if (files?.children[at]?.dataset.file === file.name) mark(files.children[at], fileVerdict(file));
+        if (files?.children[at]?.dataset.file === file.name) mark(files.children[at], fileVerdict(read, file));
       });
     }
   }
 }
 
-function story(read) {
+function story(read, query) {
   const isGet = read.row !== null;
   const stores = read.regions.flatMap((region) => region.stores.filter((store) => store.consulted));
   if (read.index_store) stores.unshift({ ...read.index_store, family: "index" });
-  const steps = stores.flatMap(stepsOf);
+  const steps = stores.flatMap((store) => stepsOf(read, store));
   const mobs = read.mob_reads + read.mob_cache_hits;
   const hidden = Object.entries(read.hidden_counts).map(([cause, n]) => `${number(n)} by ${cause}`);
-  const answer = read.answer.map(({ row, column, value, size }) => [
-    ...(isGet ? [] : [row]),
-    column,
-    value.endsWith("…") ? `${bytes(size)}: ${value}` : value,
-  ]);
+  const answer = read.answer.map(({ column, value, size }) => [column, value.endsWith("…") ? `${bytes(size)}: ${value}` : value]);
+  const conditions = Object.entries(CONDITIONS).filter(([box]) => query[box] && !(isGet && box === "row"));
   return [
     el(
       "p",
       el("b", isGet ? "Get " : "Scan", isGet && el("code", read.row)),
+      ...conditions.flatMap(([box, words]) => [` ${words} `, el("code", query[box].slice(0, 200))]),
       `: ${isGet ? "" : `${counted(read.rows, "row")}${read.rows === read.limit ? " (the limit)" : ""}, `}`,
       counted(read.cells, "cell"),
     ),
@@ -118,12 +131,12 @@ function story(read) {
     steps.length > MAX_STEPS && el("p.aside", `and ${number(steps.length - MAX_STEPS)} more`),
     mobs && el("p.aside", `${counted(mobs, "MOB value")}, ${number(read.mob_reads)} from disk`),
     hidden.length && el("p.aside", `Cells hidden: ${hidden.join(", ")}`),
-    answer.length && grid([...(isGet ? [] : ["row"]), "column", "value"], answer),
-    read.cells > answer.length && el("p.aside", `and ${counted(read.cells - answer.length, "more cell")}`),
-  ].filter(Boolean);
+    answer.length && grid(["column", "value"], answer),
+    isGet && read.cells > answer.length && el("p.aside", `and ${counted(read.cells - answer.length, "more cell")}`),
+  ];
 }
 
-function stepsOf(store) {
+function stepsOf(read, store) {
   const step = (name, [state, , sentence]) => {
     const node = el("li", el("code", store.family), el("b", name), el("span", sentence));
     node.dataset.read = state;
@@ -134,7 +147,7 @@ function stepsOf(store) {
   const groups = Map.groupBy(store.files, (file) => isBrief(file) || file);
   const name = (files) => (files.length > 1 ? counted(files.length, "file") : short(files[0].name));
   return [
-    ...(store.memstore_size ? [step("MemStore", memstoreVerdict(store))] : []),
-    ...[...groups.values()].map((files) => step(name(files), fileVerdict(files[0]))),
+    ...(store.memstore_size ? [step("MemStore", memstoreVerdict(read, store))] : []),
+    ...[...groups.values()].map((files) => step(name(files), fileVerdict(read, files[0]))),
   ];
 }

@@ -1,10 +1,9 @@
 // Sends the playground's actions one at a time, and shows the frames that each returns.
 
-import { act } from "./api.js";
+import { act } from "../api.js";
 import { showError } from "./note.js";
 
-const DWELL = { cut: 2200, replay: 260, recovery: 0 }; // ms for which a frame stays
-const USUAL_DWELL = 900;
+const DWELL = 900; // ms for which a frame stays
 const BURSTS = 50; // in one run of a workload
 const BURST_PAUSE = 130;
 const RUNNING_SPEED = 2.5;
@@ -15,11 +14,11 @@ export class Player {
   #queue = Promise.resolve();
   #waiting = 0;
   #run = null;
+  #latest = null;
 
-  /** `onChange` is told whenever `busy` or `running` may have changed. */
-  constructor(draw, onChange) {
-    this.draw = draw;
-    this.onChange = onChange;
+  /** `onChange` is told whenever `busy` or `running` may have changed, with any new state. */
+  constructor(draw, replay, onChange) {
+    Object.assign(this, { draw, replay, onChange });
   }
 
   get busy() {
@@ -32,6 +31,7 @@ export class Player {
 
   /** Resolves to whether the action succeeded. */
   perform(action, form = {}, speed = 1) {
+    this.replay.end();
     this.#waiting += 1;
     this.onChange();
     this.#queue = this.#queue.then(() => this.#play(action, form, speed));
@@ -41,11 +41,17 @@ export class Player {
   async #play(action, form, speed) {
     try {
       const frames = await act(action, form);
+      this.#latest = frames.at(-1);
+      this.replay.end();
+      if (action === "cut") {
+        this.replay.start(frames.slice(0, -1));
+        return true;
+      }
       for (const [at, frame] of frames.entries()) {
         this.draw(frame);
         // The last frame repeats the one before. And nobody should wait behind an animation.
         const dwells = at < frames.length - (speed > 1 ? 1 : 2) && this.#waiting === 1;
-        if (dwells) await pause((DWELL[frame.note.kind] ?? USUAL_DWELL) / speed);
+        if (dwells) await pause(DWELL / speed);
       }
       return true;
     } catch (error) {
@@ -53,7 +59,7 @@ export class Player {
       return false;
     } finally {
       this.#waiting -= 1;
-      this.onChange();
+      this.onChange(this.#latest);
     }
   }
 
@@ -68,7 +74,8 @@ export class Player {
   }
 
   stop() {
+    if (!this.running) return;
     this.#run = null;
-    this.onChange();
+    this.onChange(this.#latest);
   }
 }

@@ -1,7 +1,7 @@
 // The write-ahead log: a tick for each record, and the newest records spelled out.
 
-import { byId, el, fill, mirror } from "./dom.js";
-import { bytes, counted, number, short } from "./format.js";
+import { byId, el, fill, mirror } from "../dom.js";
+import { bytes, counted, number, short } from "../format.js";
 
 const SPELLED_OUT = 12;
 
@@ -9,7 +9,7 @@ const SPELLED_OUT = 12;
 export function drawLog(log, replayed = Infinity) {
   const paint = (node, record) => {
     node.dataset.state = record.state;
-    node.classList.toggle("waiting", record.seq > replayed);
+    node.classList.toggle("waiting", record.seq > replayed && record.state !== "lost");
     node.classList.toggle("current", record.seq === replayed);
   };
   byId("log-size").textContent = log.count ? `${bytes(log.size)} in ${counted(log.count, "file")}` : "none";
@@ -26,10 +26,13 @@ export function drawLog(log, replayed = Infinity) {
     },
   );
 
-  const records = log.files.flatMap((file) => file.records).filter((r) => r.seq <= replayed);
+  const records = log.files.flatMap((file) => file.records);
+  byId("lost-legend").hidden = !records.some((record) => record.state === "lost");
+  // During a replay the window follows it, with the next few records in sight.
+  const end = Math.max(records.findLastIndex((record) => record.seq <= replayed) + 4, SPELLED_OUT / 2);
   mirror(
     byId("log-records"),
-    records.slice(-SPELLED_OUT),
+    records.slice(0, end).slice(-SPELLED_OUT),
     (record) => record.seq,
     () => el("span.record", el("small"), el("code")),
     (node, record) => {
