@@ -68,7 +68,8 @@ class Read(Struct):
 
     def page_scan(self) -> dict[str, Any]:
         """One page. An earlier one is read from its end, so its rows come last first."""
-        scan = self.whole_scan() | {"limit": self.limit, "after": typed(self.after) or None}
+        scan = self.whole_scan()
+        scan.update(limit=self.limit, after=typed(self.after) or None)
         if not self.backwards:
             return scan
         # A reversed scan includes the other end of its range, so the bounds cannot just swap.

@@ -68,8 +68,8 @@ def page(observer: Observer, read: Read) -> Json:
         raise ValueError(f"a page has 1 to {_MAX_ROWS} rows")
     table = observer.table(read.table)
     types = Types(table)
-    scan = read.page_scan() | {"limit": read.limit + 1}
-    scan["filter"] = _sized(scan["filter"], GRID_COLUMNS + 2)
+    scan = read.page_scan()
+    scan.update(limit=read.limit + 1, filter=_sized(scan["filter"], GRID_COLUMNS + 2))
     with closing(table.scan_cells(**scan, versions=1)) as cells:
         found = [
             (key, list(islice(filter(types.shows, row), GRID_COLUMNS + 1)))

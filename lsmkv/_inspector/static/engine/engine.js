@@ -38,8 +38,10 @@ function draw(frame) {
   setOptions(byId("table"), frame.tables.map((name) => [name, name]));
   setOptions(byId("workload"), Object.entries(frame.workloads ?? {}));
   byId("table").value = frame.table?.name ?? "";
-  byId("syncs").checked = frame.syncs;
-  byId("compacts").checked = frame.table?.compacts;
+  if (!frame.note) { // a frame on the way may be from before the click took effect
+    byId("syncs").checked = frame.syncs;
+    byId("compacts").checked = frame.table?.compacts;
+  }
   byId("filter").placeholder = `such as col("${frame.table?.regions[0].stores[0].family}:kind") == "xray"`;
 
   if (frame.note) showNote(frame.note);
