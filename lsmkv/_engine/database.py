@@ -1,11 +1,10 @@
 """A database in a folder: wires the engine's parts together, and takes them apart again."""
 
-import atexit
 import os
 import sys
 import threading
-from collections.abc import Iterable, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
 from traceback import walk_stack
 from typing import Any
 
@@ -21,6 +20,8 @@ from lsmkv._engine.recovery import recovery
 from lsmkv._engine.recovery.replica import Replica
 from lsmkv._engine.state.engine import Engine
 from lsmkv._engine.state.settings import Settings
+from lsmkv._engine.system.events import logger
+from lsmkv._engine.system.exits import LastThing
 from lsmkv._engine.system.folder import Folder
 from lsmkv._engine.system.fs import File, FileSystem
 from lsmkv._engine.table import FolderTable
@@ -71,9 +72,11 @@ class FolderDatabase(Database):
             self.scheduler.maintenance.cold.open()
             self.scheduler.start()
             _writers.add(self)
+            _at_exit.arm()
         except BaseException:
             self._release("the database failed to open")
             raise
+        self.scheduler.report()
 
     def __repr__(self) -> str:
         return f"<lsmkv.Database {self.engine.folder.path!r}>"
@@ -95,11 +98,22 @@ class FolderDatabase(Database):
         why = f"the database at {engine.folder.path} is closed"
         if engine.settings.read_only:
             return self._release(why)
+        self.scheduler.report()
+        try:
+            self._close(why)
+        finally:
+            self.scheduler.report()
+
+    def _close(self, why: str) -> None:
+        engine, failed = self.engine, False
         with self._closing:
             try:
                 engine.errors.finish(lambda: self._wind_down(why))
+            except StorageError:
+                failed = True
+                raise
             finally:
-                if engine.closed or engine.errors.refusal:  # or Ctrl-C came before it began
+                if failed or engine.closed or engine.errors.refusal:  # or it has yet to begin
                     engine.shut(why)
                     self.scheduler.stop()  # the lock must outlast any thread that makes files
                     self._release(why)
@@ -110,7 +124,8 @@ class FolderDatabase(Database):
             return
         self.indexer.stop()
         self.scheduler.stop()
-        self.scheduler.maintenance.cold.close()
+        with suppress(StorageError):  # `_save` says what matters of it
+            self.scheduler.maintenance.cold.close()
         with self.engine.flush_lock, self.engine.lock:
             self._save()
             self.engine.shut(why)
@@ -123,6 +138,31 @@ class FolderDatabase(Database):
             if engine.wal.written < engine.seq and engine.views.memory:
                 engine.errors.check()
             return
+        try:
+            self._tidy()
+        except StorageError as error:
+            engine.errors.check()
+            if engine.views.memory:
+                self._save_without_a_flush()
+            logger.warning("the next open will finish what closing could not: %s", str(error))
+            with suppress(StorageError):
+                engine.obsolete_files.sweep(in_use=())
+
+    def _save_without_a_flush(self) -> None:
+        """Or raise, if that leaves any write unsaved."""
+        engine = self.engine
+        engine.sync()
+        if engine.wal.written < engine.seq:
+            try:
+                flush(engine, "the database is closing")
+            except StorageError as error:
+                raise StorageError(
+                    f"{engine.folder.path} is closed, and the writes since its last flush are "
+                    f"lost: {error.__cause__ or error}"
+                ) from error
+
+    def _tidy(self) -> None:
+        engine = self.engine
         with engine.errors.guard():
             engine.wal.retire()
         flush(engine, "the database is closing")
@@ -151,13 +191,19 @@ class FolderDatabase(Database):
             "forked from; open it here with read_only=True"
         )
 
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        self.engine.locks.refuse_reentry()
+        yield
+        self.scheduler.sweep()
+
     def sync(self) -> None:
-        self.engine.errors.check()
+        self.engine.begin()
         if self.engine.settings.durability == "skip_wal":
             flush(self.engine, "sync() with no log")
             self.scheduler.changed()
         self.scheduler.sync()
-        self.engine.sweep()
+        self.scheduler.sweep()
 
     def refresh(self) -> None:
         self.engine.require_open()
@@ -180,6 +226,7 @@ class FolderDatabase(Database):
         from lsmkv._engine.tools.backup import backup
 
         backup(self.engine, os.fsdecode(path))
+        self.scheduler.report()
 
     # Tables
 
@@ -191,8 +238,8 @@ class FolderDatabase(Database):
         options: TableOptions,
         attributes: Mapping[str, str] | None = None,
     ) -> Table:
-        self.catalog.create_table(name, families, splits, options, dict(attributes or {}))
-        self.engine.sweep()
+        with self._changing():
+            self.catalog.create_table(name, families, splits, options, dict(attributes or {}))
         return self.table(name)
 
     def table(self, name: str) -> Table:
@@ -203,8 +250,8 @@ class FolderDatabase(Database):
         return self.engine.names()
 
     def drop_table(self, name: str) -> None:
-        self.catalog.drop_table(name)
-        self.engine.sweep()
+        with self._changing():
+            self.catalog.drop_table(name)
 
     def _write_tables(self, writes: Writes) -> None:
         self.committer.write_tables(writes)
@@ -215,19 +262,23 @@ class FolderDatabase(Database):
         return transaction(self.table, self.committer, self.engine, list(names), write)
 
     def enable_table(self, name: str) -> None:
-        self.catalog.set_enabled(name, True)
+        with self._changing():
+            self.catalog.set_enabled(name, True)
 
     def disable_table(self, name: str) -> None:
-        self.catalog.set_enabled(name, False)
+        with self._changing():
+            self.catalog.set_enabled(name, False)
 
     def is_table_enabled(self, name: str) -> bool:
         return self.engine.table_meta(self.engine.slot(name)).enabled
 
     def create_namespace(self, name: str) -> None:
-        self.catalog.create_namespace(namespace_name(name))
+        with self._changing():
+            self.catalog.create_namespace(namespace_name(name))
 
     def drop_namespace(self, name: str) -> None:
-        self.catalog.drop_namespace(namespace_name(name))
+        with self._changing():
+            self.catalog.drop_namespace(namespace_name(name))
 
     def namespaces(self) -> list[str]:
         return self.catalog.namespaces()
@@ -235,7 +286,8 @@ class FolderDatabase(Database):
     # Snapshots
 
     def snapshot(self, table: str, name: str) -> None:
-        self.catalog.snapshot(table, name)
+        with self._changing():
+            self.catalog.snapshot(table, name)
         self.scheduler.changed()
 
     def snapshots(self) -> list[str]:
@@ -247,16 +299,17 @@ class FolderDatabase(Database):
         return SnapshotInfo(simple_name("snapshot", name), snapshot.table.name, snapshot.created)
 
     def clone_snapshot(self, name: str, table: str) -> Table:
-        self.catalog.clone_snapshot(name, table_name(table))
+        with self._changing():
+            self.catalog.clone_snapshot(name, table_name(table))
         return self.table(table)
 
     def restore_snapshot(self, name: str) -> None:
-        self.catalog.restore_snapshot(name)
-        self.engine.sweep()
+        with self._changing():
+            self.catalog.restore_snapshot(name)
 
     def delete_snapshot(self, name: str) -> None:
-        self.catalog.delete_snapshot(name)
-        self.engine.sweep()
+        with self._changing():
+            self.catalog.delete_snapshot(name)
 
 
 def _interrupts_the_engine() -> bool:
@@ -268,12 +321,13 @@ def _interrupts_the_engine() -> bool:
         module = str(frame.f_globals.get("__name__"))
         if frame.f_code is chunks.__code__:  # `put_many` holds nothing while it asks for an item
             return False
-        if module.startswith("lsmkv._engine.") and frame.f_code is not _close_all.__code__:
+        if frame.f_code is _close_all.__code__:
+            return False
+        if module.startswith("lsmkv._engine."):
             return True
     return False
 
 
-@atexit.register
 def _close_all() -> None:
     for database in list(_writers):
         try:
@@ -287,4 +341,5 @@ def _disown_all() -> None:
         _writers.pop()._disown()
 
 
+_at_exit = LastThing(_close_all)
 os.register_at_fork(after_in_child=_disown_all)

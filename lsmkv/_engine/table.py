@@ -328,7 +328,7 @@ class FolderTable(Table):
     @contextmanager
     def _upkeep(self) -> Iterator[None]:
         self._engine.view(self._slot)
-        self._engine.errors.check()
+        self._engine.begin()
         yield
         self._scheduler.changed()
 

@@ -10,6 +10,7 @@ from functools import partial
 from random import Random
 from types import SimpleNamespace
 from typing import NamedTuple
+from unittest.mock import patch
 
 import lsmkv
 from lsmkv._engine import Settings, open_folder
@@ -128,7 +129,8 @@ class Run:
         def observe(name, path):
             if name == operation and path.endswith(ending):
                 disk.observer, self.interjected = usual, True
-                action()
+                with patch.object(self.db.engine.locks, "held", return_value=False):
+                    action()
             if usual is not None:
                 usual(name, path)
 

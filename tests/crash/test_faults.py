@@ -16,6 +16,8 @@ SYNCS = {"sync", "sync_folder"}
 
 FAULTS = {
     "ENOSPC for good": Fault(0, errno.ENOSPC, NEED_SPACE, forever=True),
+    "ENOSPC once": Fault(0, errno.ENOSPC, NEED_SPACE),
+    "no descriptors": Fault(0, errno.EMFILE, {"create", "open", "sync_folder"}, forever=True),
     "EIO once": Fault(0, errno.EIO),
     "EIO for good": Fault(0, errno.EIO, forever=True),
     "EIO once the change has landed": Fault(0, errno.EIO, CHANGES, lands=True),
@@ -55,27 +57,52 @@ def fail_at_each_operation(judge, workload, options, fault, stride, start=None):
             fail(judge, workload, options, fault, start.kill())
 
 
+def must_be_final(fault, operation, path, named):
+    """Or must pass, or None if either will do. `named` is the files that were in use."""
+    if fault.code == errno.EMFILE or operation not in CHANGES or path.endswith(".hfile"):
+        return False
+    in_use = path.rpartition("/")[2] in named
+    if operation == "sync_folder" or (in_use and operation == "sync"):
+        return True
+    if fault.code == errno.ENOSPC and operation != "sync":
+        return False
+    return True if in_use and operation == "write" else None
+
+
 def fail(judge, workload, options, fault, start):
-    disk, later, kept = start.disk, [], None
-    disk.observer = lambda operation, path: disk.failed and later.append(operation)
-    disk.inject(fault)
+    def observe(operation, path):
+        engine = run.db and run.db.engine
+        if not disk.failed and engine:
+            named[:] = {*engine.manifest.file_names(), f"{engine.manifest_number:06}.manifest"}
+        elif disk.failed and engine and is_final():
+            later.append(operation)
+
+    def is_final():
+        return isinstance(run.db.engine.errors.refusal, StorageError)
+
+    disk, named, later, kept = start.disk, [], [], None
     with Run(start, options, record=False) as run:
+        disk.observer = observe
+        disk.inject(fault)
         try:
             workload(run.open())
             run.close()
         except StorageError as error:
             assert fault.code != SHORT
             assert disk.failed, error
-            refuses_writes_and_reads_on(run, fault)
+            if run.model is not None and not run.db.engine.closed:  # or it was opening or closing
+                final = must_be_final(fault, *disk.failed[0], named)
+                assert final in (None, is_final()) or (is_final() and len(disk.failed) > 1)
+                (refuses_writes_and_reads_on if is_final() else goes_on_once_mended)(run, fault)
             if run.db is not None and not run.db.engine.closed:
                 with suppress(StorageError):  # its way to say that writes never reached the log
                     run.db.close()
                     kept = run.acknowledged if run.model else None
         else:
             assert disk.failed
-            assert fault.code == SHORT or disk.failed[0][0] not in CHANGES, "a fault went unnoticed"
-        if fault.code != SHORT and disk.failed[0][0] in CHANGES:
-            assert not CHANGES.intersection(later), "the disk was changed after it had failed"
+            unnoticed = fault.code != SHORT and must_be_final(fault, *disk.failed[0], named)
+            assert not unnoticed, "a fault went unnoticed"
+        assert not CHANGES.intersection(later), "the disk was changed after it had failed"
         end = run.now()
         end = end._replace(if_killed=kept or end.if_killed)
     # The disk is mended, and the page cache may still show what a failed fsync never wrote.
@@ -85,18 +112,25 @@ def fail(judge, workload, options, fault, start):
         judge.recover(run.now().power_cut(judge.random))
 
 
+def goes_on_once_mended(run, fault):
+    run.disk.inject(None)
+    run.disk.observer = None  # which may have an interjection waiting
+    run.settle()
+    for name, table in run.model.state.tables.items():
+        run.table(name).put(b"later", {f"{f}:q".encode(): b"x" * 200 for f in table.families})
+        run.table(name).flush()
+    run.close()
+
+
 def refuses_writes_and_reads_on(run, fault):
-    if run.model is None or run.db.engine.closed:  # it was opening or closing
-        return
     if "read" in fault.operations:
         run.disk.inject(None)
-    if run.disk.failed[0][0] in CHANGES:
-        for name in run.db.tables():
-            table = run.db.table(name)
-            with pytest.raises(StorageError, match="takes no more writes"):
-                table.put(b"row", {f"{min(table.families())}:q": b"refused"})
-        with pytest.raises(StorageError):
-            run.db.sync()
+    for name in run.db.tables():
+        table = run.db.table(name)
+        with pytest.raises(StorageError, match="takes no more writes"):
+            table.put(b"row", {f"{min(table.families())}:q": b"refused"})
+    with pytest.raises(StorageError):
+        run.db.sync()
     tables = {name: read_table(run.db.table(name)) for name in run.db.tables()}
     assert tables in [state.tables for state in run.acknowledged]
 

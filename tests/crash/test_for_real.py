@@ -95,10 +95,9 @@ def test_a_file_system_that_fills_up(level, background, tmp_path):
         assert result.returncode == 0, result.stderr
         report = json.loads(result.stdout)
         assert "No space left on device" in report["error"]
-        assert "close and reopen" in report["error with space freed"]
         assert report["acknowledged"] > 10
         assert report["read while full"] - report["acknowledged"] in (0, 1)
-        assert report["read after reopening"] - report["acknowledged"] in (0, 1)
+        assert report["read after reopening"] == report["read while full"] + 1
 
 
 def test_closing_a_file_runs_no_python_code_that_could_drop_a_ctrl_c(tmp_path):

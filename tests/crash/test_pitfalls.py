@@ -4,7 +4,6 @@ Those that need a crash or a fault at every step are among the `workloads`.
 """
 
 import errno
-import threading
 from itertools import pairwise
 
 import pytest
@@ -166,21 +165,19 @@ def test_a_disk_that_fills_in_the_middle_of_a_record(run):
     assert rows_after(run.now().kill()) == [b"whole"]
 
 
-def test_a_background_compaction_that_cannot_read_keeps_its_inputs_and_gives_up():
-    others = set(threading.enumerate())
+def test_a_background_compaction_that_cannot_read_keeps_its_inputs_and_tries_again():
     with Run(blank(), settings(background=True), record=False) as run:
         table = run.open().create_table("t", {"a": {}})
         run.disk.inject(Fault(0, errno.EIO, {"read"}, forever=True))
         for row in rows(3):
             table.put(row, {b"a:x": row})
             table.flush()
-        eventually(lambda: set(threading.enumerate()) <= others)
-        assert len(run.disk.failed) == 1
-        with pytest.raises(StorageError, match="Input/output error"):
-            run.db.table("t").put(b"row", {b"a:x": b"refused"})
+        eventually(lambda: run.disk.failed)
+        table.put(b"row03", {b"a:x": b"taken"})
+        assert rows_after(run.now().kill()) == rows(4)
         run.disk.inject(None)
-        assert table.count() == 3
-        assert rows_after(run.now().power_cut()) == rows(3)
+        eventually(lambda: table.stats()["compactions"])
+        assert table.count() == 4
 
 
 def test_a_power_cut_that_keeps_the_log_and_not_the_mob_files_tail(run):

@@ -108,10 +108,7 @@ def until_full(path, durability, background):
         report["error"] = str(error)
     (report["read while full"],) = verify(db, table, 1)
     os.remove(ballast.name)
-    try:
-        write(table, 0, 0)
-    except lsmkv.StorageError as error:
-        report["error with space freed"] = str(error)
+    write(table, 0, report["read while full"] + 1)
     db.close()
     db, table = open_table(f"{path}/db")
     (report["read after reopening"],) = verify(db, table, 1)

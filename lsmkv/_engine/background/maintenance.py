@@ -17,7 +17,7 @@ from lsmkv._engine.state.engine import Engine, TableSlot
 from lsmkv._engine.state.view import TableView
 from lsmkv._engine.storage.store import Store, StoreKey
 from lsmkv._engine.system.events import logger
-from lsmkv._errors import CorruptionError
+from lsmkv._errors import CorruptionError, StorageError
 from lsmkv._model import LATEST
 
 _RECHECK: Final = 2000  # ms until a store with nothing due is looked at again, for its TTLs
@@ -217,8 +217,13 @@ class Maintenance:
             self._collect_mobs(slot, _CHEAP)
 
     def _try(self, key: StoreKey, choose: Callable[[Store, int], Choice | None]) -> bool:
-        with _damage_logged():
-            return self.compactor.compact(key, choose)
+        try:
+            with _damage_logged():
+                return self.compactor.compact(key, choose)
+        except StorageError:
+            if found := self._engine.views.find(key):
+                found[1].settled = 0
+            raise
         return False
 
     # On request
@@ -286,4 +291,4 @@ def _damage_logged() -> Iterator[None]:
     try:
         yield
     except CorruptionError as error:
-        logger.error("maintenance is leaving damaged files alone: %s", error)
+        logger.error("maintenance is leaving damaged files alone: %s", str(error))

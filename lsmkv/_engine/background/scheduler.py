@@ -12,11 +12,13 @@ from typing import Final
 
 from lsmkv._engine.background.maintenance import Maintenance
 from lsmkv._engine.state.engine import Engine
+from lsmkv._engine.system import events
 from lsmkv._engine.system.events import logger
 from lsmkv._engine.system.locks import Condition, Event
 from lsmkv._errors import Error, StorageError
 
 _TICK: Final = 1.0  # seconds
+_LONGEST_PAUSE: Final = 16.0  # between tries at work that keeps failing
 
 
 class Scheduler:
@@ -24,18 +26,26 @@ class Scheduler:
         self._engine = engine
         self.maintenance = Maintenance(engine)
         self.alarm = self.maintenance.flush_at  # a write that passes this calls `relieve`
-        self._flush_due = Event()
-        self._compaction_due = Event()
-        self._stopping = Event()
-        self._room = Condition()
+        self.flush_failed = False  # while it is so, a write first calls `require_room`
+        self._flush_due = Event(engine.locks)
+        self._compaction_due = Event(engine.locks)
+        self._stopping = Event(engine.locks)
+        self._room = engine.locks.add(Condition())
+        self._reporter: threading.Thread | None = None
+        self._failure = ""  # the last one that was logged
         self._threads: list[threading.Thread] = []
         self._working: set[threading.Thread] = set()
 
     def start(self) -> None:
-        if self._engine.settings.background:
-            self._spawn("flush", self._flush_due, self._flush)
-            self._spawn("compaction", self._compaction_due, self._compact)
-            self._spawn("sync", self._stopping, self._sync)
+        engine = self._engine
+        try:
+            if engine.settings.background:
+                self._spawn("flush", self._flush_due, self._flush)
+                self._spawn("compaction", self._compaction_due, self._compact)
+                self._spawn("sync", self._stopping, self._sync)
+        except RuntimeError:  # Python 3.12 starts no thread in an exit hook
+            self.stop()
+            engine.settings = engine.settings._replace(background=False)
 
     def stop(self) -> None:
         for event in (self._stopping, self._flush_due, self._compaction_due):
@@ -48,12 +58,13 @@ class Scheduler:
         self.maintenance.compactor.resume()
 
     def relieve(self) -> None:
-        """A write has filled a MemStore, or all of them. The caller holds no lock."""
+        """A write has filled a MemStore, or all of them."""
         engine, limit = self._engine, self._engine.settings.memstore_size
+        if engine.locks.held() or threading.current_thread() in self._working:
+            return  # it has interrupted the very work that it would wait for
         if not engine.settings.background:
-            while not engine.closed and self.maintenance.flush_due():
-                self.changed()
-            return
+            self._try(self._flush)
+            return self.report()
         self.alarm = limit  # the flusher is awake from here on, and sets it back
         if not self._flush_due.is_set():
             self._flush_due.set()
@@ -61,22 +72,72 @@ class Scheduler:
             started = time.monotonic()
             self.maintenance.rush()
             with self._room:
-                while engine.views.memory > limit and not engine.errors.refusal:
+                while engine.views.memory > limit and not self._is_stuck():
                     self._flush_due.set()
                     self._room.wait(_TICK)
             engine.usage.stalls += 1
             engine.usage.stall_seconds += time.monotonic() - started
 
+    def _is_stuck(self) -> bool:
+        return self.flush_failed or self._engine.errors.refusal is not None
+
+    def require_room(self) -> None:
+        """With the MemStores full, a write goes ahead only if a flush now succeeds."""
+        engine = self._engine
+        if engine.views.memory > engine.settings.memstore_size:
+            engine.begin()
+            self.maintenance.flush_due()
+            self.flush_failed = False
+
     def changed(self) -> None:
         """Files or options have changed, so a compaction, split or clean-up may be due."""
-        if self._engine.errors.refusal:
+        engine = self._engine
+        if engine.locks.held():
             return
-        if self._engine.settings.background:
-            self._engine.sweep()
+        if engine.errors.refusal:
+            pass
+        elif engine.settings.background:
+            self._try(engine.sweep)
             self._compaction_due.set()
         else:
-            while self.maintenance.compact_due():
-                pass
+            self._try(self._compact_all)
+        self.report()
+
+    def sweep(self) -> None:
+        """At the end of a call that may have left files obsolete."""
+        self._try(self._engine.sweep)
+        self.report()
+
+    def report(self) -> None:
+        """Hand the log's records to its handlers, unless this thread holds a lock.
+
+        A handler may wait for room, or for a thread that does, so ours leave it to another.
+        """
+        if not events.queued or self._engine.locks.held():
+            return
+        if threading.current_thread() not in self._working:
+            events.deliver()
+        elif not (self._reporter and self._reporter.is_alive()):
+            with suppress(RuntimeError):  # Python is exiting, and `close` will report
+                reporter = threading.Thread(target=events.deliver, name="lsmkv-log", daemon=True)
+                reporter.start()
+                self._reporter = reporter
+
+    def _try(self, work: Callable[[], None]) -> bool:
+        """Upkeep that nobody asked for. A failure that passes is logged, and is no call's error."""
+        try:
+            work()
+        except StorageError as error:
+            if self._engine.errors.refusal:
+                raise
+            if self._failure != str(error):
+                self._failure = str(error)
+                logger.warning("upkeep has failed, and will be tried again: %s", self._failure)
+        else:
+            return True
+        with suppress(StorageError):
+            self._engine.sweep()  # what it wrote may be filling the disk
+        return False
 
     def dead_rows_found(self) -> None:
         """A scan has stepped over many dead rows. It must answer even if their clean-up fails."""
@@ -88,41 +149,58 @@ class Scheduler:
         thread = threading.Thread(
             target=self._loop, args=(due, work), name=f"lsmkv-{name}", daemon=True
         )
-        self._threads.append(thread)
         thread.start()
+        self._threads.append(thread)
 
     def _loop(self, due: Event, work: Callable[[], None]) -> None:
         errors = self._engine.errors
         self._working.add(threading.current_thread())
+        pause = 0.0
         while not errors.refusal:
-            due.wait(_TICK)
+            self._stopping.wait(pause) if pause else due.wait(_TICK)
             if self._stopping.is_set():
                 break
             try:
-                work()
+                pause = 0.0 if self._try(work) else min(2 * pause or _TICK / 4, _LONGEST_PAUSE)
             except Exception as error:
                 if not (isinstance(error, Error) and (errors.refusal or self._stopping.is_set())):
                     logger.exception("background work failed")
                     errors.fail(error)
+            self.report()
         with self._room:
             self._working.remove(threading.current_thread())
             self._room.notify_all()
 
     def _flush(self) -> None:
         self._flush_due.clear()
-        while not self._stopping.is_set() and self.maintenance.flush_due():
+        try:
+            while not self._is_ending() and self.maintenance.flush_due():
+                self.flush_failed = False
+                with self._room:
+                    self._room.notify_all()
+                self.changed()
+            self.flush_failed = False
+            self.alarm = self.maintenance.flush_at
+        except StorageError:
+            self.flush_failed = True
+            raise
+        finally:
             with self._room:
                 self._room.notify_all()
-            self.changed()
-        self.alarm = self.maintenance.flush_at
-        with self._room:
-            self._room.notify_all()
 
     def _compact(self) -> None:
         self._compaction_due.clear()
         self.maintenance.compact_idle_tables()
-        while not self._stopping.is_set() and self.maintenance.compact_due():
-            pass
+        self._compact_all()
+
+    def _compact_all(self) -> None:
+        while not self._is_ending() and self.maintenance.compact_due():
+            if self._engine.settings.background:
+                self.report()
+
+    def _is_ending(self) -> bool:
+        engine = self._engine
+        return self._stopping.is_set() if engine.settings.background else bool(engine.closed)
 
     def _sync(self) -> None:
         if self._engine.wal.synced < self._engine.wal.appended:

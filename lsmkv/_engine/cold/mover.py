@@ -18,7 +18,7 @@ from lsmkv._engine.cold.transfers import Transfers
 from lsmkv._engine.compaction.flush import flush
 from lsmkv._engine.state.engine import Engine, TableSlot
 from lsmkv._engine.system.calls import Call
-from lsmkv._engine.system.events import logger
+from lsmkv._engine.system.events import deliver, logger
 from lsmkv._engine.system.object_store import stores_of
 from lsmkv._errors import CorruptionError, Error
 
@@ -43,8 +43,9 @@ class Mover:
         self._engine = engine
         self._claimant = Claimant(engine)
         self._transfers = Transfers(engine, self._claimant)
-        self._working = threading.Lock()  # one job at a time; taken before any of the engine's
-        self._starting = threading.Lock()
+        # One job at a time. It is taken before any other lock.
+        self._working = engine.locks.add(threading.RLock())
+        self._starting = engine.locks.add(threading.RLock())
         self._round: Call[bool] | None = None
         # By kind and prefix, so that neither one store nor one missing permission stops the rest.
         self._failures: dict[tuple[str, str], _Failure] = {}
@@ -152,6 +153,9 @@ class Mover:
             if not self._engine.errors.refusal:
                 logger.exception("cold storage's upkeep failed")
             return False
+        finally:
+            if self._engine.settings.background and not self._closing:
+                deliver()
 
     def _due(self) -> _Job | None:
         now, failing = self._engine.clock.now(), set()
@@ -194,10 +198,10 @@ class Mover:
             self._engine.errors.check()
             if isinstance(error, CorruptionError) and job.number:
                 self._damaged.add(job.number)
-                logger.error("a damaged MOB file stays where it is: %s", error)
+                logger.error("a damaged MOB file stays where it is: %s", str(error))
                 return False
             if job[:2] not in self._failures:
-                logger.warning("cannot %s for now, and will try again: %s", job.kind, error)
+                logger.warning("cannot %s for now, and will try again: %s", job.kind, str(error))
             self._failures[job[:2]] = _Failure(self._engine.clock.now(), str(error))
             return False
         self._failures.pop(job[:2], None)

@@ -8,6 +8,7 @@ from lsmkv._engine.compaction import mob_gc
 from lsmkv._engine.state.engine import Engine
 from lsmkv._engine.state.view import TableView
 from lsmkv._engine.storage.manifest import MobMeta
+from lsmkv._engine.system.folder import HEADER_SIZE
 from lsmkv._schema import FamilySchema
 
 LINGER: Final = 5000  # ms that a file gathers unflushed values, so that objects are not tiny
@@ -76,5 +77,6 @@ def _movable(view: TableView) -> Iterator[tuple[MobMeta, FamilySchema, str]]:
     for name, family in view.meta.families.items():
         if url := family.schema.cold_storage:
             for meta in view.meta.mobs.values():
-                if meta.family == name and not meta.cold:
+                empty = meta.size == HEADER_SIZE and meta.number not in mob_gc.in_memstores(view)
+                if meta.family == name and not (meta.cold or empty):
                     yield meta, family.schema, url.rstrip("/")

@@ -90,7 +90,7 @@ class Transfers:
         """Bring a mostly dead file back, where compactions can take its live values out."""
         engine = self._engine
         data = self._verified(whole(engine.folder, meta), meta)
-        with engine.flush_lock, engine.errors.guard(), engine.new_files() as created:
+        with engine.flush_lock, engine.new_files() as created:
             created.append(meta.name)
             file = engine.folder.create(meta.number, "mob")
             file.append(data[HEADER_SIZE:])

@@ -1,6 +1,7 @@
 """Carries out compactions. Several may run at once, on different files."""
 
 from collections.abc import Callable
+from threading import get_ident
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -13,7 +14,7 @@ from lsmkv._engine.state.view import TableView
 from lsmkv._engine.storage.manifest import Manifest
 from lsmkv._engine.storage.store import Store, StoreKey
 from lsmkv._engine.system.events import Event, announce
-from lsmkv._engine.system.locks import Condition
+from lsmkv._engine.system.locks import Condition, ReentryError
 from lsmkv._errors import ClosedError, CorruptionError
 
 
@@ -21,6 +22,7 @@ class _Job(NamedTuple):
     view: TableView
     store: Store
     choice: Choice
+    thread: int
 
 
 class Compactor:
@@ -28,7 +30,7 @@ class Compactor:
         self._engine = engine
         self._jobs: list[_Job] = []
         self._damaged: set[int] = set()  # files that background work has given up on
-        self._changed = Condition()
+        self._changed = engine.locks.add(Condition())
         self._stopping = False
 
     def compact(
@@ -43,6 +45,8 @@ class Compactor:
         try:
             with self._changed:
                 if wait:
+                    if any(other.thread == get_ident() for other in self._jobs):
+                        raise ReentryError
                     self._changed.wait_for(lambda: not self._claimed(key))
                 if (found := self._engine.views.find(key)) is None:
                     return False
@@ -52,7 +56,7 @@ class Compactor:
                 skip = max((at + 1 for at, f in enumerate(files) if f.number in taken), default=0)
                 if (choice := choose(store, skip)) is None or not choice.files:
                     return False
-                job = _Job(view, store, choice)
+                job = _Job(view, store, choice, get_ident())
                 self._jobs.append(job)
             self._run(job)
             self._end(job)  # here too, since Ctrl-C could cut the `finally` short
@@ -86,11 +90,11 @@ class Compactor:
         self._engine.errors.check()
 
     def _run(self, job: _Job) -> None:
-        engine, (view, store, choice) = self._engine, job
+        engine, (view, store, choice, _) = self._engine, job
         inputs = [f for f in store.files if any(f.meta is meta for meta in choice.files)]
         all_files = len(inputs) == len(store.files)
         oldest_put = min(meta.oldest_put for meta in choice.files)
-        with engine.errors.guard(), engine.new_files() as created:
+        with engine.new_files() as created:
             self._checkpoint()
             rewriter = Rewriter(
                 engine,

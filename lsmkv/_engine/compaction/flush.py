@@ -63,6 +63,8 @@ def _flush(engine: Engine, reason: str, wanted: Callable[[Store], bool], *, alwa
         with engine.new_files() as created:
             outputs = [_write(engine, each, seq, created) for each in frozen]
             spent = {log for log, (last, _) in engine.wal.sealed.items() if last <= flushed}
+            if current := engine.wal.current:  # a roll that failed may have left a log unused
+                spent |= {*engine.manifest.logs} - {*engine.wal.sealed, current.number}
 
             def change(manifest: Manifest) -> Manifest:
                 for each, output in zip(frozen, outputs):

@@ -71,7 +71,9 @@ def drop_dead_files(engine: Engine, slot: TableSlot) -> None:
         if view is None:
             return
         needed = in_memstores(view).union(
-            view.meta.live_mob_bytes(), (file.number for file in engine.open_mobs.values())
+            engine.starting_mobs.copy(),
+            view.meta.live_mob_bytes(),
+            (file.number for file in engine.open_mobs.values()),
         )
     # New references come only from open files and existing references, so the dead stay dead.
     dead = view.meta.mobs.keys() - needed

@@ -126,11 +126,10 @@ class Build:
     def _write(self, sources: Sequence[Iterator[Run[Fragment]]]) -> list[FileMeta]:
         engine, index = self._engine, self._index
         rules = Rewrite(engine.clock.now(), all_files=False)
-        with engine.errors.guard():
-            rewriter = Rewriter(
-                engine, index.table, index.store.family, rules, self._created, has_refs=False
-            )
-            file = rewriter.write(sources, self._seq, self._checkpoint).file
+        rewriter = Rewriter(
+            engine, index.table, index.store.family, rules, self._created, has_refs=False
+        )
+        file = rewriter.write(sources, self._seq, self._checkpoint).file
         return [file] if file else []
 
     def _with_files(self, manifest: Manifest, built: list[FileMeta]) -> Manifest:

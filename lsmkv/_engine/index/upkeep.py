@@ -19,8 +19,8 @@ from lsmkv._engine.index.stored import Deriver, NotLocalError
 from lsmkv._engine.state.engine import Engine, TableSlot
 from lsmkv._engine.state.view import Index, TableView
 from lsmkv._engine.storage.manifest import TableMeta
-from lsmkv._engine.system.events import logger
-from lsmkv._errors import ClosedError, CorruptionError, StorageError
+from lsmkv._engine.system.events import deliver, logger
+from lsmkv._errors import ClosedError, CorruptionError, ReadOnlyError, StorageError
 from lsmkv._index.entries import rows_of
 from lsmkv._index.spans import Span
 
@@ -37,7 +37,7 @@ class Indexer:
     def __init__(self, engine: Engine, catalog: Catalog) -> None:
         self._engine = engine
         self._catalog = catalog
-        self._lock = threading.Lock()
+        self._lock = engine.locks.add(threading.RLock())
         self._stopping = False
         self._sampled: dict[int, tuple[TableMeta, TableMeta]] = {}  # by the hidden table's id
         self._reads: dict[int, tuple[float, Span]] = {}  # likewise: their cost, and the last one
@@ -56,7 +56,7 @@ class Indexer:
                     if index is None or index.columns != columns:
                         raise ValueError(f"index {name!r} was dropped while it was being built")
             except BaseException:
-                if not self._engine.errors.refusal:
+                with suppress(StorageError, ClosedError, ReadOnlyError):  # the next open will
                     self._catalog.drop_unfinished_indexes()
                 raise
 
@@ -79,8 +79,11 @@ class Indexer:
         self._reads[table] = cost, route.spans[-1]
         # Indexes alone: compacting the table could change what the next time range shows.
         if cost >= _BUILD_COST and not (engine.settings.background or engine.errors.refusal):
+            if engine.locks.held():
+                return
             with suppress(StorageError):  # it is logged and stops the writes, but reads go on
                 self.compact_due()
+            deliver()
 
     def compact_due(self, closing: bool = False) -> bool:
         """Build the indexes that are due, and say whether there were any."""
@@ -111,7 +114,9 @@ class Indexer:
             return False
         except (CorruptionError, StorageError) as error:
             self._engine.errors.check()  # otherwise only a read failed, and writes can go on
-            logger.error("index %r of table %r is not being cleaned: %s", name, slot.name, error)
+            logger.error(
+                "index %r of table %r is not being cleaned: %s", name, slot.name, str(error)
+            )
             return False
 
     def _stale_share(self, slot: TableSlot, name: str, closing: bool) -> float:

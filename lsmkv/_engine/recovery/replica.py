@@ -19,6 +19,7 @@ class Replica:
 
     def refresh(self) -> None:
         engine = self._engine
+        engine.locks.refuse_reentry()
         with _refreshing:
             try:
                 generation = manifests.pin(engine.folder)

@@ -30,6 +30,7 @@ from lsmkv._engine.storage.store import Store, StoreKey
 from lsmkv._engine.storage.wal import WriteAheadLog
 from lsmkv._engine.system.error_handler import ErrorHandler
 from lsmkv._engine.system.folder import Appender, Folder, file_name
+from lsmkv._engine.system.locks import Locks
 from lsmkv._errors import ClosedError, Error, NoSuchTableError
 from lsmkv._schema import suggest, table_name
 
@@ -65,13 +66,18 @@ class Engine:
         # The MOB files that take values, by writer: a family's id, negated for values
         # over `cold_threshold`.
         self.open_mobs: dict[int, Appender] = {}
+        self.starting_mobs: set[int] = set()  # files that are about to be among those
         self.closed = ""  # why, once it is
         self._tried: set[int] = set()  # manifests begun since the last one that was finished
         self._open_runs: dict[int, list[bytes]] = {}
 
-        self.flush_lock = threading.RLock()
-        self.lock = threading.RLock()
-        self._manifest_lock = threading.Lock()
+        self.locks = Locks()
+        self.flush_lock = self.locks.add(threading.RLock())
+        self.mob_lock = self.locks.add(threading.RLock())  # to start a MOB file
+        self.lock = self.locks.add(threading.RLock())
+        self.manifest_lock = self.locks.add(threading.RLock())
+        self.locks.add(self.wal.sync_lock)
+        self.locks.add(self.obsolete_files.lock)
         self._numbers = itertools.count(1)
 
     def start_from(self, number: int, manifest: Manifest, next_number: int) -> None:
@@ -91,6 +97,11 @@ class Engine:
     def require_open(self) -> None:
         if self.closed:
             raise ClosedError(self.closed)
+
+    def begin(self) -> None:
+        """At the start of any call that changes the database, but for a write of rows."""
+        self.errors.check()
+        self.locks.refuse_reentry()
 
     @contextmanager
     def open_run(self, rows: list[bytes]) -> Iterator[None]:
@@ -132,7 +143,7 @@ class Engine:
         """Apply `change` to the latest manifest, on disk and then in the views."""
         with self.errors.guard():
             try:
-                with self._manifest_lock:
+                with self.manifest_lock:
                     self.errors.check()
                     changed = change(self.manifest)
                     if changed is not self.manifest:
@@ -212,7 +223,8 @@ class Engine:
         """Files listed here are deleted unless the block has put them in the manifest."""
         names: list[str] = []
         try:
-            yield names
+            with self.errors.attempt():
+                yield names
         finally:
             self.obsolete_files.discard(set(names) - self.manifest.file_names())
 

@@ -18,7 +18,7 @@ class ObsoleteFiles:
         self._errors = errors
         self._obsolete: set[str] = set()
         self._locked: dict[str, set[str]] = {}  # an old manifest -> its files and cold objects
-        self._lock = threading.Lock()
+        self.lock = threading.RLock()
 
     def discard(self, names: Iterable[str]) -> None:
         """Files that the manifest on disk does not name, old manifests included."""
@@ -30,13 +30,13 @@ class ObsoleteFiles:
 
     def needed_by_readers(self) -> set[str]:
         """The files and cold objects of every manifest that was current before this call."""
-        with self._lock, self._errors.guard():
+        with self.lock, self._errors.attempt():
             return self._needed(self._obsolete.copy())
 
     def sweep(self, in_use: Container[str]) -> None:
         if not self._obsolete or self._errors.refusal:
             return
-        with self._lock, self._errors.guard():
+        with self.lock, self._errors.attempt():
             obsolete = sorted(self._obsolete.copy())
             needed = self._needed(obsolete)
             for name in obsolete:

@@ -50,7 +50,7 @@ class WriteAheadLog:
         self.synced = 0  # on disk,
         self._marked = 0  # and said in the log to be on disk
         self._unsynced: dict[str, Appender] = {}
-        self._sync_lock = threading.Lock()
+        self.sync_lock = threading.RLock()
 
     def start_at(self, seq: int) -> None:
         self.appended = self.written = self.synced = self._marked = seq
@@ -68,10 +68,10 @@ class WriteAheadLog:
                 write_all(log.file, record, size)
             log.size, self.appended, self.written = size + len(record), last, last
         else:
+            if len(self._buffer) >= _BUFFER_SIZE:
+                self.drain()  # first, so that a full disk refuses this record and keeps none of it
             self._buffer += record
             self.appended = last
-            if len(self._buffer) >= _BUFFER_SIZE:
-                self.drain()
 
     def drain(self) -> None:
         if self._buffer and (log := self.current):
@@ -100,31 +100,27 @@ class WriteAheadLog:
             self.current, old.sealed = log, True
         self.current = log
 
-    @property
-    def unsynced_files(self) -> int:
-        return len(self._unsynced)
-
     def track(self, file: Appender) -> None:
         """Have `sync` cover a file until it is sealed."""
         self._unsynced[file.name] = file
 
     def sync_values(self) -> None:
         """Put just the MOB files on disk."""
-        with self._sync_lock, self._errors.guard():
+        with self.sync_lock, self._errors.guard():
             for file in self._unsynced.copy().values():
                 if file.name.endswith(".mob"):
                     file.sync()
 
     def forget(self, numbers: set[int]) -> None:
         """Logs that have left the manifest, and so need never be synced."""
-        with self._sync_lock:
+        with self.sync_lock:
             self.sealed = {n: log for n, log in self.sealed.items() if n not in numbers}
             for number in numbers:
                 self._unsynced.pop(file_name(number, "log"), None)
 
     def sync(self, through: int | None = None) -> None:
         """Put what is written on disk. Writers that queue here share one fsync: group commit."""
-        with self._sync_lock:
+        with self.sync_lock:
             if through is not None and self.synced >= through:
                 return
             written = self.written

@@ -1,6 +1,14 @@
-"""What the engine has done, as told to the `lsmkv` logger. Each record carries its `event`."""
+"""What the engine has done, as told to the `lsmkv` logger. Each record carries its `event`.
+
+A logging handler is the user's code, and may write to the database. So the engine only queues its
+records, and `deliver` hands them over at a point where the thread holds no lock.
+"""
 
 import logging
+import os
+import threading
+import traceback
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -9,9 +17,50 @@ from typing import Final
 from msgspec import Struct
 
 from lsmkv._arguments import show
+from lsmkv._errors import ClosedError
 
-logger = logging.getLogger("lsmkv")
-logger.addHandler(logging.NullHandler())
+_public = logging.getLogger("lsmkv")
+_public.addHandler(logging.NullHandler())
+queued: deque[logging.LogRecord] = deque()
+os.register_at_fork(after_in_child=queued.clear)
+_delivering = threading.local()
+
+
+class _QueueingLogger(logging.Logger):
+    def isEnabledFor(self, level: int) -> bool:
+        return _public.isEnabledFor(level)
+
+    def handle(self, record: logging.LogRecord) -> None:
+        queued.append(record)
+
+
+logger = _QueueingLogger("lsmkv")
+
+
+def deliver() -> None:
+    """Run the handlers. What their own calls log waits until they have returned."""
+    if not queued or getattr(_delivering, "now", False):
+        return
+    try:
+        _delivering.now = True
+        while record := _next_record():
+            try:
+                _public.handle(record)
+            except ClosedError:  # a handler that stores records cannot store those of the closing
+                pass
+            except Exception:  # as `logging` treats its own handlers' failures
+                if logging.raiseExceptions:
+                    traceback.print_exc()
+    finally:
+        _delivering.now = False
+
+
+def _next_record() -> logging.LogRecord | None:
+    try:
+        return queued.popleft()
+    except IndexError:
+        return None
+
 
 _INPUTS: Final = {"recovery": "from log", "mob": "for MOB file", "cold": "for MOB file"}
 

@@ -8,13 +8,16 @@ Every file but LOCK opens with the same 28 bytes, little-endian:
 import errno
 import os
 import re
-import resource
 import struct
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import PurePath
 from typing import Final, NamedTuple
+from weakref import WeakValueDictionary
 
 from lsmkv._engine.system.checksum import crc32c
+from lsmkv._engine.system.descriptors import NO_DESCRIPTOR, Pool, with_descriptor
 from lsmkv._engine.system.fs import File, FileSystem, read_up_to, write_all
 from lsmkv._errors import CorruptionError, StorageError, UnsupportedError
 
@@ -28,6 +31,24 @@ KINDS: Final = {"log": b"WAL", "hfile": b"HFL", "mob": b"MOB", "manifest": b"MAN
 _HEADER: Final = struct.Struct("<5s3sIQ4s")
 _NAME: Final = re.compile(r"([0-9]{6,})\.(log|hfile|mob|manifest)")
 _RESIDUE: Final = 0x48674BC7  # the CRC-32C of any bytes followed by their own CRC-32C
+
+
+class SyncError(OSError):
+    """A sync has failed, so the kernel may have dropped what it was to write."""
+
+
+class ReplacedError(StorageError):
+    """The folder is no longer the one that was opened."""
+
+
+def synced(sync: Callable[[], object]) -> None:
+    """Make a sync, whose failure must not be taken for that of a write."""
+    try:
+        sync()
+    except OSError as error:
+        if not error.errno or error.errno in NO_DESCRIPTOR:  # it was interrupted, or never began
+            raise
+        raise SyncError(*error.args) from error
 
 
 def with_crc(data: bytes) -> bytes:
@@ -83,8 +104,26 @@ class Appender:
     def sync(self) -> None:
         size = self.size
         if self.synced < size:
-            self.file.sync()
+            synced(self.file.sync)
             self.synced = size
+
+
+class _PooledFile(File):
+    """A growing file that borrows a descriptor from the pool for each call."""
+
+    __slots__ = ("__weakref__", "_folder", "_name", "deleted")
+
+    def __init__(self, folder: "Folder", name: str) -> None:
+        self._folder = folder
+        self._name = name
+        self.deleted = False
+
+    def write(self, data: bytes | memoryview, offset: int) -> int:
+        return self._folder.writable(self._name).write(data, offset)
+
+    def sync(self) -> None:
+        if not self.deleted:
+            self._folder.writable(self._name).sync()
 
 
 class Folder:
@@ -93,10 +132,9 @@ class Folder:
     def __init__(self, fs: FileSystem, path: str) -> None:
         self.fs = fs
         self.path = path
-        self._open: dict[str, File] = {}
-        allowed = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-        self.descriptors = max(1, allowed // 4) if allowed > 0 else 1 << 16  # for each purpose
-        self._max_open = min(self.descriptors, 512)
+        self._pool = Pool()
+        self._open = self._pool.files  # by name, with a "+" if it is open for writing
+        self._growing: WeakValueDictionary[str, _PooledFile] = WeakValueDictionary()
         self.anchor: tuple[str, File] | None = None  # a file that nothing of ours would delete
 
     def path_of(self, name: str) -> str:
@@ -105,7 +143,7 @@ class Folder:
     def require_anchor(self) -> None:
         """Files are reached by path, and another database at this path has the same names."""
         if (anchor := self.anchor) and not anchor[1].is_at(self.path_of(anchor[0])):
-            raise StorageError(
+            raise ReplacedError(
                 f"{self.path}, or the file {anchor[0]} in it, was removed, moved or replaced "
                 "while the database was open; close this handle and open the folder again"
             )
@@ -132,18 +170,39 @@ class Folder:
                 if error.errno not in (errno.EACCES, errno.EPERM, errno.EINVAL, errno.EROFS):
                     raise
 
-    def create(self, number: int, kind: str, salt: bytes = bytes(4)) -> Appender:
+    def open(self, name: str) -> File:
+        """For reading, with a descriptor of its own."""
+        return with_descriptor(partial(self.fs.open, self.path_of(name)))
+
+    def create_file(self, name: str, *, truncate: bool = True) -> File:
+        """For writing, with a descriptor of its own."""
         self.require_anchor()
-        return Appender(self.fs.create(self.path_of(file_name(number, kind))), number, kind, salt)
+        return with_descriptor(partial(self.fs.create, self.path_of(name), truncate=truncate))
+
+    def create(self, number: int, kind: str, salt: bytes = bytes(4)) -> Appender:
+        name = file_name(number, kind)
+        file = self.create_file(name)
+        if kind == "mob":  # every family may have one that is growing
+            self._pool.add(f"{name}+", file)
+            file = self._growing[name] = _PooledFile(self, name)
+        return Appender(file, number, kind, salt)
+
+    def writable(self, name: str) -> File:
+        if (file := self._open.get(f"{name}+")) is None:
+            self._pool.add(f"{name}+", file := self.create_file(name, truncate=False))
+        return file
 
     def delete(self, name: str) -> None:
         self.require_anchor()
+        if growing := self._growing.get(name):
+            growing.deleted = True  # or a sync would make it again
         self._open.pop(name, None)
+        self._open.pop(f"{name}+", None)
         with suppress(FileNotFoundError):
             self.fs.delete(self.path_of(name))
 
     def sync(self) -> None:
-        self.fs.sync_folder(self.path)
+        synced(partial(with_descriptor, partial(self.fs.sync_folder, self.path)))
 
     def close_files(self) -> None:
         self._open.clear()
@@ -171,14 +230,11 @@ class Folder:
     def _file(self, name: str) -> File:
         file = self._open.get(name)
         if file is None:
-            if len(self._open) >= self._max_open:
-                for oldest in list(self._open)[: 1 + self._max_open // 8]:
-                    self._open.pop(oldest, None)
             try:
-                file = self.fs.open(self.path_of(name))
+                file = self.open(name)
             finally:
                 self.require_anchor()
-            self._open[name] = file
+            self._pool.add(name, file)
         return file
 
     def check_header(self, name: str, data: bytes | None = None) -> Header:

@@ -1,19 +1,62 @@
-"""Locks that survive Ctrl-C and a fork.
+"""Locks that survive Ctrl-C, a fork and re-entry.
 
 The condition and the event of `threading` take and release their locks in Python code. A
 KeyboardInterrupt at the wrong line leaves one held for good, and then a background thread, or
 `close()`, hangs on it.
+
+Python may run a signal handler or a finalizer between any two steps of a thread, and that code may
+call the database again. So every lock is re-entrant and knows its owner: such a call can tell that
+its thread is in the middle of another, where a plain lock would leave it waiting for itself.
 """
 
 import os
-import threading
 from _thread import RLock
 from collections.abc import Callable
 from contextlib import suppress
+from operator import call
 from queue import Empty, SimpleQueue
-from typing import Final
+from typing import Final, TypeVar
+
+from lsmkv._errors import Error
 
 _RECHECK: Final = 1.0  # seconds; an interrupted `notify_all` may have missed a waiter
+
+_L = TypeVar("_L", bound=RLock)
+_shared: list[RLock] = []  # those that all databases use
+
+
+class ReentryError(Error, RuntimeError):
+    def __init__(self, message: str = "") -> None:
+        super().__init__(
+            message
+            or "this call interrupts another on the same database and thread, as one from a signal "
+            "handler, a finalizer or `clock` may. It has changed nothing; make it afterwards, or "
+            "from another thread."
+        )
+
+
+def owner_test(lock: RLock) -> Callable[[], bool]:
+    """A function that says whether the calling thread holds the lock."""
+    return lock._is_owned  # type: ignore[attr-defined, no-any-return]
+
+
+class Locks:
+    """All of one database's."""
+
+    def __init__(self) -> None:
+        self._tests = list(map(owner_test, _shared))
+
+    def add(self, lock: _L) -> _L:
+        self._tests.append(owner_test(lock))
+        return lock
+
+    def held(self) -> bool:
+        """Whether the calling thread holds any."""
+        return any(map(call, self._tests))
+
+    def refuse_reentry(self) -> None:
+        if self.held():
+            raise ReentryError
 
 
 class Condition(RLock):  # type: ignore[misc]
@@ -45,8 +88,8 @@ class Condition(RLock):  # type: ignore[misc]
 
 
 class Event:
-    def __init__(self) -> None:
-        self._changed = Condition()
+    def __init__(self, locks: Locks) -> None:
+        self._changed = locks.add(Condition())
         self._set = False
 
     def is_set(self) -> bool:
@@ -66,12 +109,12 @@ class Event:
                 self._changed.wait(timeout)
 
 
-def fork_safe_lock() -> threading.Lock:
+def fork_safe_lock() -> RLock:
     """A lock for a module to keep for good. A fork waits for it, so no child finds it held.
 
     Readers take such locks, since a read-only handle works on in a forked child.
     """
-    lock = threading.Lock()
+    _shared.append(lock := RLock())
     os.register_at_fork(
         before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
     )

@@ -28,6 +28,7 @@ _CHUNK: Final = 1 << 20
 
 def backup(engine: Engine, path: str) -> None:
     engine.require_open()
+    engine.locks.refuse_reentry()
     engine.folder.require_anchor()
     source = Folder(engine.folder.fs, engine.folder.path)
     with destination(source, path) as target:

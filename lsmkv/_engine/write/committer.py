@@ -16,13 +16,16 @@ from itertools import groupby
 from operator import itemgetter
 
 from lsmkv._api.transaction import Writes
+from lsmkv._arguments import family_of
 from lsmkv._engine.background.scheduler import Scheduler
 from lsmkv._engine.index.writes import index_edits
 from lsmkv._engine.mvcc.cells import PUT, decode_row
 from lsmkv._engine.state.engine import Engine, TableSlot
 from lsmkv._engine.storage.wal import Edit
+from lsmkv._engine.system.locks import ReentryError, owner_test
 from lsmkv._engine.write import prefetch
 from lsmkv._engine.write.edits import EditBuilder
+from lsmkv._engine.write.mob_writer import make_room
 from lsmkv._engine.write.put_layout import Layout
 from lsmkv._model import Cell, Check, Mutation
 
@@ -32,10 +35,32 @@ class Committer:
         self._engine = engine
         self._scheduler = scheduler
         self._fsync = engine.settings.durability == "fsync_wal"
+        # A write that finds its own thread holding one of these has interrupted another call.
+        locks = engine.lock, engine.wal.sync_lock, engine.manifest_lock
+        self._writing, self._syncing, self._committing = map(owner_test, locks)
+
+    def _admit(self) -> None:
+        """Before the write lock is taken."""
+        if self._writing() or self._syncing() or self._committing():
+            raise ReentryError
+        if self._scheduler.flush_failed:
+            self._scheduler.require_room()
+
+    def _make_room(self, slot: TableSlot, mutations: Sequence[Mutation]) -> None:
+        families = self._engine.view(slot).families
+        for family in families.values():
+            if family.schema.is_mob:
+                cells = (cell for mutation in mutations for cell in mutation.cells.items())
+                for column, value in cells:
+                    large = len(value) > family.schema.mob_threshold
+                    if large and family_of(column) == family.name:
+                        make_room(self._engine, slot, family, len(value))
 
     def write(self, slot: TableSlot, mutations: Sequence[Mutation], check: Check | None) -> bool:
         """The general case."""
         engine = self._engine
+        self._admit()
+        self._make_room(slot, mutations)
         _held = check and prefetch.for_check(engine, slot, check)
         with engine.lock:
             edits, passed = self._builder(slot).for_mutations(mutations, check)
@@ -44,6 +69,8 @@ class Committer:
         return passed
 
     def write_tables(self, writes: Writes) -> None:
+        for name, mutations in writes:
+            self._make_room(self._engine.slot(name), mutations)
         with self.exclusive() as commit:
             commit(writes)
 
@@ -52,6 +79,7 @@ class Committer:
         """Keeps other writers out, and gives a function that commits."""
         engine = self._engine
         engine.errors.check()
+        self._admit()
 
         def commit(writes: Writes) -> None:
             by_table: dict[TableSlot, list[Mutation]] = {}
@@ -67,6 +95,7 @@ class Committer:
     def update(
         self, slot: TableSlot, row: bytes, changes: Mapping[bytes, int | bytes], ttl: int | None
     ) -> list[Cell]:
+        self._admit()
         _held = prefetch.for_columns(self._engine, slot, row, changes)
         with self._engine.lock:
             edits, cells = self._builder(slot).for_update(row, changes, ttl)
@@ -85,6 +114,7 @@ class Committer:
     ) -> bool:
         """`write` for rows that share a layout. False, with nothing done, if it is out of date."""
         engine, family = self._engine, layout.family
+        self._admit()
         with engine.lock:
             if not self._is_current(slot, layout):
                 return False
@@ -109,6 +139,8 @@ class Committer:
     ) -> bool:
         """`put_rows` for one row, with `_commit` and `Views.apply` written out."""
         engine, family = self._engine, layout.family
+        if self._writing() or self._syncing() or self._committing() or self._scheduler.flush_failed:
+            self._admit()
         with engine.lock:
             view = slot.view
             if (

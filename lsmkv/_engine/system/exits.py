@@ -1,0 +1,60 @@
+"""Runs a function when Python ends normally, after the last of the program's own code."""
+
+import atexit
+import os
+import sys
+import threading
+from collections.abc import Callable
+
+
+class LastThing:
+    def __init__(self, action: Callable[[], None]) -> None:
+        self._action = action
+        self._registered = False
+        self._worker = 0  # the last process that `multiprocessing` was told about
+
+    def arm(self) -> None:
+        """Call this whenever there may be work for the action. It is safe to repeat."""
+        if not self._registered:
+            self._registered = True
+            # Exit hooks run newest first, so older ones would come after a hook of ours. But
+            # `atexit` lets go of the hooks' arguments only when they have all run.
+            atexit.register(id, _WhenDropped(self._run))
+        if self._worker != os.getpid() and _skips_exit_hooks():
+            from multiprocessing.util import Finalize
+
+            self._worker = os.getpid()
+            waiter = threading.Thread(target=self._run_last, name="lsmkv-exit", daemon=False)
+            Finalize(None, waiter.start, exitpriority=0)
+
+    def _run(self) -> None:
+        self._registered = False
+        self._action()
+
+    def _run_last(self) -> None:
+        """Python waits for this thread, which waits for all the others."""
+        ended = {threading.current_thread()}
+        while others := {t for t in threading.enumerate() if not t.daemon} - ended:
+            for thread in others:
+                thread.join()
+            ended |= others
+        self._action()
+
+
+class _WhenDropped:
+    def __init__(self, action: Callable[[], None]) -> None:
+        self._action = action
+
+    def __del__(self) -> None:
+        self._action()
+
+
+def _skips_exit_hooks() -> bool:
+    """Before Python 3.13, a child that `multiprocessing` has forked ends with `os._exit`."""
+    multiprocessing = sys.modules.get("multiprocessing")
+    return (
+        sys.version_info < (3, 13)
+        and multiprocessing is not None
+        and multiprocessing.parent_process() is not None
+        and multiprocessing.get_start_method(allow_none=True) != "spawn"
+    )
