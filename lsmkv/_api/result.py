@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
 from operator import length_hint
 from typing import TYPE_CHECKING, Any, Final, Protocol, Self, TypeAlias
 
@@ -14,8 +13,9 @@ if TYPE_CHECKING:
 
 Values: TypeAlias = tuple[Any, ...]
 
-_SHOWN_ROWS: Final = 20
+_SHOWN_ROWS: Final = 30
 _SHOWN_CHARACTERS: Final = 60
+_SHOWN_ALONE: Final = 10_000  # of a value that has its row to itself
 
 
 class Layout(Protocol):
@@ -142,7 +142,7 @@ class Result:
         self._ahead.extendleft(reversed(seen))
         count = f"{len(rows)} row{'s' * (len(rows) != 1)}"
         footer = f"the first {_SHOWN_ROWS} rows" if len(rows) > _SHOWN_ROWS else count
-        return [list(map(shown, row)) for row in islice(rows, _SHOWN_ROWS)], footer
+        return cells(rows[:_SHOWN_ROWS], _SHOWN_CHARACTERS), footer
 
     def __repr__(self) -> str:
         if self._failure is not None:
@@ -163,6 +163,15 @@ class Result:
         return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table><p>{footer}</p>"
 
 
+def cells(rows: Sequence[Values], most: int | None) -> list[list[str]]:
+    """Text for `grid`. A lone column, such as a plan or a statement, keeps its lines whole."""
+    if rows and len(rows[0]) == 1:
+        most = most and _SHOWN_ALONE
+        values = (v[:most].split("\n") if isinstance(v, str) else [v] for (v,) in rows)
+        return [[shown(line, most and most - 1)] for lines in values for line in lines]
+    return [[shown(value, most) for value in row] for row in rows]
+
+
 def shown(value: object, most: int | None = _SHOWN_CHARACTERS) -> str:
     """A value for a table's cell: on one line, and with nothing that a terminal would obey."""
     if isinstance(value, bytes) and len(value) > 16:
@@ -170,14 +179,22 @@ def shown(value: object, most: int | None = _SHOWN_CHARACTERS) -> str:
     text = "NULL" if value is None else str(value)
     if most is not None and len(text) > most:
         text = text[: most - 1] + "…"
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    return (
+        text
+        if text.isprintable()
+        else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    )
 
 
 def grid(names: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
     """Lines of text, with the names above a rule and the rows below it."""
-    from rich.cells import cell_len, set_cell_size
+    from rich.cells import cell_len
 
-    head = [shown(name) for name in names]
+    head = [shown(name, None) for name in names]
     widths = [max(map(cell_len, column)) for column in zip(head, *rows)]
-    lines = [head, ["-" * width for width in widths], *rows]
-    return ["  ".join(map(set_cell_size, line, widths)).rstrip() for line in lines]
+
+    def padded(text: str, width: int) -> str:
+        return text + " " * (width - cell_len(text))
+
+    lines = [head, ["-" * min(width, 100) for width in widths], *rows]
+    return ["  ".join(map(padded, line, widths)).rstrip() for line in lines]

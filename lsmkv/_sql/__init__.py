@@ -1,0 +1,34 @@
+"""SQL over tables of bytes, as Apache Phoenix is over HBase. It needs the `[sql]` extra.
+
+| Job | Modules |
+|---|---|
+| Values as bytes | `types`, `keys`; `catalog` keeps a table's definition |
+| Reading a statement | `dialect`, `statements`, `sources`, `shape`, `constants` |
+| Planning | `conditions` restates WHERE, `pushdown` divides it, `ordered` uses an index's order |
+| Running a query | `query` chooses the route, `scans` reads; `streams` gives `duck` a `rewrite` |
+| Writing | `writes`, `load`, `mutations`; `create` and `alter` for the schema |
+| Answering | `frames`, `explain` |
+"""
+
+from lsmkv._errors import import_extra
+
+for _module in "numpy", "pyarrow", "sqlglot":
+    import_extra(_module, "sql")
+
+from lsmkv._sql.catalog import ATTRIBUTE, Column, Definition, definition_of  # noqa: E402
+from lsmkv._sql.dialect import split_script  # noqa: E402
+from lsmkv._sql.export import export  # noqa: E402
+from lsmkv._sql.load import load  # noqa: E402
+from lsmkv._sql.statements import is_read_only, run  # noqa: E402
+
+__all__ = [
+    "ATTRIBUTE",
+    "Column",
+    "Definition",
+    "definition_of",
+    "export",
+    "is_read_only",
+    "load",
+    "run",
+    "split_script",
+]
