@@ -4,7 +4,6 @@ import pytest
 
 import lsmkv
 import lsmkv.testing
-from tests.hbase import cluster
 
 REMOTE = ["served", pytest.param("hbase", marks=pytest.mark.hbase)]
 
@@ -41,6 +40,8 @@ def unique():
 def url_of(backend, request):
     if backend == "served":
         return request.getfixturevalue("server").url
+    from tests.hbase import cluster  # which cannot be imported on Windows
+
     cluster.require()
     return cluster.URL
 

@@ -9,11 +9,12 @@ answer. An owner that is closing says GOODBYE, which promises that it has carrie
 that it has not answered.
 """
 
-import os
 import struct
 import sys
 from typing import Final
 from weakref import WeakSet
+
+from lsmkv._engine.system.fs import register_at_fork
 
 if sys.platform == "win32":
     from lsmkv._shared.pipes import Listener, Stream, connect
@@ -93,5 +94,4 @@ def _close_inherited() -> None:
         channel.close()
 
 
-if sys.platform != "win32":
-    os.register_at_fork(after_in_child=_close_inherited)
+register_at_fork(after_in_child=_close_inherited)

@@ -1,7 +1,6 @@
 """A handle's way to the owner, whichever process that is at the moment."""
 
 import os
-import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,6 +8,7 @@ from typing import Any, Final, NoReturn
 from weakref import WeakSet
 
 from lsmkv._engine import Settings
+from lsmkv._engine.system.fs import register_at_fork
 from lsmkv._errors import (
     ClosedError,
     ReadOnlyError,
@@ -278,5 +278,4 @@ def _start_afresh() -> None:
         link.start_afresh()
 
 
-if sys.platform != "win32":
-    os.register_at_fork(after_in_child=_start_afresh)
+register_at_fork(after_in_child=_start_afresh)

@@ -20,7 +20,7 @@ from lsmkv._api import Database, Table
 from lsmkv._engine import Settings, open_folder
 from lsmkv._engine.recovery.recovery import holds_database
 from lsmkv._engine.system.folder import Folder
-from lsmkv._engine.system.fs import File, FileSystem
+from lsmkv._engine.system.fs import File, FileSystem, register_at_fork
 from lsmkv._errors import ClosedError, LockedError, NotADatabaseError, StorageError
 from lsmkv._shared import channel as frames
 from lsmkv._shared.calls import Request, Subject, call_of, request_decoder
@@ -286,5 +286,4 @@ def _disown_all() -> None:
         _owners.pop().disown()
 
 
-if sys.platform != "win32":
-    os.register_at_fork(after_in_child=_disown_all)
+register_at_fork(after_in_child=_disown_all)

@@ -5,10 +5,13 @@ import select
 import socket
 import stat
 import struct
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Final
+
+assert sys.platform != "win32"  # which tells a type checker to skip the rest there
 
 _LONGEST_PATH: Final = 100  # a socket's path has room for 103 bytes on macOS, and 107 on Linux
 _NO_SIGPIPE: Final[int] = getattr(socket, "MSG_NOSIGNAL", 0)

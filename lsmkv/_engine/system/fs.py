@@ -1,18 +1,28 @@
 """The one seam through which the engine reaches the disk.
 
-Every method is one system call, with that call's guarantees and no more: reads and writes may be
-short, and neither bytes nor folder entries outlast a power cut until they are synced. Tests
-substitute a file system that makes use of all of that freedom.
+On POSIX every method is one system call. It has that call's guarantees and no more: reads and
+writes may be short, and neither bytes nor folder entries outlast a power cut until they are synced.
+Tests substitute a file system that makes use of all of that freedom.
 """
 
-import fcntl
+import builtins
 import os
-import struct
 import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
-from typing import Final
+from typing import Final, Self
 
-_RANGE_LOCK: Final = struct.Struct("qqihh" if sys.platform == "darwin" else "hhqqi0q")
+if sys.platform == "win32":
+    from lsmkv._engine.system import win32 as system
+else:
+    from lsmkv._engine.system import posix as system
+
+descriptor_limit = system.descriptor_limit
+register_at_fork = system.register_at_fork
+
+_DELETED: Final = ".lsmkv-deleted"
 
 
 class File:
@@ -26,10 +36,10 @@ class File:
         self.__del__ = partial(os.close, fd)
 
     def read(self, size: int, offset: int) -> bytes:
-        return os.pread(self._fd, size, offset)
+        return system.read(self._fd, size, offset)
 
     def write(self, data: bytes | memoryview, offset: int) -> int:
-        return os.pwrite(self._fd, data, offset)
+        return system.write(self._fd, data, offset)
 
     def size(self) -> int:
         return os.fstat(self._fd).st_size
@@ -42,54 +52,40 @@ class File:
             return False
 
     def sync(self) -> None:
-        if sys.platform == "darwin":  # there, fsync stops at the drive's cache
-            fcntl.fcntl(self._fd, fcntl.F_FULLFSYNC)
-        else:
-            os.fdatasync(self._fd)
+        system.sync(self._fd)
 
     def try_lock(self, *, exclusive: bool) -> bool:
         """Take a lock that lasts until the file closes or the process ends."""
-        try:
-            fcntl.flock(self._fd, (fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH) | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return False
-        return True
+        return system.try_lock(self._fd, exclusive)
 
     def unlock(self) -> None:
         """Release the lock even if a forked child still shares the descriptor."""
-        fcntl.flock(self._fd, fcntl.LOCK_UN)
+        system.unlock(self._fd)
 
     def try_pin(self, start: int, stop: int) -> bool:
         """Take a shared lock on a range of bytes, which lasts as long as one of `try_lock` does.
 
         Callers choose ranges far past the file's end, since Windows' locks bar writes.
         """
-        try:
-            self._range_lock(fcntl.F_OFD_SETLK, fcntl.F_RDLCK, start, stop)
-        except BlockingIOError:
-            return False
-        return True
+        return system.try_pin(self._fd, start, stop)
 
     def is_pinned(self, start: int, stop: int) -> bool:
         """Whether another open file, in any process, has pinned some of a range."""
-        return self._range_lock(fcntl.F_OFD_GETLK, fcntl.F_WRLCK, start, stop) != fcntl.F_UNLCK
-
-    def _range_lock(self, command: int, kind: int, start: int, stop: int) -> int:
-        if sys.platform == "darwin":
-            asked, at = (start, stop - start, 0, kind, os.SEEK_SET), 3
-        else:
-            asked, at = (kind, os.SEEK_SET, start, stop - start, 0), 0
-        return int(_RANGE_LOCK.unpack(fcntl.fcntl(self._fd, command, _RANGE_LOCK.pack(*asked)))[at])
+        return system.is_pinned(self._fd, start, stop)
 
 
 class FileSystem:
     """The operating system's files."""
 
+    def __new__(cls, *_: object, **__: object) -> Self:
+        on_windows = cls is FileSystem and sys.platform == "win32"
+        return object.__new__(WindowsFileSystem if on_windows else cls)  # type: ignore[return-value]
+
     def open(self, path: str) -> File:
-        return File(os.open(path, os.O_RDONLY))
+        return File(system.open_to_read(path))
 
     def create(self, path: str, *, truncate: bool = True) -> File:
-        return File(os.open(path, os.O_RDWR | os.O_CREAT | (os.O_TRUNC if truncate else 0), 0o666))
+        return File(system.open_to_write(path, truncate))
 
     def rename(self, source: str, target: str) -> None:
         os.replace(source, target)
@@ -105,14 +101,59 @@ class FileSystem:
 
     def identity(self, path: str) -> str:
         """What a folder keeps when it is renamed, and a copy of it does not have."""
-        return f"{os.statvfs(path).f_fsid:x}:{os.stat(path).st_ino:x}"
+        return system.identity(path)
 
     def sync_folder(self, path: str) -> None:
-        fd = os.open(path, os.O_RDONLY)
+        system.sync_folder(path)
+
+
+class WindowsFileSystem(FileSystem):
+    """Gives the seam its usual meaning on top of Windows' rules for open files, which are these.
+
+    - An open file that is deleted keeps its name until it is closed, and cannot be opened again.
+    - Nothing can be renamed over an open file.
+    - While another program, such as a virus scanner, has a file open, it cannot be renamed either.
+    """
+
+    patience = 10.0  # seconds
+
+    def rename(self, source: str, target: str) -> None:
+        """The engine replaces only files that its readers open for a moment."""
+        _retry_while_in_use(partial(super().rename, source, target), self.patience)
+
+    def delete(self, path: str) -> None:
+        """The file is moved aside first, so that its name is gone at once.
+
+        One that stays in use is left, for the next open of the database to remove.
+        """
+        aside = f"{path}.{os.urandom(4).hex()}{_DELETED}"
+        with suppress(PermissionError):
+            _retry_while_in_use(partial(super().rename, path, aside), self.patience / 100)
+            with suppress(FileNotFoundError):  # another process's `list` was quicker
+                super().delete(aside)
+
+    def list(self, path: str) -> builtins.list[str]:
+        """It also finishes any delete that a crash cut short."""
+        names = []
+        for name in super().list(path):
+            if not name.endswith(_DELETED):
+                names.append(name)
+                continue
+            with suppress(PermissionError, FileNotFoundError):
+                super().delete(os.path.join(path, name))
+        return names
+
+
+def _retry_while_in_use(call: Callable[[], None], seconds: float) -> None:
+    deadline, pause = time.monotonic() + seconds, 0.001
+    while True:
         try:
-            os.fsync(fd)
-        finally:
-            os.close(fd)
+            return call()
+        except PermissionError:
+            if time.monotonic() >= deadline:
+                raise
+        time.sleep(pause)
+        pause = min(2 * pause, 0.05)
 
 
 def write_all(file: File, data: bytes | memoryview, offset: int) -> None:

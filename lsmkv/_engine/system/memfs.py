@@ -135,6 +135,11 @@ def _link(entries: dict[str, _Node], links: "dict[str, _Node | None]") -> None:
             entries[name] = node
 
 
+def _posix(path: str) -> str:
+    """On Windows, paths arrive with a drive and backslashes."""
+    return os.path.splitdrive(path)[1].replace(os.sep, "/")
+
+
 def _error(code: int, path: str) -> OSError:
     return OSError(code, os.strerror(code), path)
 
@@ -155,14 +160,14 @@ class MemoryFileSystem(FileSystem):
 
     def after_power_cut(self, random: Random | None = None) -> "MemoryFileSystem":
         """A copy as a power cut now could leave it. With no `random`, only what is synced."""
-        survivor = MemoryFileSystem()
+        survivor = type(self)()
         with self._lock:
             survivor._root = self._root.after_power_cut(random)
         return survivor
 
     def after_kill(self) -> "MemoryFileSystem":
         """What killing every process would leave: all the data, no more of it synced, no locks."""
-        survivor = MemoryFileSystem()
+        survivor = type(self)()
         with self._lock:
             survivor._root = self._root.after_kill()
         return survivor
@@ -249,7 +254,7 @@ class MemoryFileSystem(FileSystem):
 
     def _find(self, path: str) -> "_Node | None":
         node: _Node | None = self._root
-        for name in filter(None, path.split("/")):
+        for name in filter(None, _posix(path).split("/")):
             node = node.cached.get(name) if isinstance(node, _Directory) else None
         return node
 
@@ -269,7 +274,7 @@ class MemoryFileSystem(FileSystem):
         return node
 
     def _parent(self, path: str) -> tuple[_Directory, str]:
-        parent, _, name = path.rpartition("/")
+        parent, _, name = _posix(path).rpartition("/")
         return self._directory(parent), name
 
 
