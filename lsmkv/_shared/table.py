@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Final, SupportsIndex
 from lsmkv import _arguments as arguments
 from lsmkv._api import Scan, Table
 from lsmkv._arguments import Columns, Data, FilterLike, Seconds, TimeRange
+from lsmkv._engine.table import FolderTable
 from lsmkv._engine.tools.explain.report import Explanation
 from lsmkv._model import (
     Binary,
@@ -65,6 +66,8 @@ def _travels_unchanged(row: object, data: object) -> bool:
 
 
 class SharedTable(Table):
+    _plans_indexes = FolderTable._plans_indexes
+
     def __init__(self, database: "SharedDatabase", name: str, transaction: int = 0) -> None:
         self.name = name
         self._database = database
@@ -177,6 +180,8 @@ class SharedTable(Table):
     _get = forwarded(Table._get)
     _get_cells = forwarded(Table._get_cells)
     _count = forwarded(Table._count)
+    _index_choice = forwarded(Table._index_choice)
+    _index_entries = forwarded(Table._index_entries)
 
     # Schema and upkeep
 

@@ -1,7 +1,9 @@
 """The twins. Each takes its arguments, types and description from the plain method."""
 
 import os
+import threading
 from functools import partial
+from operator import length_hint
 from typing import Any, BinaryIO, Self, TypeVar
 
 import lsmkv
@@ -19,7 +21,7 @@ from lsmkv.aio._threads import (
 )
 
 B = TypeVar("B", bound=lsmkv.Batch | lsmkv.DatabaseBatch)
-C = TypeVar("C", bound=lsmkv.Database | BinaryIO)
+C = TypeVar("C", bound=lsmkv.Database | lsmkv.Result | BinaryIO)
 
 
 class _Closing(Twin[C]):
@@ -130,8 +132,12 @@ class Table(Twin[lsmkv.Table]):
     stats = awaitable(lsmkv.Table.stats)
 
 
-class Result(Twin[lsmkv.Result]):
+class Result(_Closing[lsmkv.Result]):
     """The twin of `lsmkv.Result`, for `async for`."""
+
+    def __init__(self, plain: lsmkv.Result) -> None:
+        super().__init__(plain)
+        self._reading = threading.Lock()
 
     @property
     def columns(self) -> list[str]:
@@ -141,18 +147,26 @@ class Result(Twin[lsmkv.Result]):
     def rowcount(self) -> int:
         return self.plain.rowcount
 
+    def __repr__(self) -> str:
+        """The plain one's would read rows."""
+        return f"<lsmkv.aio.Result columns={self.columns} rowcount={self.rowcount}>"
+
     def __aiter__(self) -> Self:
         return self
 
     async def __anext__(self) -> tuple[Any, ...]:
         while (row := next(self.plain._rows, None)) is None:
-            if not await run_to_the_end(self.plain._advance):
+            if not await run(self._advance):
                 raise StopAsyncIteration
         return row
 
+    def _advance(self) -> bool:
+        """A read that was cancelled may still be running, or may have left rows."""
+        with self._reading:
+            return bool(length_hint(self.plain._rows)) or self.plain._advance()
+
     to_arrow = awaitable(lsmkv.Result.to_arrow)
     to_pandas = awaitable(lsmkv.Result.to_pandas)
-    close = awaitable(lsmkv.Result.close)
 
 
 class Database(_Closing[lsmkv.Database]):

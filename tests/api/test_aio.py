@@ -66,6 +66,20 @@ def test_the_calls_work_on_every_backend_and_in_any_loop(db, name):
     asyncio.run(read(asyncio.run(write())))
 
 
+def test_sql_has_its_twin():
+    assert {name for name in dir(lsmkv.Result) if name[0] != "_"} <= set(dir(aio.Result))
+
+    async def main():
+        async with await aio.memory() as db:
+            await db.sql("CREATE TABLE t (id INTEGER NOT NULL PRIMARY KEY, name VARCHAR)")
+            assert (await db.sql("UPSERT INTO t VALUES (?, ?), (2, 'b')", [1, "a"])).rowcount == 2
+            async with await db.sql("SELECT * FROM t") as result:
+                assert (await result.to_arrow()).column_names == result.columns == ["id", "name"]
+                return [row async for row in result]
+
+    assert asyncio.run(main()) == [(1, "a"), (2, "b")]
+
+
 class Gate:
     """Holds a thread in a call until the test opens it."""
 
