@@ -13,7 +13,7 @@ from werkzeug.exceptions import HTTPException
 
 from lsmkv._engine.internals import Observer
 from lsmkv._errors import Error
-from lsmkv._inspector import guards, reads, rows, values
+from lsmkv._inspector import guards, reads, rows, sql, values
 from lsmkv._inspector.cancel import Cancelled, while_connected
 from lsmkv._inspector.playground import Form, Playground
 from lsmkv._inspector.query import Read
@@ -61,6 +61,7 @@ def create_app(source: Source) -> Flask:
     add_read("count", Read, rows.count)
     add_read("row", _Place, lambda observer, at: rows.row(observer, at.table, at.row, at.offset))
     add_read("value", values.Address, lambda o, at: values.described(o.table(at.table), at))
+    add_read("sql", sql.Statement, lambda observer, given: sql.answer(observer.db, given.sql))
     add_read("get", Read, reads.get)
     add_read("scan", Read, reads.scan)
 

@@ -4,12 +4,13 @@ import codecs
 import re
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from numbers import Number
 from typing import Final
 
 import msgspec
 
 from lsmkv import keys
-from lsmkv._inspector.text import Json, spelled
+from lsmkv._inspector.text import spelled
 from lsmkv._model import LATEST
 
 # Only formats that hold nothing but pixels. SVG can hold a script, so it is shown as text.
@@ -25,7 +26,6 @@ _CONTROL: Final = re.compile(r"[\0-\x08\x0b\x0e-\x1f\x7f-\x9f]")
 _REVERSED_TIME: Final = re.compile(rb"(\x7f\xff[\xfc-\xff].{5})", re.DOTALL)  # up to the year 2109
 _EPOCH: Final = datetime(1970, 1, 1, tzinfo=UTC)
 _MAX_PACKED: Final = 1024  # bytes of a value
-_PREVIEW: Final = 200  # characters
 
 
 def key_parts(key: bytes) -> list[tuple[str, str]]:
@@ -47,17 +47,18 @@ def _segment(data: bytes) -> list[tuple[str, str]]:
     if data.decode(errors="surrogateescape").isprintable():
         return [("text", data.decode())]
     with suppress(ValueError):
-        return [("packed", as_text(part)) for part in keys.unpack(data)]
+        return [("packed", typed_part(part)[1]) for part in keys.unpack(data)]
     return [("bytes", spelled(data))]
 
 
-def as_text(value: object) -> str:
-    """A decoded value. Numbers become text here, since JavaScript would round the large ones."""
+def typed_part(value: object) -> tuple[str, str]:
+    """A decoded value's kind and text. JavaScript would round a large number that was not text."""
     if isinstance(value, bytes):
-        return spelled(value)
+        return "text", spelled(value)
     if isinstance(value, bool):
-        return str(value).lower()
-    return str(value)
+        return "typed", str(value).lower()
+    kind = "text" if isinstance(value, str) else "number" if isinstance(value, Number) else "typed"
+    return kind, str(value)
 
 
 def picture_type(head: bytes) -> str | None:
@@ -80,17 +81,17 @@ def formatted_json(text: str) -> str | None:
     return None
 
 
-def preview(head: bytes, size: int) -> Json:
-    """For a cell of a grid: its `kind`, and a line of `text`."""
+def guess(head: bytes, size: int) -> tuple[str, str]:
+    """The kind and the text of a value of which `head` is the start."""
     if picture := picture_type(head):
-        return {"kind": "picture", "text": picture.upper()}
+        return "picture", picture.upper()
     if size and not head:
-        return {"kind": "bytes", "text": ""}
+        return "bytes", ""
     if (text := text_of(head, size)) is not None:
-        return {"kind": "text", "text": text[:_PREVIEW] + "…" * (len(text) > _PREVIEW)}
+        return "text", text + "…" * (len(head) < size)
     if len(head) == size <= _MAX_PACKED:
         if size == 8 and head.startswith((b"\0\0", b"\xff\xff")):
-            return {"kind": "counter", "text": str(int.from_bytes(head, signed=True))}
+            return "counter", str(int.from_bytes(head, signed=True))
         with suppress(ValueError):
-            return {"kind": "packed", "text": ", ".join(map(as_text, keys.unpack(head)))}
-    return {"kind": "bytes", "text": head[:8].hex(" ") + " …" * (size > 8)}
+            return "packed", ", ".join(typed_part(part)[1] for part in keys.unpack(head))
+    return "bytes", head[:8].hex(" ") + " …" * (size > 8)

@@ -14,10 +14,10 @@ from msgspec.structs import asdict
 
 from lsmkv._api import Table
 from lsmkv._engine.internals import Observer
-from lsmkv._inspector import decoding, values
+from lsmkv._inspector import values
+from lsmkv._inspector.columns import Columns
 from lsmkv._inspector.query import Read
-from lsmkv._inspector.sql import Types
-from lsmkv._inspector.text import Json, spelled, told_apart, typed
+from lsmkv._inspector.text import Json, cut, spelled, told_apart, typed
 from lsmkv._model import ALL_VERSIONS, Cell
 from lsmkv._schema import FOREVER, FamilySchema
 from lsmkv.filters import ColumnPaginationFilter, Filter, TimestampsFilter
@@ -29,6 +29,7 @@ _SMALL: Final = 4096  # bytes of a value that is fetched whole; of a larger one,
 _HEAD: Final = 512
 _SAMPLED: Final = 10  # rows and columns, to say in the overview what a table holds
 _LONG_KEY: Final = 40  # characters
+_PREVIEW: Final = 200
 
 
 def tables(observer: Observer) -> Json:
@@ -54,7 +55,7 @@ def _table(table: Table) -> Json:
         "indexes": {name: index["columns"] for name, index in stats["indexes"].items()},
         "columns": met[:_SAMPLED],
         "moreColumns": len(met) > _SAMPLED,
-        "types": Types(table).described(),
+        "types": Columns(table).declared(),
     }
 
 
@@ -67,16 +68,16 @@ def page(observer: Observer, read: Read) -> Json:
     if not 0 < read.limit <= _MAX_ROWS:
         raise ValueError(f"a page has 1 to {_MAX_ROWS} rows")
     table = observer.table(read.table)
-    types = Types(table)
+    types = Columns(table)
     scan = read.page_scan()
-    scan.update(limit=read.limit + 1, filter=_sized(scan["filter"], GRID_COLUMNS + 2))
+    scan.update(limit=read.limit + 1, filter=_sized(scan["filter"], 2 * GRID_COLUMNS))
     with closing(table.scan_cells(**scan, versions=1)) as cells:
         found = [
             (key, list(islice(filter(types.shows, row), GRID_COLUMNS + 1)))
             for key, row in groupby(cells, attrgetter("row"))
         ]
     more, found = len(found) > read.limit, sorted(found[: read.limit])
-    names = types.ordered({cell.column for _, row in found for cell in row})[:GRID_COLUMNS]
+    names = types.ordered(sorted({cell.column for _, row in found for cell in row})[:GRID_COLUMNS])
     rows = []
     for (key, row), parts in zip(found, _key_labels([key for key, _ in found], types)):
         previews = _previews(table, [cell for cell in row if cell.column in names], types)
@@ -84,7 +85,7 @@ def page(observer: Observer, read: Read) -> Json:
         wide = any(cell.column not in names for cell in row)
         rows.append({"row": spelled(key), "parts": parts, "cells": cells_shown, "wide": wide})
     return {
-        "keyColumns": types.key_columns(),
+        "keyColumns": types.of_key(),
         "columns": [types.heading(name) for name in names],
         "rows": rows,
         "earlier": more if read.backwards else bool(read.after),
@@ -97,11 +98,11 @@ def _sized(given: Filter | None, columns: int) -> Filter:
     return (ColumnPaginationFilter(columns, 0) if given is None else given) & values.SIZES
 
 
-def _key_labels(keys: list[bytes], types: Types) -> list[list[tuple[str, str]]]:
+def _key_labels(keys: list[bytes], types: Columns) -> list[list[tuple[str, str]]]:
     labels = [types.key_parts(key) for key in keys]
     firsts = told_apart([parts[0][1] for parts in labels])
     for parts, (shared, rest) in zip(labels, firsts):
-        if len(parts) == 1 and len(parts[0][1]) > _LONG_KEY and not types.key_columns():
+        if len(parts) == 1 and len(parts[0][1]) > _LONG_KEY and not types.of_key():
             parts[:] = [("shared", shared), (parts[0][0], rest)][not shared :]
     return labels
 
@@ -109,7 +110,7 @@ def _key_labels(keys: list[bytes], types: Types) -> list[list[tuple[str, str]]]:
 def row(observer: Observer, name: str, key: str, offset: int) -> Json:
     """One page of a row's columns."""
     table, row_key = observer.table(name), typed(key)
-    types = Types(table)
+    types = Columns(table)
     wanted = ColumnPaginationFilter(ROW_COLUMNS + 1, offset) & values.SIZES
     cells = table.cells(row_key, versions=1, filter=wanted)
     listed = [cell for cell in cells[:ROW_COLUMNS] if types.shows(cell)]
@@ -118,15 +119,16 @@ def row(observer: Observer, name: str, key: str, offset: int) -> Json:
         "row": spelled(row_key),
         "hex": row_key.hex(),
         "parts": types.key_parts(row_key),
-        "keyColumns": types.key_columns(),
+        "keyColumns": types.of_key(),
         "offset": offset,
         "pageSize": ROW_COLUMNS,
+        "exists": bool(cells),
         "more": len(cells) > ROW_COLUMNS,
         "cells": [types.heading(column) | previews[column] for column in types.ordered(previews)],
     }
 
 
-def _previews(table: Table, cells: Iterable[Cell], types: Types) -> dict[bytes, Json]:
+def _previews(table: Table, cells: Iterable[Cell], types: Columns) -> dict[bytes, Json]:
     """By column, for cells of one row whose values are their sizes."""
     cells = list(cells)
     heads = {}
@@ -142,10 +144,14 @@ def _previews(table: Table, cells: Iterable[Cell], types: Types) -> dict[bytes, 
         head = (
             _head(table, cell) if size > _SMALL else heads.get((cell.column, cell.timestamp), b"")
         )
-        preview = types.preview(cell.column, head, size) or decoding.preview(head, size)
-        if preview["kind"] == "picture":
-            preview["url"] = values.url_of(table, cell)
-        previews[cell.column] = preview | {"size": size, "timestamp": str(cell.timestamp)}
+        kind, text = types.reading(cell.column, head, size)
+        previews[cell.column] = {
+            "kind": kind,
+            "text": cut(text, _PREVIEW),
+            "size": size,
+            "timestamp": str(cell.timestamp),
+            "url": values.url_of(table, cell) if kind == "picture" else None,
+        }
     return previews
 
 

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from uuid import uuid4
 
 from lsmkv._engine.internals import Observer
-from lsmkv._inspector import sql
 from lsmkv._inspector.load import RecentLoad
 from lsmkv._inspector.text import Json, spelled, told_apart
 from lsmkv._inspector.timeline import Timeline
@@ -59,5 +58,4 @@ class Source(ABC):
             headings = told_apart([spelled(region["start"]) for region in regions[1:]])
             for region, heading in zip(regions, [("", ""), *headings]):
                 region["heading"] = heading
-        about = {"version": self.version, "hasSql": sql.is_installed(), **self.about()}
-        return about | picture | self.timeline.of(name)
+        return {"version": self.version, **self.about(), **picture, **self.timeline.of(name)}

@@ -23,8 +23,11 @@ def spelled(data: bytes) -> str:
 
 
 def shown(data: bytes) -> str:
-    text = spelled(data[: 8 * _MAX_SHOWN])
-    return text[:_MAX_SHOWN] + "…" * (len(text) > _MAX_SHOWN)
+    return cut(spelled(data[: 8 * _MAX_SHOWN]), _MAX_SHOWN)
+
+
+def cut(text: str, most: int) -> str:
+    return text[:most] + "…" * (len(text) > most)
 
 
 def typed(text: str) -> bytes:
@@ -44,11 +47,11 @@ def told_apart(keys: Sequence[str]) -> list[tuple[str, str]]:
     Where there is no room for a whole key, the page shortens the shared part.
     """
     shared = [0, *(len(commonprefix(pair)) for pair in pairwise(keys)), 0]  # noqa: RUF071
-    cut, divided = max(min(shared[1:-1], default=0) - 2, 0), []
+    at, divided = max(min(shared[1:-1], default=0) - 2, 0), []
     for key, common in zip(keys, map(max, pairwise(shared))):
-        if common - cut not in _CONTEXT:  # otherwise it is cut where the last was, and they line up
-            cut = max(common - 2, 0)
-        divided.append((key[:cut][:_MAX_SHOWN], key[cut:][:_MAX_SHOWN]))
+        if common - at not in _CONTEXT:  # otherwise it is cut where the last was, and they line up
+            at = max(common - 2, 0)
+        divided.append((key[:at][:_MAX_SHOWN], cut(key[at:], _MAX_SHOWN)))
     return divided
 
 

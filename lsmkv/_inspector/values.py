@@ -12,7 +12,7 @@ from werkzeug.utils import secure_filename
 from lsmkv._api import Table
 from lsmkv._arguments import show
 from lsmkv._inspector import decoding
-from lsmkv._inspector.sql import Types
+from lsmkv._inspector.columns import Columns
 from lsmkv._inspector.text import Json, spelled, typed
 from lsmkv._model import Cell
 from lsmkv.filters import KeyOnlyFilter
@@ -52,15 +52,16 @@ def described(table: Table, address: Address) -> Json:
     size = size_of(cell)
     with _open(table, cell) as file:
         head = file.read(_MAX_TEXT)
-    text, types = decoding.text_of(head, size), Types(table)
-    decoded = types.preview(column, head, size, cut=False) or decoding.preview(head, size)
+    text, types = decoding.text_of(head, size), Columns(table)
+    kind, decoded = types.reading(column, head, size)
+    is_decoded = kind not in ("text", "bytes", "picture")
     return types.heading(column) | {
         "timestamp": str(cell.timestamp),
         "ttl": cell.ttl,
         "size": size,
         "url": url_of(table, cell),
         "picture": decoding.picture_type(head),
-        "decoded": None if decoded["kind"] in ("text", "bytes", "picture") else decoded,
+        "decoded": {"kind": kind, "text": decoded} if is_decoded else None,
         "json": text and decoding.formatted_json(text),
         "text": text,
         "textSize": len(head),

@@ -10,6 +10,7 @@ from typing import Final
 
 from lsmkv._engine.internals import Observer, Settings, open_folder
 from lsmkv._errors import Error
+from lsmkv._inspector import sql
 from lsmkv._inspector.load import RecentLoad
 from lsmkv._inspector.source import Source
 from lsmkv._inspector.text import Json
@@ -33,7 +34,7 @@ class Watcher(Source):
         threading.Thread(target=self._let_go_when_idle, name="lsmkv-ui", daemon=True).start()
 
     def about(self) -> Json:
-        return {"mode": "folder", "path": self._path}
+        return {"mode": "folder", "path": self._path, "hasSql": sql.is_installed()}
 
     def observer(self) -> Observer:
         started = self._asked = time.monotonic()

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from datetime import datetime
 from io import BytesIO
 from pathlib import Path
 from random import Random
@@ -23,11 +24,17 @@ DATA_VIEWS = {
     "tables": {"view": "tables"},
     "rows": {"view": "rows", "table": "fractals", "filter": 'col("a:palette") != "grey"'},
     "row": {"view": "row", "table": "fractals", "row": r"\x02seahorse\x00\x01\x15\x02"},
+    "typed": {"view": "rows", "table": "renders"},
+    "sql": {
+        "view": "sql",
+        "sql": "SELECT place, count(*) AS renders, round(avg(seconds), 2) AS seconds\n"
+        "FROM renders WHERE place < 't' AND seconds > 1 GROUP BY place ORDER BY place",
+    },
 }
 
 
 def fill(db):
-    """Packed keys, text, JSON, counters and pictures."""
+    """Packed keys, text, JSON, counters and pictures, and a typed table."""
     families = {"a": {"versions": 3}, "o": {"is_mob": True, "mob_threshold": 1000}}
     table, random = db.create_table("fractals", families), Random(1)
     table.create_index("by_palette", "a:palette")
@@ -52,6 +59,14 @@ def fill(db):
             table.put(row, {"a:palette": palette, "o:image": png.getvalue()})
             table.increment(row, "a:views", random.randrange(2000))
     table.flush()
+    db.sql(
+        "CREATE TABLE renders (place VARCHAR NOT NULL, started TIMESTAMP NOT NULL, steps INTEGER, "
+        "seconds DOUBLE, kept BOOLEAN, CONSTRAINT pk PRIMARY KEY (place, started DESC))"
+    )
+    for hour in range(24):
+        started, seconds = datetime(2026, 9, 21, hour), round(random.uniform(0.2, 9), 2)
+        render = [random.choice(sorted(places)), started, 50 * hour, seconds, hour % 3 == 0]
+        db.sql("UPSERT INTO renders VALUES (?, ?, ?, ?, ?)", render)
 
 
 def open_view(page, name):
@@ -96,7 +111,7 @@ def main(folder=None):
         with lsmkv.open(path := f"{temporary}/gallery") as db:
             fill(db)
         watcher = Watcher(path)
-        watcher.about = lambda: {"mode": "folder", "path": "gallery"}
+        watcher.about = lambda: {"mode": "folder", "path": "gallery", "hasSql": True}
         with serving(watcher) as url:
             page.goto(url)
             for name in DATA_VIEWS:

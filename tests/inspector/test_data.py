@@ -9,7 +9,7 @@ import pytest
 
 from lsmkv import col, keys
 from lsmkv._inspector.cancel import Cancelled, while_connected
-from lsmkv._inspector.decoding import key_parts, preview
+from lsmkv._inspector.decoding import guess, key_parts
 from lsmkv._inspector.query import filter_of
 from lsmkv._inspector.text import spelled, told_apart, typed
 from tests.inspector.conftest import picture
@@ -190,7 +190,7 @@ def test_neighbouring_keys_differ_soon_after_their_cut():
     ids=lambda given: given if isinstance(given, str) else "",
 )
 def test_a_value_is_read_as_what_it_is(value, kind, text):
-    assert preview(value, len(value)) == {"kind": kind, "text": text}
+    assert guess(value, len(value)) == (kind, text)
 
 
 def test_a_value_opens_in_full_with_its_versions(db, watch):

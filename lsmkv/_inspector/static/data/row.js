@@ -30,7 +30,7 @@ function drawColumns(row, { table }) {
   drawKey(row);
   firstColumn = cells[0]?.column;
   queueMicrotask(() => showCell(true)); // once the list is in the page
-  if (!cells.length) return [el("p.empty", offset ? "The row has no more columns." : "The row has no cells. It may have been deleted.")];
+  if (!cells.length) return [el("p.empty", offset ? "The row has no more columns." : row.exists ? "All its columns are NULL." : "There is no such row. It may have been deleted.")];
 
   const line = (each) => {
     const name = link({ view: "row", table, row: row.row, offset, column: each.column }, columnLabel(each));

@@ -40,6 +40,8 @@ function drawPage({ keyColumns, columns, rows, earlier, later }, query) {
     },
     `${counted(rows.length, "row")} ${earlier || later ? "on this page, read " : ""}in ${number(task.milliseconds)} ms`,
   );
+  byId("rows-sql").hidden = !keyColumns.length;
+  setLink(byId("rows-sql"), { view: "sql", sql: `SELECT * FROM "${query.table}" LIMIT ${PAGE}` });
   byId("rows-count").hidden = !earlier && !later;
   if (!rows.length) {
     const narrowed = Object.keys(allPages(query)).length > 1;
@@ -85,7 +87,10 @@ task.result.addEventListener("scroll", () => view.hidden || (scrolled = [task.re
 
 export const rowsView = {
   show(place, asked) {
-    if (place.table !== shown?.table) giveExamples();
+    if (place.table !== shown?.table) {
+      giveExamples();
+      byId("rows-sql").hidden = true;
+    }
     if (asked || linkTo(allPages(place)) !== linkTo(allPages(shown ?? {}))) total.clear();
     shown = place;
     const query = { limit: PAGE, ...pick(place, READ) };

@@ -1,6 +1,6 @@
 // A statement that reads, its rows, and its plan.
 
-import { byId, el, grid } from "../dom.js";
+import { byId, el, grid, link } from "../dom.js";
 import { counted, number } from "../format.js";
 import { go } from "../route.js";
 import { Task } from "../task.js";
@@ -12,6 +12,7 @@ const task = new Task(byId("sql-view"), "sql", ({ columns, rows, more, plan, exa
   if (examples) return suggestions(examples);
   const sheet = el("div.sheet", rows.length ? alignNumbers(grid(columns, rows.map((row) => row.map(cell)))) : el("p.empty", "No rows."));
   sheet.tabIndex = 0; // so that it scrolls by keyboard
+  sheet.onclick = ({ target }) => String(getSelection()) || target.closest("td")?.classList.toggle("open");
   const summary = `${more ? "The first " : ""}${counted(rows.length, "row")} in ${number(task.milliseconds)} ms`;
   return [
     plan && Object.assign(el("details.plan", el("summary", "Plan"), el("pre", plan)), { open: true }),
@@ -24,7 +25,7 @@ const cell = (value) => (value ? el("div", brief(value)) : el("div", el("small",
 
 function suggestions(examples) {
   if (!examples.length) return [el("p.empty", "No table has types. A program gives them with db.sql(\"CREATE TABLE …\") or CREATE VIEW, or with db.load().")];
-  const example = (sql) => el("li", Object.assign(el("a", el("code", sql)), { href: `#${new URLSearchParams({ view: "sql", sql })}` }));
+  const example = (sql) => el("li", link({ view: "sql", sql }, el("code", sql)));
   return [el("ul.examples", ...examples.map(example))];
 }
 

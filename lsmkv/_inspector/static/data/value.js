@@ -43,7 +43,7 @@ function readings({ picture, decoded, json, text, textSize, hex, size, url }) {
     picture && url && { title: "Picture", nodes: () => [pictureAt(url, picture)] },
     decoded && asText(DECODED[decoded.kind] ?? "Value", decoded.text),
     json && asText("JSON", json),
-    text !== null && !decoded?.typed && asText("Text", text, textSize),
+    text !== null && !decoded && asText("Text", text, textSize),
     { title: "Hex", text: hex, nodes: () => [rest(hex.length / 2), el("pre.dump", dump(hex))] },
   ].filter(Boolean);
 }
