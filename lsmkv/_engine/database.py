@@ -3,7 +3,7 @@
 import os
 import sys
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from traceback import walk_stack
 from typing import Any
@@ -23,7 +23,7 @@ from lsmkv._engine.state.settings import Settings
 from lsmkv._engine.system.events import logger
 from lsmkv._engine.system.exits import LastThing
 from lsmkv._engine.system.folder import Folder
-from lsmkv._engine.system.fs import File, FileSystem
+from lsmkv._engine.system.fs import File, FileSystem, register_at_fork
 from lsmkv._engine.table import FolderTable
 from lsmkv._engine.tools import stats
 from lsmkv._engine.transaction import transaction
@@ -55,6 +55,8 @@ class FolderDatabase(Database):
         self._replica = Replica(engine)
         self._lock: File | None = None
         self._closing = threading.Lock()
+        # Stands in for `close` at exit. The owner of a shared folder first sees its clients off.
+        self.close_at_exit: Callable[[], None] | None = None
 
         exists = recovery.holds_database(folder)  # before anything is written there
         if settings.read_only:
@@ -331,7 +333,7 @@ def _interrupts_the_engine() -> bool:
 def _close_all() -> None:
     for database in list(_writers):
         try:
-            database.close()
+            (database.close_at_exit or database.close)()
         except StorageError as error:
             print(f"lsmkv: {error}", file=sys.stderr)
 
@@ -342,4 +344,4 @@ def _disown_all() -> None:
 
 
 _at_exit = LastThing(_close_all)
-os.register_at_fork(after_in_child=_disown_all)
+register_at_fork(after_in_child=_disown_all)

@@ -5,6 +5,7 @@ A timeout is never repeated: the server may still be at work, and the caller ask
 """
 
 import os
+import sys
 import time
 import weakref
 from queue import Empty, SimpleQueue
@@ -141,4 +142,5 @@ def _forget_parents_connections() -> None:
         pool._reset()
 
 
-os.register_at_fork(after_in_child=_forget_parents_connections)
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_forget_parents_connections)

@@ -5,9 +5,7 @@ dies, and not while it is merely stopped, so there are never two. The engine's o
 tell an owner that is about to answer from a plain writer that never will.
 """
 
-import atexit
 import os
-import sys
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -18,6 +16,7 @@ from msgspec.structs import astuple
 
 from lsmkv._api import Database, Table
 from lsmkv._engine import Settings, open_folder
+from lsmkv._engine.database import FolderDatabase
 from lsmkv._engine.recovery.recovery import holds_database
 from lsmkv._engine.system.folder import Folder
 from lsmkv._engine.system.fs import File, FileSystem, register_at_fork
@@ -85,7 +84,8 @@ class Owner:
         self._acceptor.start()
         _owners.add(self)
         try:
-            self.database = _open_engine(folder, settings)
+            self.database = database = _open_engine(folder, settings)
+            database.close_at_exit = self.close
             self.serving = True
         except BaseException:
             self.close()
@@ -187,7 +187,7 @@ class Owner:
         self._listener.close()
 
 
-def _open_engine(folder: str, settings: Settings) -> Database:
+def _open_engine(folder: str, settings: Settings) -> FolderDatabase:
     deadline = time.monotonic() + _LOCK_GRACE
     while True:
         try:
@@ -270,15 +270,6 @@ class Session:
     def _note_use(self) -> None:
         if transaction := self.owner.transactions.get(self._transaction):
             transaction.used = time.monotonic()
-
-
-@atexit.register  # after the engine's own, so it runs before it
-def _close_all() -> None:
-    for owner in list(_owners):
-        try:
-            owner.close()
-        except StorageError as error:
-            print(f"lsmkv: {error}", file=sys.stderr)
 
 
 def _disown_all() -> None:

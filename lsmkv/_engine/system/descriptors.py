@@ -5,12 +5,11 @@ A database holds a few more for as long as it is open: its lock, its manifest an
 """
 
 import errno
-import resource
 import weakref
 from collections.abc import Callable
 from typing import Final, TypeVar
 
-from lsmkv._engine.system.fs import File
+from lsmkv._engine.system.fs import File, descriptor_limit
 
 T = TypeVar("T")
 
@@ -61,5 +60,5 @@ def _shares() -> list[dict[str, File]]:
 
 
 def _budget() -> int:
-    allowed = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    allowed = descriptor_limit()
     return min(max(1, allowed // 4), _MOST) if allowed > 0 else _MOST

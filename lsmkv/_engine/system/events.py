@@ -5,7 +5,6 @@ records, and `deliver` hands them over at a point where the thread holds no lock
 """
 
 import logging
-import os
 import threading
 import traceback
 from collections import deque
@@ -17,12 +16,13 @@ from typing import Final
 from msgspec import Struct
 
 from lsmkv._arguments import show
+from lsmkv._engine.system.fs import register_at_fork
 from lsmkv._errors import ClosedError
 
 _public = logging.getLogger("lsmkv")
 _public.addHandler(logging.NullHandler())
 queued: deque[logging.LogRecord] = deque()
-os.register_at_fork(after_in_child=queued.clear)
+register_at_fork(after_in_child=queued.clear)
 _delivering = threading.local()
 
 

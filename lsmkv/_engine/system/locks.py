@@ -9,7 +9,6 @@ call the database again. So every lock is re-entrant and knows its owner: such a
 its thread is in the middle of another, where a plain lock would leave it waiting for itself.
 """
 
-import os
 from _thread import RLock
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,6 +16,7 @@ from operator import call
 from queue import Empty, SimpleQueue
 from typing import Final, TypeVar
 
+from lsmkv._engine.system.fs import register_at_fork
 from lsmkv._errors import Error
 
 _RECHECK: Final = 1.0  # seconds; an interrupted `notify_all` may have missed a waiter
@@ -115,7 +115,5 @@ def fork_safe_lock() -> RLock:
     Readers take such locks, since a read-only handle works on in a forked child.
     """
     _shared.append(lock := RLock())
-    os.register_at_fork(
-        before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
-    )
+    register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
     return lock
