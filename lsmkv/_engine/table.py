@@ -336,4 +336,5 @@ class FolderTable(Table):
         return list(map(stats.region_info, self._engine.view(self._slot).regions))
 
     def stats(self) -> dict[str, Any]:
-        return stats.table_stats(self._engine.view(self._slot))
+        state = self._scheduler.maintenance.compactor.state(self._slot.id)
+        return stats.table_stats(self._engine.view(self._slot)) | {"compaction_state": state}

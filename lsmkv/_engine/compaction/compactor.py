@@ -75,6 +75,12 @@ class Compactor:
     def _claimed(self, key: StoreKey) -> set[int]:
         return {f.number for job in self._jobs if job.store.key == key for f in job.choice.files}
 
+    def state(self, table: int) -> str:
+        """HBase's word for the compactions of a table that are under way."""
+        jobs = [job for job in self._jobs if job.view.meta.id == table]
+        kinds = {"MAJOR" if job.choice.major else "MINOR" for job in jobs}
+        return "_AND_".join(sorted(kinds)) or "NONE"
+
     def stop(self) -> None:
         """Abandon the compactions under way, and wait until they have let go."""
         self._stopping = True

@@ -106,7 +106,7 @@ def compaction_state(shell: Session, table: Value) -> Value:
     found = shell.table(table)
     if shell.is_remote:
         raise ShellError("Thrift has no call for the state of compactions; use HBase's own shell")
-    state: str = found.stats().get("compaction_state", "NONE")
+    state: str = found.stats()["compaction_state"]
     shell.out.line(state)
     return state.encode()
 
