@@ -12,7 +12,7 @@ import tempfile
 import threading
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from typing import Any, Final
 from weakref import WeakValueDictionary
@@ -125,7 +125,7 @@ class Session:
         self._duckdb, self._explain = instance.duckdb, explain
         self._failure: BaseException | None = None
         self.fetchers: dict[int, Callable[[list[bytes | None]], pa.Array]] = {}
-        self._token = uuid.uuid4().hex
+        self._token, self._thread = uuid.uuid4().hex, threading.get_ident()
         _sessions[self._token] = self
 
     def close(self) -> None:
@@ -209,6 +209,14 @@ class Session:
             if isinstance(error.__cause__, KeyboardInterrupt) or str(error) == "Query interrupted":
                 raise KeyboardInterrupt from None
             raise self._explain(str(error).partition("\n\nLINE ")[0].strip()) from None
+
+
+def interrupt(thread: int) -> None:
+    """Stop the queries that a thread has begun. DuckDB heeds Ctrl-C only on the main thread."""
+    for reference in _sessions.valuerefs():
+        if (session := reference()) and session._thread == thread:
+            with suppress(session._duckdb.Error):  # it may have just been closed
+                session._connection.interrupt()
 
 
 def scalar(text: str, parameters: Sequence[Any]) -> tuple[Any, str]:
