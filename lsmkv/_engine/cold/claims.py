@@ -31,6 +31,12 @@ def token() -> str:
     return os.urandom(16).hex()
 
 
+def _is_same_folder(before: str, now: str) -> bool:
+    """Of two identities. With a generation in both, the file system's number does not count."""
+    a, b = before.split(":"), now.split(":")
+    return a[1:] == b[1:] if len(a) == len(b) == 3 else a[:2] == b[:2]
+
+
 class Claimant:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
@@ -40,6 +46,9 @@ class Claimant:
         """When the database opens, before anything is deleted."""
         engine, old = self._engine, self._engine.manifest.claims
         if not old.owner or old.place == (place := self._place()):
+            return
+        if _is_same_folder(old.place, place):
+            engine.commit(lambda manifest: replace(manifest, claims=replace(old, place=place)))
             return
         # What the original was uploading or deleting stays its own business.
         objects = dict.fromkeys(engine.manifest.cold_objects(), 0)

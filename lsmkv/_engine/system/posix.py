@@ -6,6 +6,7 @@ import os
 import resource
 import struct
 import sys
+from contextlib import suppress
 from typing import Final
 
 assert sys.platform != "win32"  # which tells a type checker to skip the rest there
@@ -19,6 +20,7 @@ else:
     _RANGE_LOCK = struct.Struct("hhqqi0q")
 
 _FULL_FSYNC: Final[int | None] = getattr(fcntl, "F_FULLFSYNC", None)
+_FS_IOC_GETVERSION: Final = 0x80087601  # an inode's generation, which XFS draws at random
 _UNSUPPORTED: Final = {errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL, errno.ENOTTY}
 
 read = os.pread
@@ -90,7 +92,22 @@ def _range_lock(fd: int, command: int, kind: int, start: int, stop: int) -> int:
 
 
 def identity(path: str) -> str:
-    return f"{os.statvfs(path).f_fsid:x}:{os.stat(path).st_ino:x}"
+    """`file system:inode`, and then `:generation` where the first part does not last.
+
+    XFS gives its device's number for the file system, which changes when a volume is attached
+    again. The inode alone would not do, since it repeats from one new volume to the next.
+    """
+    status, system = os.stat(path), os.statvfs(path).f_fsid
+    place = f"{system:x}:{status.st_ino:x}"
+    if sys.platform == "linux" and system == status.st_dev:
+        fd = os.open(path, os.O_RDONLY)
+        try:
+            with suppress(OSError):  # not every such file system has generations
+                if any(generation := fcntl.ioctl(fd, _FS_IOC_GETVERSION, bytes(8))):
+                    place += f":{generation.hex()}"
+        finally:
+            os.close(fd)
+    return place
 
 
 def descriptor_limit() -> int:
