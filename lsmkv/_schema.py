@@ -305,7 +305,7 @@ def family_name(name: object) -> str:
 
 def namespace_name(name: object) -> str:
     text = _text("namespace", name)
-    if not re.fullmatch(r"\w+", text) or text == "zookeeper":
+    if not re.fullmatch(r"\w+", _without_signs(text)) or text == "zookeeper":
         raise ValueError(
             f"illegal namespace name {text!r}: use letters, digits and '_', and not 'zookeeper'"
         )
@@ -315,13 +315,16 @@ def namespace_name(name: object) -> str:
 def simple_name(what: str, name: object) -> str:
     """The name of a snapshot or an index, or of a table within its namespace."""
     text = _text(what, name)
-    plain = text if text.isascii() else "".join("_" if _is_sign(c) else c for c in text)
-    if not re.fullmatch(r"\w[\w.-]*", plain) or text == "zookeeper":
+    if not re.fullmatch(r"\w[\w.-]*", _without_signs(text)) or text == "zookeeper":
         raise ValueError(
             f"illegal {what} name {text!r}: use letters, digits, '_', '-' and '.', "
             "starting with neither '-' nor '.', and not 'zookeeper'"
         )
     return text
+
+
+def _without_signs(text: str) -> str:
+    return text if text.isascii() else "".join("_" if _is_sign(c) else c for c in text)
 
 
 def _is_sign(char: str) -> bool:
