@@ -1,6 +1,7 @@
-.PHONY: test-lowest
+.PHONY: test-lowest test-free-threaded
 
 LOWEST := .tools/lowest
+FREE_THREADED := .tools/free-threaded
 
 # Each `name>=version` of setup.cfg, at exactly that version.
 $(LOWEST)/installed: setup.cfg
@@ -16,3 +17,13 @@ test-lowest: $(LOWEST)/installed
 		tests/formats tests/fixtures tests/shell/test_terminal.py tests/cli/test_stats.py \
 		tests/client/test_http.py tests/server/test_happybase.py tests/cold/test_clients.py \
 		tests/inspector/test_guards.py
+
+$(FREE_THREADED)/installed: setup.cfg
+	micromamba create -y -q -p $(CURDIR)/$(FREE_THREADED) --override-channels -c conda-forge \
+		python-freethreading=3.14 pip
+	$(FREE_THREADED)/bin/python -m pip install -q --only-binary :all: -e . pytest pytest-timeout
+	touch $@
+
+test-free-threaded: $(FREE_THREADED)/installed
+	$(FREE_THREADED)/bin/python -m tests.platforms.without_gil -q \
+		tests/engine/test_threads.py tests/replicas/test_beside_a_writer.py tests/platforms/parallel.py
