@@ -5,12 +5,12 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import click
 import msgspec
 
-from lsmkv import Table
+from lsmkv._api import Database, Scan, Table
 from lsmkv._arguments import counted
 from lsmkv._cli import transfer
 from lsmkv._cli.common import open_existing, progress, sigterm_as_ctrl_c
@@ -18,11 +18,24 @@ from lsmkv._transfer import csv_out, jsonl
 from lsmkv._transfer.folder_in import reason
 from lsmkv._transfer.folder_out import export_folder, replacing
 from lsmkv._transfer.formats import encoded, format_of, names_a_file
-from lsmkv._transfer.loading import HEADER
+from lsmkv._transfer.loading import HEADER, has_types
 from lsmkv._transfer.records import OwnHeader, position
-from lsmkv._transfer.report import quoted
+from lsmkv._transfer.report import Report, quoted
 
-_CSV_OPTIONS = ("own_header", "guarded")
+_CSV_OPTIONS = ("own_header", "guarded", "null")
+_DELIMITERS = {"csv": ",", "tsv": "\t"}
+_NOT_CSV = {"jsonl": "JSON Lines", "parquet": "Parquet"}
+
+
+class _Options(NamedTuple):
+    prefix: str
+    filter: str | None
+    columns: str | None
+    own_header: bool
+    guarded: bool
+    null: str
+    untyped: bool
+    overwrite: bool
 
 
 @click.command()
@@ -43,32 +56,24 @@ _CSV_OPTIONS = ("own_header", "guarded")
     default=True,
     help="Put no ' before fields such as +47 22 33, which a spreadsheet would run.",
 )
+@click.option("--null", default="", metavar="TEXT", help="What to write for a typed table's NULL.")
+@click.option("--untyped", is_flag=True, help="Write a typed table's stored bytes.")
 @click.option("--overwrite", is_flag=True, help="Replace files that exist.")
 @sigterm_as_ctrl_c()
-def command(
-    target: str,
-    name: str,
-    path: str,
-    prefix: str,
-    filter: str | None,
-    columns: str | None,
-    format: str | None,
-    own_header: bool,
-    guarded: bool,
-    overwrite: bool,
-) -> None:
-    """Write a table as a folder of files, or as CSV, TSV or JSON Lines.
+def command(target: str, name: str, path: str, format: str | None, **given: Any) -> None:
+    """Write a table as a folder of files, or as CSV, TSV, JSON Lines or Parquet.
 
-    PATH is a folder unless it ends in .csv, .tsv or .jsonl, perhaps with .gz after it. A PATH of -
-    is standard output.
+    PATH is a folder unless it ends in .parquet, or in .csv, .tsv or .jsonl and perhaps .gz. A PATH
+    of - is standard output.
     """
     transfer.refuse_inside(path, target)
     if format is None and (path == "-" or (names_a_file(path) and not os.path.isdir(path))):
         format = format_of(path)
     if format is None:
         transfer.refuse_options("a folder", "columns", *_CSV_OPTIONS)
-    elif format == "jsonl":
-        transfer.refuse_options("JSON Lines", *_CSV_OPTIONS)
+    elif format in _NOT_CSV:
+        transfer.refuse_options(_NOT_CSV[format], *_CSV_OPTIONS)
+    options = _Options(**given)
 
     with (
         open_existing(target) as db,
@@ -77,30 +82,15 @@ def command(
         progress("Exporting") as report.advance,
     ):
         table = db.table(name)
-        families, own = table.families(), _imported_header(table, required=own_header)
-        chosen = [] if columns is None else _chosen(table, columns, own)
-        scan = partial(
-            table.scan,
-            prefix=os.fsencode(prefix),
-            columns=chosen or None,
-            filter=None if filter is None else os.fsencode(filter),
-        )
+        families = table.families()
         if format is None:
-            if "o" not in families:
-                raise ValueError(
-                    f"table {name!r} holds no files (column o:data); "
-                    "to export its rows, end PATH in .csv, .tsv or .jsonl"
-                )
-            if os.path.isfile(path):
-                raise ValueError(f"{quoted(path)} is a file; name a folder, or give --format")
-            export_folder(scan(), path, transfer.own_folder(target), overwrite, report)
+            _export_files(table, path, transfer.own_folder(target), options, report)
+        elif not options.untyped and has_types(table):
+            transfer.refuse_options("a typed table; see `lsmkv sql`", "prefix", "filter")
+            _export_typed(db, name, path, format, options, report)
         else:
-            with _output(path, overwrite) as file, encoded(file, path) as out:
-                if format == "jsonl":
-                    jsonl.write(out, scan(), report)
-                else:
-                    sheet = csv_out.Sheet(out, "\t" if format == "tsv" else ",", guarded, report)
-                    csv_out.write(sheet, scan, chosen, own if own_header else None, report)
+            transfer.refuse_options("a table of bytes", "null")
+            _export_bytes(table, path, format, options, report)
 
     if any(family.versions > 1 for family in families.values()):
         transfer.say("only the newest version of each cell was written; `lsmkv copy` keeps all")
@@ -109,12 +99,62 @@ def command(
         return
     if report.has_tallied(csv_out.GUARDED):
         transfer.say("if no spreadsheet will open the file, --no-formula-guard leaves the ' out")
-    if own and len(own.keys) > 1 and not own_header and format != "jsonl":
-        transfer.say("--own-header gives each part of the key its own column")
-    elif any(report.tallies()):
+    if any(report.tallies()):
         transfer.say("for an exact copy of every value, export as .jsonl")
     if path != "-":
         click.echo(f"Exported {counted(report.rows, 'row')} to {quoted(path)}.")
+
+
+def _scan(table: Table, options: _Options, chosen: list[bytes]) -> Scan:
+    filter = None if options.filter is None else os.fsencode(options.filter)
+    return table.scan(prefix=os.fsencode(options.prefix), columns=chosen or None, filter=filter)
+
+
+def _export_files(
+    table: Table, path: str, own: os.stat_result | None, options: _Options, report: Report
+) -> None:
+    if "o" not in table.families():
+        raise ValueError(
+            f"table {table.name!r} holds no files (column o:data); "
+            "to export its rows, end PATH in .csv, .tsv, .jsonl or .parquet"
+        )
+    if os.path.isfile(path):
+        raise ValueError(f"{quoted(path)} is a file; name a folder, or give --format")
+    export_folder(_scan(table, options, []), path, own, options.overwrite, report)
+
+
+def _export_bytes(table: Table, path: str, format: str, options: _Options, report: Report) -> None:
+    own = _imported_header(table, required=options.own_header)
+    chosen = [] if options.columns is None else _chosen(table, options.columns, own)
+    scan = partial(_scan, table, options, chosen)
+    with _output(path, options.overwrite) as file:
+        if format == "parquet":
+            from lsmkv._transfer.typed import exporting
+
+            return exporting.write_parquet(file, exporting.rows_of_bytes(scan, chosen), report)
+        with encoded(file, path) as out:
+            if format == "jsonl":
+                return jsonl.write(out, scan(), report)
+            sheet = csv_out.Sheet(out, _DELIMITERS[format], options.guarded, report)
+            csv_out.write(sheet, scan, chosen, own if options.own_header else None, report)
+    if own and len(own.keys) > 1 and not options.own_header:
+        report.say("--own-header gives each part of the key its own column")
+
+
+def _export_typed(
+    db: Database, name: str, path: str, format: str, options: _Options, report: Report
+) -> None:
+    from lsmkv._transfer.typed import exporting
+
+    rows = exporting.typed_rows(db, name, options.columns)
+    with _output(path, options.overwrite) as file:
+        if format == "parquet":
+            return exporting.write_parquet(file, rows, report)
+        with encoded(file, path) as out:
+            if format == "jsonl":
+                return exporting.write_jsonl(out, rows, report)
+            sheet = csv_out.Sheet(out, _DELIMITERS[format], options.guarded, report)
+            exporting.write_csv(sheet, rows, options.null, report)
 
 
 def _imported_header(table: Table, required: bool) -> OwnHeader | None:

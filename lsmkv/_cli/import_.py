@@ -3,7 +3,9 @@
 import io
 import os
 from collections.abc import Callable
-from typing import Any, BinaryIO, cast
+from contextlib import ExitStack
+from functools import partial
+from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 import click
 
@@ -17,6 +19,10 @@ from lsmkv._transfer.loading import read_records, store_records
 from lsmkv._transfer.records import Layout
 from lsmkv._transfer.report import Report, quoted
 
+if TYPE_CHECKING:
+    from lsmkv._transfer.typed.inference import Typing
+
+_SPELLING_OPTIONS = ("nulls", "decimal", "day_first")
 _CSV_OPTIONS = ("delimiter", "header_line", "columns", "quotes", "trim")
 
 
@@ -36,6 +42,15 @@ def _encoding(_context: click.Context, _option: click.Parameter, name: str) -> s
     return name
 
 
+def _types(
+    _context: click.Context, _option: click.Parameter, given: tuple[str, ...]
+) -> list[tuple[str, str]]:
+    pairs = [text.rpartition("=")[::2] for text in given]
+    if not all(column and kind for column, kind in pairs):
+        raise click.BadParameter("write COLUMN=TYPE, as in zip=VARCHAR")
+    return [(column.strip(), kind) for column, kind in pairs]
+
+
 @click.command()
 @click.argument("target", metavar="DB")
 @click.argument("table")
@@ -45,7 +60,7 @@ def _encoding(_context: click.Context, _option: click.Parameter, name: str) -> s
     "keys",
     metavar="COLUMN",
     multiple=True,
-    help="The row key's column; repeat it for a key of several.  [default: the first]",
+    help="The row key's column; repeat it for several.  [default: the first; if typed, none]",
 )
 @click.option("--row-number", is_flag=True, help="Number the rows, if no columns are unique.")
 @click.option("--family", default="a", show_default=True, help="For columns that name none.")
@@ -61,19 +76,29 @@ def _encoding(_context: click.Context, _option: click.Parameter, name: str) -> s
     default=None,
     help="Drop the spaces around fields.  [default: if the header has them]",
 )
+@click.option("--typed", is_flag=True, help="Give the columns types, for SQL. Parquet has its own.")
+@click.option(
+    "--type",
+    "types",
+    metavar="COLUMN=TYPE",
+    multiple=True,
+    callback=_types,
+    help="A column's type, in place of the one inferred.",
+)
+@click.option("--null", "nulls", metavar="TEXT", multiple=True, help="What a missing value reads.")
+@click.option("--decimal", type=click.Choice(".,"), help="The mark before a number's fraction.")
+@click.option("--day-first/--month-first", default=None, help="How to read 01/02/2024.")
 @sigterm_as_ctrl_c()
-def command(
-    target: str, table: str, path: str, format: str | None, merge_duplicates: bool, **layout: Any
-) -> None:
-    """Store a folder of files, or a CSV, TSV or JSON Lines file.
+def command(target: str, table: str, path: str, **options: Any) -> None:
+    """Store a folder of files, or a CSV, TSV, JSON Lines or Parquet file.
 
     Creates DB and TABLE if they are missing. A PATH of - is standard input. The first line of a
-    CSV or TSV table names the columns, unless --columns does. A file may end in .gz.
+    CSV or TSV table names the columns, unless --columns does. A file of text may end in .gz.
     """
-    table_name(table), family_name(layout["family"])
+    table_name(table), family_name(options["family"])
     transfer.refuse_inside(path, target)
     if path != "-" and os.path.isdir(path):
-        transfer.refuse_options("a folder", "format", "merge_duplicates", *layout)
+        transfer.refuse_options("a folder", *options)
         with (
             transfer.reporting() as report,
             open_for_writing(target) as db,
@@ -83,30 +108,62 @@ def command(
         transfer.conclude_files(report, "Imported", f"into {table}")
         return
 
-    if layout["row_number"]:
-        transfer.refuse_options("numbered rows", "keys", "merge_duplicates")
-    format, given = format or format_of(path), Layout(**layout)
+    format = options["format"] or format_of(path)
+    typed = options["typed"] or format == "parquet"
+    _refuse_idle_options(format, typed, options["row_number"])
+    layout = Layout(**{name: options[name] for name in Layout._fields})
+    size = os.path.getsize(path) if path != "-" and os.path.isfile(path) else None
+    with transfer.reporting() as report, ExitStack() as stack:
+        file = stack.enter_context(cast(BinaryIO, click.open_file(path, "rb")))
+        # The file is opened before the database, so that a wrong one creates nothing.
+        store: Callable[..., None]
+        if format == "parquet":
+            from lsmkv._transfer.typed.importing import Parquet
+
+            store = partial(Parquet(file, stack).store, keys=layout.keys, typing=_typing(options))
+        else:
+            text = stack.enter_context(decoded(file, path, layout.encoding))
+            if typed:
+                from lsmkv._transfer.typed.fields import Fields
+                from lsmkv._transfer.typed.importing import import_text
+
+                fields = Fields(text, format, layout, report)
+                store = partial(import_text, fields=fields, typing=_typing(options))
+            else:
+                records, merge = (
+                    read_records(text, format, layout, report),
+                    options["merge_duplicates"],
+                )
+                store = partial(
+                    store_records, records=records, layout=layout, merge_duplicates=merge
+                )
+        db = stack.enter_context(open_for_writing(target))
+        advance = stack.enter_context(progress("Importing rows", size))
+        report.advance = _by_position(file, advance) if size else advance
+        store(db, table, report=report, atomic="://" not in target)
+    click.echo(_summary(report, table))
+
+
+def _refuse_idle_options(format: str, typed: bool, numbered: bool) -> None:
     if format == "jsonl":
         transfer.refuse_options("JSON Lines", *_CSV_OPTIONS)
-    size = os.path.getsize(path) if path != "-" and os.path.isfile(path) else None
-    with (
-        transfer.reporting() as report,
-        cast(BinaryIO, click.open_file(path, "rb")) as file,
-        decoded(file, path, given.encoding) as text,
-    ):
-        records = read_records(text, format, given, report)
-        with open_for_writing(target) as db, progress("Importing rows", size) as advance:
-            report.advance = _by_position(file, advance) if size else advance
-            store_records(
-                db,
-                table,
-                records,
-                given,
-                report,
-                merge_duplicates=merge_duplicates,
-                atomic="://" not in target,
-            )
-    click.echo(_summary(report, table))
+    if format == "parquet":
+        transfer.refuse_options("Parquet", "encoding", *_CSV_OPTIONS, *_SPELLING_OPTIONS)
+    if typed:
+        transfer.refuse_options("a typed import", "family", "merge_duplicates")
+    else:
+        transfer.refuse_options("an import without --typed", "types", *_SPELLING_OPTIONS)
+    if numbered:
+        transfer.refuse_options("numbered rows", "keys", "merge_duplicates")
+
+
+def _typing(options: dict[str, Any]) -> "Typing":
+    from lsmkv._transfer.typed import inference, spellings
+
+    marks = {".": spellings.POINT, ",": spellings.COMMA}
+    orders = {True: spellings.DAY_FIRST, False: spellings.MONTH_FIRST}
+    styles = filter(None, [marks.get(options["decimal"]), orders.get(options["day_first"])])
+    return inference.Typing(options["types"], options["nulls"], set(styles))
 
 
 def _summary(report: Report, table: str) -> str:

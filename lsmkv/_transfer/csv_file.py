@@ -58,7 +58,7 @@ class CsvFile:
         for line, title in enumerate(sample[: header.skip], above + 1):
             if title := title.strip(f"{header.delimiter} \r\n"):
                 self._report.say(f"skipped line {line}, above the header: {quoted(title)}")
-        self.header_line = above + header.skip + 1
+        self.header_line, self.delimiter = above + header.skip + 1, header.delimiter
         ended = sum(map(len, sample)) < _SAMPLE_SIZE - 1  # a terminal says so only once
         lines: Iterable[str] = chain(sample[header.skip :], () if ended else text)
         trim = header.padded if layout.trim is None else layout.trim
@@ -129,7 +129,7 @@ class CsvFile:
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """Each row of data, after the number of its first line. It has a field for every name."""
         parsed, width, lead, suspects = self._reader, len(self.names), self._lead, self._suspects
-        tabbed, unnamed, tally = parsed.dialect.delimiter == "\t", self._unnamed, self._report.tally
+        tabbed, unnamed, tally = self.delimiter == "\t", self._unnamed, self._report.tally
         watches_padding = self._watches_padding
         line = self.header_line + parsed.line_num
         try:

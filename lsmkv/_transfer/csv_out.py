@@ -71,7 +71,7 @@ def write(
 
     `chosen` are the families and columns that were asked for, and gives their order.
     """
-    columns = _all_columns(scan(), chosen)
+    columns = all_columns(scan(), chosen)
     if own is None:
         names = [KEY_NAME, *map(_text, columns)]
         sources: list[bytes | int] = [0, *columns]  # a number is that part of the key
@@ -120,7 +120,7 @@ def _key_parts(row: bytes, count: int) -> Sequence[str]:
     raise ValueError(f"the key {quoted(row)} does not have the {count} parts of the imported keys")
 
 
-def _all_columns(rows: Scan, chosen: Sequence[bytes]) -> list[bytes]:
+def all_columns(rows: Scan, chosen: Sequence[bytes]) -> list[bytes]:
     columns = {name for name in chosen if b":" in name}
     for _, data in rows:
         columns.update(data)

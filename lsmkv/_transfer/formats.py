@@ -16,6 +16,7 @@ FORMATS: Final = {
     ".tab": "tsv",
     ".jsonl": "jsonl",
     ".ndjson": "jsonl",
+    ".parquet": "parquet",
 }
 
 # Endings that promise something else, and the way from there to one of ours and back.
@@ -44,10 +45,12 @@ def names_a_file(path: str) -> bool:
 
 def format_of(path: str) -> str:
     if path == "-":
-        raise ValueError("a PATH of - needs --format csv, tsv or jsonl")
+        raise ValueError("a PATH of - needs --format csv, tsv, jsonl or parquet")
     if (suffix := _suffix(path)) not in FORMATS:
         advice = _OTHER_FORMATS.get(suffix, "if it holds one of those, say which with --format")
-        raise ValueError(f"{quoted(path)} does not end in .csv, .tsv or .jsonl; {advice}")
+        raise ValueError(f"{quoted(path)} does not end in .csv, .tsv, .jsonl or .parquet; {advice}")
+    if suffix == ".parquet" and is_gzip(path):
+        raise ValueError("Parquet compresses itself, so its name takes no .gz")
     return FORMATS[suffix]
 
 

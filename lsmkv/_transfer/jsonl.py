@@ -47,10 +47,10 @@ Line: TypeAlias = tuple[int, str, dict[str, msgspec.Raw]]  # its number, its tex
 
 
 def write(out: TextIO, rows: Scan, report: Report) -> None:
-    name_for = lru_cache(_CACHED_NAMES)(_name_for)
+    name_of = lru_cache(_CACHED_NAMES)(name_for)
     for row, data in rows:
         record = {KEY_NAME: json_for(row)}
-        record.update(zip(map(name_for, data), map(json_for, data.values())))
+        record.update(zip(map(name_of, data), map(json_for, data.values())))
         out.write(msgspec.json.encode(record).decode() + "\n")
         report.done(1)
 
@@ -59,10 +59,14 @@ def json_for(value: bytes) -> str | dict[str, str]:
     try:
         return value.decode()
     except UnicodeDecodeError:
-        return {BASE64: b64encode(value).decode()}
+        return as_base64(value)
 
 
-def _name_for(column: bytes) -> str:
+def as_base64(value: bytes) -> dict[str, str]:
+    return {BASE64: b64encode(value).decode()}
+
+
+def name_for(column: bytes) -> str:
     name = json_for(column)
     if isinstance(name, str) and names_its_family(name):
         return name

@@ -37,6 +37,16 @@ def read_records(text: TextIO, format: str, layout: Layout, report: Report) -> R
     return (jsonl.read if format == "jsonl" else csv_in.read)(text, layout, report)
 
 
+def has_types(table: Table) -> bool:
+    """Whether SQL decides what the table's bytes are. A view only describes bytes of any kind."""
+    if "lsmkv.sql" not in table._attributes():
+        return False
+    from lsmkv._sql import definition_of
+
+    definition = definition_of(table)
+    return definition is not None and not definition.is_view
+
+
 @contextmanager
 def table_with(
     db: Database,
@@ -54,6 +64,8 @@ def table_with(
     except NoSuchTableError:
         namespaces = db.namespaces()
         table = db._create_table(name, altered({}, families), [], TableOptions(), attributes)
+    if has_types(table):
+        raise ValueError(f"table {name!r} has typed columns; import rows into it with --typed")
     present = table.families()
     if missing := {family: families[family] for family in families if family not in present}:
         table.alter(missing)
