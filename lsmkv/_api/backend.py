@@ -54,7 +54,7 @@ class TableBackend(ABC):
 
         `query.columns` must select them. It also decides which rows there are, as in any scan.
         """
-        return _as_batches(self._scan(query), columns)
+        return column_batches(self._scan(query), columns)
 
     def _scan_keys(self, query: Query) -> Scan:
         """`_scan` for a caller that looks only at the keys."""
@@ -126,7 +126,7 @@ def in_chunks(mutations: Iterable[Mutation]) -> Iterator[list[Mutation]]:
     yield chunk
 
 
-def _as_batches(rows: Scan, columns: Sequence[bytes]) -> Generator[ColumnBatch, None, None]:
+def column_batches(rows: Scan, columns: Sequence[bytes]) -> Generator[ColumnBatch, None, None]:
     with closing(rows):
         while True:
             keys, datas, size = [], [], 0

@@ -18,13 +18,13 @@ from lsmkv._engine.compaction.flush import flush
 from lsmkv._engine.index.upkeep import Indexer
 from lsmkv._engine.recovery import recovery
 from lsmkv._engine.recovery.replica import Replica
-from lsmkv._engine.state.engine import Engine
+from lsmkv._engine.state.engine import Engine, TableSlot
 from lsmkv._engine.state.settings import Settings
 from lsmkv._engine.system.events import logger
 from lsmkv._engine.system.exits import LastThing
 from lsmkv._engine.system.folder import Folder
 from lsmkv._engine.system.fs import File, FileSystem, register_at_fork
-from lsmkv._engine.table import FolderTable
+from lsmkv._engine.table import FolderTable, UncountedTable
 from lsmkv._engine.tools import stats
 from lsmkv._engine.transaction import transaction
 from lsmkv._engine.write.chunks import chunks
@@ -246,6 +246,9 @@ class FolderDatabase(Database):
 
     def table(self, name: str) -> Table:
         return FolderTable(self, self.engine.slot(name))
+
+    def uncounted_table(self, slot: TableSlot) -> Table:
+        return UncountedTable(self, slot)
 
     def tables(self) -> list[str]:
         self.engine.require_open()

@@ -1,56 +1,45 @@
-"""A table in a folder. `put`, `put_many` and `get` begin with a shortcut for the common case."""
+"""A table in a folder. Its writes go to `write.committer`, and its reads to `read.scanner`."""
 
-from bisect import bisect_right
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import chain
-from typing import TYPE_CHECKING, Any, Final
+from io import BufferedReader, BytesIO
+from typing import TYPE_CHECKING, Any, BinaryIO, Final, Unpack, cast
 
 from lsmkv import _arguments as arguments
 from lsmkv._api import Scan, Table
-from lsmkv._api.batch import size_of
-from lsmkv._arguments import Columns, Data, FilterLike
+from lsmkv._arguments import Columns, Data, FilterLike, ReadArguments
 from lsmkv._engine.compaction import split
 from lsmkv._engine.compaction.flush import flush
 from lsmkv._engine.index.planner import plan
-from lsmkv._engine.index.reads import IndexScanner
-from lsmkv._engine.mvcc.cells import Plain, decode_row, decode_values
-from lsmkv._engine.mvcc.visibility import overlay
-from lsmkv._engine.read.scanner import Scanner
+from lsmkv._engine.index.reads import indexed_rows
+from lsmkv._engine.mvcc.cells import DELETE_FAMILY, PUT
+from lsmkv._engine.read.lookup import Choice, choices_of, lookup
+from lsmkv._engine.read.objects import Objects
+from lsmkv._engine.read.scanner import Scanner, require_families
+from lsmkv._engine.read.value_file import ValueFile
 from lsmkv._engine.state.engine import TableSlot
 from lsmkv._engine.state.view import TableView
 from lsmkv._engine.tools import stats
 from lsmkv._engine.write.chunks import chunks
-from lsmkv._engine.write.put_layout import layout_of
-from lsmkv._errors import LimitError
-from lsmkv._model import (
-    LATEST,
-    MAX_BATCH,
-    MAX_ROW,
-    MAX_VALUE,
-    Binary,
-    Cell,
-    Check,
-    Mutation,
-    Query,
-    RegionInfo,
-    Row,
-)
+from lsmkv._engine.write.edits import write_of
+from lsmkv._engine.write.plans import Plan, plan_of
+from lsmkv._model import Binary, Cell, Check, ColumnBatch, Mutation, Query, RegionInfo, Row
 from lsmkv._schema import FamilySchema, Options, TableOptions, altered
 
 if TYPE_CHECKING:
     from lsmkv._engine.database import FolderDatabase
 
-_PAGE: Final = 256  # a scan with a limit up to this is read in one piece
+_MAX_CACHED_COLUMNS: Final = 64
 
 
 class FolderTable(Table):
+    _causes_upkeep = True  # its scans may set off a compaction or an index build
+
     def __init__(self, database: "FolderDatabase", slot: TableSlot) -> None:
         self.name = slot.name
         self._database = database
         self._slot = slot
         self._engine = database.engine
-        self._cache = database.engine.cache
         self._committer = database.committer
         self._scheduler = database.scheduler
 
@@ -60,30 +49,20 @@ class FolderTable(Table):
     # Writing
 
     def put(
-        self, row: Binary, data: Data, *, timestamp: int | None = None, ttl: float | None = None
+        self,
+        row: Binary,
+        data: Data,
+        *,
+        timestamp: int | None = None,
+        ttl: float | None = None,
     ) -> None:
-        view = self._slot.view
-        if ttl is None and type(data) is dict and view is not None:
-            if type(row) is not bytes or not 0 < len(row) <= MAX_ROW:
-                row = arguments.row_key(row)
-            if timestamp is not None:
-                timestamp = arguments.timestamp_of(timestamp)
-            names = tuple(data)
-            layout = view.layouts.get(names) or layout_of(view, names)
-            del view  # it would pin files through an inline compaction
-            if (
-                layout is not None
-                and (encoded := layout.encode(data)) is not None
-                and len(encoded) <= MAX_VALUE
-                and (
-                    self._committer.put_rows(self._slot, layout, (row,), (encoded,), timestamp, 0)
-                    if layout.indexed
-                    else self._committer.put_row(self._slot, layout, row, encoded, timestamp)
-                )
-            ):
-                return
-        view = None
-        super().put(row, data, timestamp=timestamp, ttl=ttl)
+        if type(data) is not dict:
+            data = arguments.put_mutation(row, data, None, None).cells
+        key = arguments.row_key(row)
+        plan = self._plan(tuple(data), PUT, 0 if ttl is None else arguments.ttl_ms(ttl) or 0)
+        write = plan.start(None if timestamp is None else arguments.timestamp_of(timestamp))
+        write.put(key, data)
+        self._committer.write(self._slot, (write,))
 
     def put_many(
         self,
@@ -93,46 +72,37 @@ class FolderTable(Table):
         ttl: float | None = None,
     ) -> int:
         at, ttl_ms = arguments.timestamp_of(timestamp), arguments.ttl_ms(ttl) or 0
-        self._engine.view(self._slot)
-        self._engine.errors.check()
+        self._committer.write(
+            self._slot, ()
+        )  # so that even no items are refused where any would be
         stored = 0
-        for chunk in chunks(items):
-            if self._put_alike(chunk, at, ttl_ms):
-                stored += len(chunk)
-            else:
-                stored = self._put_each(iter(chunk), timestamp, ttl, stored)
+        for writes in chunks(iter(items), lambda names: self._plan(names, PUT, ttl_ms), at):
+            self._committer.write(self._slot, writes)
+            stored += sum([len(write.rows) for write in writes])
         return stored
 
-    def _put_alike(self, chunk: Sequence[Any], timestamp: int | None, ttl_ms: int) -> bool:
-        """Store rows that are all valid and share a layout. False, with nothing done, if not."""
-        try:
-            rows, datas = zip(*chunk, strict=True)
-            if set(map(type, rows)) != {bytes}:
-                rows = tuple(map(arguments.row_key, rows))
-            if set(map(type, datas)) != {dict} or len(names := set(map(tuple, datas))) != 1:
-                return False
-            layout = layout_of(self._engine.view(self._slot), names.pop())
-            encoded = layout and layout.encode_many(datas)
-        except (TypeError, ValueError, LimitError):
-            return False
-        if not layout or not encoded or not all(rows) or max(map(len, rows)) > MAX_ROW:
-            return False
-        return sum(map(len, encoded)) <= MAX_VALUE and self._committer.put_rows(
-            self._slot, layout, rows, encoded, timestamp, ttl_ms
-        )
+    def delete(
+        self, row: Binary, columns: Columns | None = None, *, timestamp: int | None = None
+    ) -> None:
+        if columns is not None:
+            return super().delete(row, columns, timestamp=timestamp)
+        key, plan = arguments.row_key(row), self._plan((), DELETE_FAMILY, 0)
+        at = None if timestamp is None else arguments.timestamp_of(timestamp)
+        self._committer.write(self._slot, (plan.markers(key, at),))
+        return None
+
+    def _plan(self, names: tuple[Any, ...], kind: int, ttl: int) -> Plan:
+        return plan_of(self._slot.view or self._engine.view(self._slot), names, kind, ttl)
 
     def _write(
         self, mutations: Sequence[Mutation], *, atomic: bool = False, check: Check | None = None
     ) -> bool:
-        if len(mutations) == 1 and (size := size_of(mutations[0])) > MAX_BATCH:
-            raise LimitError(f"a put of {size:,} bytes is over the limit of {MAX_BATCH:,}")
-        self._engine.require_open()  # before the lock, which a forked child may find taken
-        return self._committer.write(self._slot, mutations, check)
+        writes = [write_of(self._engine.view(self._slot), mutation) for mutation in mutations]
+        return self._committer.write(self._slot, writes, check)
 
     def _update(
         self, row: bytes, changes: Mapping[bytes, int | bytes], ttl_ms: int | None = None
     ) -> list[Cell]:
-        self._engine.require_open()
         return self._committer.update(self._slot, row, changes, ttl_ms)
 
     # Reading
@@ -145,36 +115,35 @@ class FolderTable(Table):
         time_range: tuple[int, int] | None = None,
         filter: "FilterLike | None" = None,
     ) -> Row:
-        # One store needs only that the view is no older than the read point.
-        point = self._engine.seq
-        view = self._slot.view
-        if columns is None and time_range is None and filter is None and view and view.simple:
-            if type(row) is not bytes:
-                row = arguments.row_key(row)
-            region = view.regions[bisect_right(view.splits, row)]
-            store = region.stores[0]
-            data: Any = None
-            if self._cache.roomy and (item := store.cached_item(row, point)) is not None:
-                data = decode_values(item) if type(item) is bytes else store.overlaid(item, point)
-                store.family.counters.cache_hits += 1
-            if data is None:
-                fragments = store.find(row, point)
-                if len(fragments) == 1 and type(only := fragments[0]) is Plain:
-                    data = decode_values(only.encoded)
-                elif fragments or 0 < len(row) <= MAX_ROW:
-                    data = overlay(fragments, None, point, 0, LATEST)
-            if data is not None and not (view.mobs and tuple in map(type, data.values())):
-                region.load.reads += 1
-                return data  # type: ignore[no-any-return]
-        return super().get(row, columns, time_range=time_range, filter=filter)
+        """As `Scanner.get` with no filter, but the arguments' meaning is remembered by the view."""
+        view, point = self._read_point()
+        if time_range is not None or filter is not None or view.cold:
+            return super().get(row, columns, time_range=time_range, filter=filter)
+        key, engine = arguments.row_key(row), self._engine
+        data = lookup(engine, view.locate(key), key, _choices(view, columns), point)
+        return Objects(view, engine.clock.now).fill(data) if view.mobs else data  # type: ignore[return-value]
 
     def exists(self, row: Binary) -> bool:
-        return bool(self._scanner(Query()).get([arguments.row_key(row)], load=False)[0])
+        (view, point), key = self._read_point(), arguments.row_key(row)
+        region, choices = view.locate(key), _choices(view, None)
+        return bool(lookup(self._engine, region, key, choices, point, None, True))
 
-    def explain(self, row: Binary | None = None, **read_arguments: Any) -> object:
+    def explain(self, row: Binary | None = None, **read_arguments: Unpack[ReadArguments]) -> object:
         from lsmkv._engine.tools.explain import explain
 
-        return explain(self, row, read_arguments)
+        return explain(self._engine, *self._read_point(), row, dict(read_arguments))
+
+    def _open_value(self, row: bytes, column: bytes) -> BinaryIO | None:
+        (view, point), engine = self._read_point(), self._engine
+        choices = _choices(view, column)
+        value = lookup(engine, view.locate(row), row, choices, point).get(column)
+        if not isinstance(value, tuple):
+            return None if value is None else BufferedReader(BytesIO(value))
+        stored = view.mobs[value[0]]
+        stored.used_at = engine.clock.now()
+        return cast(
+            BinaryIO, ValueFile(stored, value, choices[0].family.counters, engine.require_open)
+        )
 
     def _read_point(self) -> tuple[TableView, int]:
         while True:
@@ -185,25 +154,22 @@ class FolderTable(Table):
             if view is self._slot.view:
                 return view, point
 
-    def _scanner(self, query: Query, at: tuple[TableView, int] | None = None) -> Scanner:
-        view, point = at or self._read_point()
-        if query.columns or query.family_time_ranges:
-            for family in chain(query.columns or (), query.family_time_ranges or ()):
-                if family not in view.families:
-                    raise self._no_such_family(family)
+    def _scanner(self, query: Query) -> Scanner:
+        view, point = self._read_point()
         return Scanner(self._engine, view, point, query)
 
-    def _range_scanner(self, query: Query, at: tuple[TableView, int] | None = None) -> Scanner:
+    def _range_scanner(self, query: Query) -> Scanner:
         """For a scan, which unlike a get may go through an index."""
-        view, point = at = at or self._read_point()
-        scanner = self._scanner(query, at)
-        scanner.on_dead_rows = self._scheduler.dead_rows_found
+        view, point = self._read_point()
+        scanner = Scanner(self._engine, view, point, query)
+        if self._causes_upkeep:
+            scanner.on_dead_rows = self._scheduler.dead_rows_found
         if view.indexes or query.index:
             route, _, best, cost = plan(view, query)
-            if best:
+            if best and self._causes_upkeep:
                 self._database.indexer.note_read(best, cost)
             if route:
-                return IndexScanner(self._engine, view, point, query, route)
+                scanner.candidates = indexed_rows(self._engine, view, route, query.reverse)
         return scanner
 
     def _get(self, rows: Sequence[bytes], query: Query) -> list[Row]:
@@ -213,44 +179,21 @@ class FolderTable(Table):
         return self._scanner(query).get_cells(rows)
 
     def _scan(self, query: Query) -> Scan:
-        view, point = self._read_point()
-        narrowed = query.columns or query.time_range or query.family_time_ranges or query.index
-        plain = view.simple and not (narrowed or view.mobs) and query.filter is None
-        if plain and not query.reverse and 0 < (query.limit or 0) <= _PAGE:
-            return self._page(view, point, query)
-        return self._range_scanner(query, (view, point)).scan()
-
-    def _page(self, view: TableView, point: int, query: Query) -> Scan:
-        """A short scan, for as long as its rows are simple and in one region."""
-        engine, low, high, limit = self._engine, query.low, query.high, query.limit or 0
-        engine.require_open()
-        region = view.regions[bisect_right(view.splits, low)]
-        region.load.reads += 1
-        (store,) = region.stores
-        last_region = not region.stop or b"" < high <= region.stop
-        done = 0
-        for row, item in zip(*store.first(low, high if last_region else region.stop, point, limit)):
-            data: Any = decode_row(item) if type(item) is bytes else store.overlaid(item, point)
-            if not data or engine.closed:
-                query.low = row
-                break
-            yield row, data
-            done += 1
-        else:
-            if done == limit or last_region:
-                return
-            query.low = region.stop
-        query.limit = limit - done
-        yield from self._range_scanner(query, (view, point)).scan()
+        return self._range_scanner(query).scan()
 
     def _scan_cells(self, query: Query) -> Generator[list[Cell], None, None]:
         return (cells for _, cells in self._range_scanner(query).scan_cells())
+
+    def _scan_columns(
+        self, query: Query, columns: Sequence[bytes]
+    ) -> Generator[ColumnBatch, None, None]:
+        return self._range_scanner(query).scan_columns(columns)
 
     def _scan_keys(self, query: Query) -> Scan:
         return self._range_scanner(query).scan(load=False)
 
     def _count(self, query: Query) -> int:
-        return sum(1 for _ in self._scan_keys(query))
+        return self._range_scanner(query).count()
 
     # Schema and upkeep
 
@@ -338,3 +281,32 @@ class FolderTable(Table):
     def stats(self) -> dict[str, Any]:
         state = self._scheduler.maintenance.compactor.state(self._slot.id)
         return stats.table_stats(self._engine.view(self._slot)) | {"compaction_state": state}
+
+
+class UncountedTable(FolderTable):
+    """A handle whose reads count for nothing: not in the statistics, nor toward any upkeep."""
+
+    _causes_upkeep = False
+
+    def _read_point(self) -> tuple[TableView, int]:
+        from lsmkv._engine.tools.explain.trace import traced
+
+        view, point = super()._read_point()
+        return traced(view), point
+
+
+def _choices(view: TableView, columns: Columns | None) -> list[Choice]:
+    """What a get of these columns asks of each family."""
+    key: Any = Choice, tuple(columns) if type(columns) is list else columns
+    try:
+        choices: list[Choice] | None = view.plans.get(key)
+    except TypeError:  # it cannot be a key
+        key = choices = None
+    if choices is None:
+        query = arguments.get_query(columns, None, None)
+        require_families(view, query)
+        choices = choices_of(view, query.columns, query)
+        named = sum(len(choice.columns or ()) for choice in choices)
+        if key and isinstance(key[1], tuple | str | bytes | None) and named <= _MAX_CACHED_COLUMNS:
+            view.remember(key, choices)
+    return choices

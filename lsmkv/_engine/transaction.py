@@ -15,7 +15,7 @@ from lsmkv._engine.write.committer import Committer
 class FrozenTable(FolderTable):
     """A handle that reads its table as it was."""
 
-    get = Table.get
+    _causes_upkeep = False  # it may be read under the write lock
 
     def __init__(self, table: FolderTable, view: TableView, point: int) -> None:
         super().__init__(table._database, table._slot)

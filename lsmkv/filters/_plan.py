@@ -49,9 +49,9 @@ class RowTest(NamedTuple):
 
 def row_test(filter: Filter, selected: Selection | None) -> RowTest | None:
     """None unless the filter keeps or drops whole rows, each on its own merits."""
-    members = _conjuncts(filter)
+    members = conjuncts(filter)
     for member in members:
-        if not _is_predicate(member):
+        if not is_predicate(member):
             return None
     return conjunction(members, selected, row_ranges(filter))
 
@@ -82,10 +82,10 @@ def gates(filter: Filter) -> list[Filter]:
     """Predicates that every returned row satisfies; a row that fails one may go unseen."""
     if filter._traits & (REMEMBERS | EXCLUDES):
         return []
-    members = _conjuncts(filter)
+    members = conjuncts(filter)
     # A test that passes a missing column also passes one that another member hides from it.
     allowed = _BY_VETO
-    if not all(_only(m, _HIDES_NOTHING) and (_is_predicate(m) or not m._depth) for m in members):
+    if not all(_only(m, _HIDES_NOTHING) and (is_predicate(m) or not m._depth) for m in members):
         allowed &= ~OPTIONAL_VALUE
     found = []
     for member in members:
@@ -100,7 +100,7 @@ def needed_families(members: list[Filter]) -> set[bytes] | None:
     """Families of which a row needs one to pass all the predicates; None if it needs none."""
     for member in members:
         if _only(member, REQUIRED_VALUE):
-            return {test.family for each in members for test in _value_tests(each)}
+            return {test.family for each in members for test in value_tests(each)}
     return None
 
 
@@ -115,13 +115,13 @@ def required_comparisons(
         if isinstance(gate, SingleColumnValueFilter)
         and gate.filter_if_missing
         and isinstance(gate.comparator, BinaryComparator)
-        and _sees_column(gate, selected)
+        and sees_column(gate, selected)
     ]
 
 
 def col_columns(filter: Filter) -> set[bytes]:
     """The columns that the `col()` comparisons in a filter test."""
-    return {test.column for test in _value_tests(filter) if isinstance(test, ColumnComparison)}
+    return {test.column for test in value_tests(filter) if isinstance(test, ColumnComparison)}
 
 
 def is_selected(column: bytes, selected: Selection | None) -> bool:
@@ -146,27 +146,27 @@ def _only(filter: Filter, traits: int) -> bool:
     return not filter._traits & ~traits
 
 
-def _is_predicate(filter: Filter) -> bool:
+def is_predicate(filter: Filter) -> bool:
     return _only(filter, _BY_VETO) or _only(filter, BY_KEY)
 
 
-def _conjuncts(filter: Filter) -> list[Filter]:
+def conjuncts(filter: Filter) -> list[Filter]:
     if isinstance(filter, FilterList) and filter.operator == "AND":
-        return [part for member in filter.filters for part in _conjuncts(member)]
+        return [part for member in filter.filters for part in conjuncts(member)]
     return [filter]
 
 
-def _value_tests(filter: Filter) -> Iterator[SingleColumnValueFilter]:
+def value_tests(filter: Filter) -> Iterator[SingleColumnValueFilter]:
     if isinstance(filter, SingleColumnValueFilter):
         yield filter
     elif isinstance(filter, Wrapper):
-        yield from _value_tests(filter.filter)
+        yield from value_tests(filter.filter)
     elif isinstance(filter, FilterList):
         for member in filter.filters:
-            yield from _value_tests(member)
+            yield from value_tests(member)
 
 
-def _sees_column(filter: SingleColumnValueFilter, selected: Selection | None) -> bool:
+def sees_column(filter: SingleColumnValueFilter, selected: Selection | None) -> bool:
     return isinstance(filter, ColumnComparison) or is_selected(filter.column, selected)
 
 
@@ -180,7 +180,7 @@ def _test(filter: Filter, selected: Selection | None, tested: set[bytes]) -> Tes
     if isinstance(filter, KeyFilter):
         return lambda row, data: matches(row)
     column, if_missing = filter.column, not filter.filter_if_missing
-    if not _sees_column(filter, selected):
+    if not sees_column(filter, selected):
         return lambda row, data: if_missing
     tested.add(column)
     return lambda row, data: matches(data[column]) if column in data else if_missing

@@ -1,11 +1,13 @@
-"""Runs a filter over the rows of one get or scan. This is all that the engine knows of filters.
+"""Runs any filter over the rows of one get or scan, cell by cell.
 
-`row_test` is the fast path, for filters that keep or drop whole rows. `FilterRun` is the general
-one, and follows HBase's RegionScannerImpl and UserScanQueryMatcher.
+It follows HBase's RegionScannerImpl and UserScanQueryMatcher. Filters that only keep or drop whole
+rows do not need it: see `_masks`.
 """
 
-from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import dropwhile
+from typing import Final, Protocol, TypeAlias
 
 from lsmkv._arguments import family_of
 from lsmkv._model import Row, Selection
@@ -38,18 +40,41 @@ __all__ = [
     "row_test",
 ]
 
-Read: TypeAlias = Callable[[bytes], list[Candidate]]
+_WORTH_SEEKING: Final = 16  # cells that are stepped over before the reader is asked to seek
 
 
-class _Families(dict[bytes, list[Candidate]]):
-    """A row's cells by family. Each family is read once, when first asked for."""
+class WideCells(Protocol):
+    """One family's visible cells in a row that is too large to list."""
+
+    def read(
+        self, columns: Sequence[bytes] | None, skip: Callable[[bytes], bool] | None
+    ) -> Iterator[Candidate]:
+        """All, or those of `columns`. It may leave out the first ones, for which `skip` holds."""
+
+
+Read: TypeAlias = Callable[[bytes], list[Candidate] | WideCells]
+
+
+class _RowCells:
+    """A row's cells by family. Each family is read when it is first asked for."""
 
     def __init__(self, read: Read) -> None:
         self._read = read
+        self._families: dict[bytes, list[Candidate] | WideCells] = {}
 
-    def __missing__(self, family: bytes) -> list[Candidate]:
-        found = self[family] = self._read(family)
-        return found
+    def __call__(
+        self,
+        family: bytes,
+        columns: Sequence[bytes] | None = None,
+        skip: Callable[[bytes], bool] | None = None,
+    ) -> Iterator[Candidate]:
+        """Those of `columns`, or those after the ones for which `skip` holds, or all."""
+        if (cells := self._families.get(family)) is None:
+            cells = self._families[family] = self._read(family)
+        found = iter(cells) if isinstance(cells, list) else cells.read(columns, skip)
+        if columns is not None:
+            return (cell for cell in found if cell.column in columns)
+        return found if skip is None else dropwhile(lambda cell: skip(cell.column), found)
 
 
 class FilterRun:
@@ -69,13 +94,14 @@ class FilterRun:
         if selected is not None:
             self._hidden = {c: [] for c in col_columns(filter) if not plan.is_selected(c, selected)}
             self.columns = plan.widen(selected, set(self._hidden))
+        self._unselected = plan.widen({}, set(self._hidden))
         self._root = self._start(filter, reverse)
         self._remembers = bool(filter._traits & REMEMBERS)
         self._hints: dict[bytes, Hint] = {}  # each family seeks on its own, as a store does
         self._closed: set[bytes] = set()
 
         self.ranges = plan.row_ranges(filter)
-        gates = plan.gates(filter)
+        self.gates = gates = plan.gates(filter)
         self._needed = plan.needed_families(gates)
         self._gates = [plan.conjunction([gate], selected, self.ranges) for gate in gates]
         self._gates.sort(key=lambda gate: bool(gate.columns))  # the row key costs no read
@@ -89,14 +115,14 @@ class FilterRun:
         """The cells of a row that pass, in order. `read` gives one family's visible cells."""
         if self.done:
             return []
-        kept = self._judge(row, families, _Families(read))
+        kept = self._judge(row, families, _RowCells(read))
         self._root.reset()
         self.done = self._root.exhausted()
         if self._closed and not self.done:
             self.done = all(f in self._closed for f in families if self._root.is_essential(f))
         return kept
 
-    def _judge(self, row: bytes, families: Sequence[bytes], found: _Families) -> list[Candidate]:
+    def _judge(self, row: bytes, families: Sequence[bytes], found: _RowCells) -> list[Candidate]:
         root = self._root
         essential = [family for family in families if root.is_essential(family)]
         if self._remembers and self._sought_past(row, essential, found):
@@ -112,8 +138,10 @@ class FilterRun:
         kept = self._sift(row, essential, found)
         others = [family for family in families if family not in essential]
         # Cells that only `col()` sees can earn the other families their turn.
-        unreturned = bool(others and self._hidden) and any(
-            cell.column in self._hidden for family in essential for cell in found[family]
+        unreturned = bool(others) and any(
+            any(found(family, names))
+            for family, names in self._unselected.items()
+            if family in essential
         )
         if not kept and not unreturned:
             return []
@@ -125,7 +153,7 @@ class FilterRun:
             kept.sort(key=lambda cell: family_of(cell.column))
         return kept
 
-    def _sought_past(self, row: bytes, families: list[bytes], found: _Families) -> bool:
+    def _sought_past(self, row: bytes, families: list[bytes], found: _RowCells) -> bool:
         """Whether earlier seeks keep the scan from landing on this row at all."""
         waiting = [
             family
@@ -133,44 +161,53 @@ class FilterRun:
             if family not in self._closed
             and not (family in self._hints and self._hints[family](row, b""))
         ]
-        return len(waiting) < len(families) and not any(found[family] for family in waiting)
+        return len(waiting) < len(families) and not any(any(found(f)) for f in waiting)
 
-    def _passes_gates(self, row: bytes, families: Sequence[bytes], found: _Families) -> bool:
+    def _passes_gates(self, row: bytes, families: Sequence[bytes], found: _RowCells) -> bool:
         if self.ranges != [EVERYTHING] and not contains(self.ranges, row):
             return False
         for gate in self._gates:
             newest: Row = {}
             for family, tested in gate.columns.items():
-                for cell in found[family] if family in families else ():
-                    if tested and cell.column in tested and cell.column not in newest:
+                for cell in found(family, tested) if family in families else ():
+                    if cell.column not in newest:
                         newest[cell.column] = cell.value
             if not gate.test(row, newest):
                 return False
         return True
 
-    def _sift(self, row: bytes, families: list[bytes], found: _Families) -> list[Candidate]:
+    def _sift(self, row: bytes, families: list[bytes], found: _RowCells) -> list[Candidate]:
         kept: list[Candidate] = []
         for family in families:
             if family not in self._closed:
-                self._sift_family(row, family, found[family], kept)
+                self._sift_family(row, family, found, kept)
         return kept
 
     def _sift_family(
-        self, row: bytes, family: bytes, candidates: list[Candidate], kept: list[Candidate]
+        self, row: bytes, family: bytes, found: _RowCells, kept: list[Candidate]
     ) -> None:
         root, hidden = self._root, self._hidden
         hint = self._hints.pop(family, None)
         column, versions_left, column_over, family_over = None, 0, False, False
-        for cell in candidates:
+        cells, stepped_over = found(family), 0
+        must_reach_hidden = family in self._unselected
+        while cell := next(cells, None):
             if cell.column != column:
                 column, versions_left, column_over = cell.column, self._versions, False
             if column in hidden:
                 for state in hidden[column]:
                     state.verdict(row, cell)
                 continue
+            if family_over and not must_reach_hidden:
+                break
+            if hint and not must_reach_hidden and hint(row, column):
+                stepped_over += 1
+                if stepped_over == _WORTH_SEEKING:
+                    cells = found(family, None, partial(_is_passed, hint, row, column))
+                continue
             if family_over or column_over or (hint and hint(row, column)):
                 continue
-            hint = None
+            hint, stepped_over = None, 0
             if self._remembers and root.exhausted():
                 break
             verdict = root.verdict(row, cell)
@@ -189,7 +226,7 @@ class FilterRun:
         if hint:
             self._hints[family] = hint
         # A store that finds the filter exhausted closes, though the next row may revive the filter.
-        if self._remembers and candidates and root.exhausted():
+        if self._remembers and column is not None and root.exhausted():
             self._closed.add(family)
 
     def _start(self, filter: Filter, reverse: bool) -> State:
@@ -206,3 +243,7 @@ class FilterRun:
         if isinstance(filter, columns.ColumnComparison) and filter.column in self._hidden:
             self._hidden[filter.column].append(state)
         return state
+
+
+def _is_passed(hint: Hint, row: bytes, current: bytes, column: bytes) -> bool:
+    return column <= current or hint(row, column)

@@ -146,8 +146,8 @@ def test_a_busy_column_is_not_replayed_whole_after_one_delete(db, monkeypatch):
     table.delete("r")
     for n in range(1, 500):
         table.put("r", {"a:v": str(n)}, timestamp=2**62 + n)
-    replay, lengths = visibility._replay, []
-    monkeypatch.setattr(visibility, "_replay", lambda *a: lengths.append(len(a[1])) or replay(*a))
+    replay, lengths = visibility.replay, []
+    monkeypatch.setattr(visibility, "replay", lambda *a: lengths.append(len(a[1])) or replay(*a))
     assert table.get("r") == {b"a:v": b"499"}
     assert 0 < sum(lengths) < 20
     table.delete_version("r", "a:v")

@@ -14,6 +14,7 @@ from xxhash import xxh3_64_intdigest as xxh3
 crc = crcmod.predefined.mkCrcFun("crc-32c")
 
 PUT = 4
+PIECE = 65536
 DECOMPRESS = {
     0: bytes,
     1: cramjam.snappy.decompress_raw,
@@ -132,7 +133,9 @@ class Reader:
             size, checksum = struct.unpack_from("<II", data, at)
             value = data[at + 8 : at + 8 + size]
             assert (len(value), crc(value)) == (size, checksum)
+            running = [crc(value[:end]) for end in range(PIECE, size, PIECE)]
             values[mob["number"], at + 8, size, checksum] = value
+            values[mob["number"], at + 8, size, checksum, *running] = value
             at += 8 + size
         assert mob["size"] <= at
         return values
@@ -147,9 +150,9 @@ class Reader:
                 assert (salt, checksum) == (data[20:24], crc(body))
                 seq, synced, edits = unpack(body)
                 assert synced < seq <= last + 1
-                for family, kind, stamp, ttl, has_references, rows, bins in edits:
-                    for row, encoded in zip(rows, bins, strict=True):
-                        for column, value in unpack(encoded).items():
+                for family, kind, stamp, ttl, has_references, rows, maps in map(log_edit, edits):
+                    for row, values in zip(rows, maps, strict=True):
+                        for column, value in values.items():
                             assert has_references or isinstance(value, bytes)
                             if seq > self.manifest["flushed"]:
                                 yield seq, family, Cell(row, column, stamp // 2, kind, ttl, value)
@@ -174,12 +177,23 @@ class Reader:
             *blocks, bloom = block(*part)
             assert bool(bloom) == (prefix != -1)
             for last, *where in zip(*blocks, strict=True):
-                keys, entries, stamps, extra = block(*where)
+                keys, entries, stamps, extra, *described = block(*where)
+                held = []
                 for i, (row, entry) in enumerate(zip(keys, entries, strict=True)):
                     assert prefix == -1 or may_hold(bloom, row[:prefix] if prefix else row)
                     assert extra or isinstance(entry, bytes)
                     (stamp,) = struct.unpack("<Q", stamps[i :: len(keys)])
-                    cells += self.entry(row, entry, stamp, block)
+                    if described and isinstance(entry, bytes):
+                        self.seen.add("plain")
+                        shapes, ids = described[:2]
+                        columns, kind, ttl = unpack(shapes[ids[i] if ids else 0])
+                        pairs = zip(columns, unpack(entry), strict=True)
+                        held += [Cell(row, c, stamp // 2, kind, ttl, v) for c, v in pairs]
+                    else:
+                        held += self.entry(row, entry, stamp, block)
+                if described:
+                    check_description(held, *described[2:])
+                cells += held
                 rows += keys
                 assert rows[-1] == last
             assert rows[-1] == last_in_part
@@ -188,7 +202,7 @@ class Reader:
         assert [28, *map(sum, zip(offsets, sizes))] == [*offsets, len(data) - 16]
         assert rows == sorted(set(rows)) and named == family
         mob_bytes = {}
-        for number, _, size, _ in (c.value for c in cells if isinstance(c.value, list)):
+        for number, _, size, *_ in (c.value for c in cells if isinstance(c.value, list)):
             mob_bytes[number] = mob_bytes.get(number, 0) + size + 8
         measured = {
             "size": len(data),
@@ -210,10 +224,10 @@ class Reader:
         form, simple, oldest, newest, _, *rest = entry
         self.seen.add((("layered", "wide")[form], simple))
         if form == 0:
-            cells = layers(row, unpack(rest[0]), *rest[1:])
+            cells = layers(row, unpack(rest[0]), *rest[1:3])
         else:
             cells = []
-            for last_column, *where in zip(*rest, strict=True):
+            for last_column, *where in zip(*rest[:3], strict=True):
                 cells += layers(row, *block(*where))
                 assert max(cell.column for cell in cells) == last_column
         assert simple == all(cell.type == PUT and not cell.ttl for cell in cells)
@@ -222,6 +236,22 @@ class Reader:
             max(c.timestamp for c in cells),
         )
         return cells
+
+
+def log_edit(edit):
+    """In format 1's order, with each row's values as a dict."""
+    if len(edit) == 7:
+        return *edit[:6], map(unpack, edit[6])
+    family, (columns, kind, ttl), stamp, rows, bins, has_references = edit
+    maps = [dict(zip(columns, unpack(encoded), strict=True)) for encoded in bins]
+    return family, kind, stamp, ttl, has_references, rows, maps
+
+
+def check_description(cells, only_puts, oldest, newest, expires):
+    assert (oldest, newest) == (min(c.timestamp for c in cells), max(c.timestamp for c in cells))
+    if only_puts:
+        assert all(cell.type == PUT for cell in cells)
+        assert expires == min((c.timestamp + c.ttl for c in cells if c.ttl), default=2**63 - 1)
 
 
 def layers(row, values, stamps, others):

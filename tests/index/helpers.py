@@ -1,5 +1,6 @@
 from lsmkv import col
 from lsmkv._engine.index import uncovered_rows
+from lsmkv._engine.index.stored import keys_in
 
 RED = col("a:color") == "red"
 CITY = col("a:city") == "c3"
@@ -8,7 +9,7 @@ CITY = col("a:city") == "c3"
 def entries(table, name):
     """The keys that an index in a folder holds."""
     (index,) = (index for index in table._slot.view.indexes if index.name == name)
-    return [key for keys, _ in index.store.runs(b"", b"", False, 2**62, 128) for key in keys]
+    return [key for keys in keys_in(index.store) for key in keys]
 
 
 def assert_covered(table):

@@ -6,7 +6,7 @@ import lsmkv
 from lsmkv import col, filters
 from lsmkv._engine import Settings, open_folder
 from lsmkv._engine.index import uncovered_rows, writes
-from lsmkv._engine.storage.store import Store
+from lsmkv._engine.read.cursor import Cursor
 from lsmkv._engine.storage.wal import read_records
 from lsmkv._engine.system.memfs import MemoryFileSystem
 from tests.index.helpers import CITY, RED, colored, entries, key, person, rows
@@ -63,13 +63,13 @@ def test_a_scan_takes_the_cheaper_way(people, arguments, index, reason):
 
 
 def test_only_the_rows_that_an_index_names_are_read(people, monkeypatch):
-    runs = Store.runs
+    step = Cursor.step
 
-    def entries_only(store, *arguments):
-        assert store.family.name == b"e"
-        return runs(store, *arguments)
+    def entries_only(cursor, stores, requests):
+        assert [store.family.name for store in stores] == [b"e"]
+        return step(cursor, stores, requests)
 
-    monkeypatch.setattr(Store, "runs", entries_only)
+    monkeypatch.setattr(Cursor, "step", entries_only)
     test = CITY & (col("a:age") >= "10") & (col("a:age") < "20")
     expected = [key(n) for n in range(3000) if n % 20 == 3 and 10 <= n % 97 < 20]
     assert rows(people.scan(filter=test)) == expected
@@ -142,7 +142,7 @@ def test_data_and_entries_are_one_log_record(db, table):
     records = list(read_records(db.engine.folder, log.number, log.size, start))
     assert len(records) == 7
     for record in records:
-        (row,), (entry,) = record.edits[0][5], record.edits[-1][5]
+        (row,), (entry,) = record.edits[0].rows, record.edits[-1].rows
         assert entry.endswith(b"\0\2\0\0" + row) and entry in entries(table, "color")
 
 

@@ -103,14 +103,14 @@ def test_a_build_does_not_take_a_restored_index_for_its_own(db, table, monkeypat
 
 def test_closing_abandons_a_build(db, table, monkeypatch, tmp_path):
     closer = threading.Thread(target=db.close)
-    runs = build.Build._runs
+    runs = build.Build._batches
 
     def once_closing(self, keys):
         closer.start()
         eventually(lambda: db.indexer._stopping)
         return runs(self, keys)
 
-    monkeypatch.setattr(build.Build, "_runs", once_closing)
+    monkeypatch.setattr(build.Build, "_batches", once_closing)
     with pytest.raises(lsmkv.ClosedError):
         table.create_index("n", "b:n")
     closer.join()

@@ -43,7 +43,7 @@ def test_a_put_goes_to_the_log_and_the_memstore_and_a_flush_to_a_file(play):
 
 
 def test_a_compaction_has_its_own_frame_and_says_why_it_chose_its_files(play):
-    flushed(play, *(f"big{n}" for n in range(12)))
+    flushed(play, *(f"big{n}" for n in range(24)))
     flushed(play, "a")
     flushed(play, "b")
     frames = flushed(play, "c")

@@ -15,28 +15,29 @@ from tests.model.machines import Everything, PlainPuts
 EXAMPLES = int(os.environ.get("LSMKV_MODEL_EXAMPLES", 0))
 
 
-# The engine's shortcuts and its general paths. A run that misses one has not tested it.
-SHORTCUTS = [
-    "write.committer.Committer.put_row",
-    "write.committer.Committer.put_rows",
-    "table.FolderTable._page",
-    "storage.store.Store.overlaid",
-    "read.scanner.Scanner._scan_simple",
-    "read.scanner.Scanner._scan_filtered",
-    "storage.memstore.MemRow.latest",
-    "storage.hfile.reader.WideRow.latest",
-    "storage.hfile.writer.HFileWriter.add_plain",
-    "storage.hfile.writer.HFileWriter.add_layered",
-    "compaction.rewrite.Rewriter._replaces",
+# The parts of the read and write paths that each machine is to reach, or it has not tested them.
+EVERYDAY = [
+    "table.chunks",
+    "read.rows.interleave",
+    "read.rows.Rows.dicts",
+    "read.steps.Steps._sift",
+    "read.steps.Steps.counts",
+    "read.lookup._find",
+    "read.cells.CellReader.read",
+    "mvcc.visibility._overlay",
+    "mvcc.retention.surviving_records",
+    "storage.memstore.FoldedRow.latest",
+    "storage.hfile.wide.WideRow.latest",
+    "storage.hfile.writer.HFileWriter.pack",
 ]
 GENERAL = [
     "write.committer.Committer.write",
     "write.committer.Committer.update",
-    "read.scanner.Scanner.visible",
-    "storage.memstore.MemRow.history",
-    "storage.hfile.reader.WideRow.history",
-    "storage.hfile.writer.HFileWriter.add_versions",
-    "mvcc.visibility._replay",
+    "mvcc.visibility.visible",
+    "mvcc.visibility.replay",
+    "mvcc.retention.survivors",
+    "storage.memstore.FoldedRow.cells",
+    "storage.hfile.wide.WideRow.cells",
     "storage.mob.load",
     "compaction.split.split",
     "compaction.split.merge",
@@ -63,7 +64,7 @@ def watch(monkeypatch, names):
 @pytest.mark.timeout(0 if EXAMPLES else 600)
 @pytest.mark.parametrize(
     ("machine", "examples", "paths"),
-    [(PlainPuts, 60, SHORTCUTS), (Everything, 110, GENERAL)],
+    [(PlainPuts, 60, EVERYDAY), (Everything, 110, GENERAL)],
     ids=["plain_puts", "everything"],
 )
 def test_engine_agrees_with_model(monkeypatch, machine, examples, paths):

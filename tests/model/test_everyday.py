@@ -8,7 +8,6 @@ from contextlib import suppress
 
 import pytest
 
-import lsmkv
 from tests.hbase.shrinking import shrink
 from tests.model.driven import disagreement, settings_for
 from tests.model.everyday import Everyday
@@ -40,7 +39,7 @@ def explain(steps, settings, at, found, expected):
 
 
 def test_a_planted_fault_is_found_and_its_history_cut_short(monkeypatch, capsys):
-    monkeypatch.setattr(lsmkv.Table, "delete", lambda *_, **__: None)
+    monkeypatch.setattr("lsmkv._engine.table.FolderTable.delete", lambda *_, **__: None)
     steps = [
         "create({'a': {}})",
         "clock(1000)",

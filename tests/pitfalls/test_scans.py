@@ -63,7 +63,7 @@ def test_a_page_that_began_before_a_merge_skips_no_row(db):
 def looked_at(monkeypatch):
     """Counts the rows that reads take apart, and the versions that they draw from them."""
     counts = {"rows": 0, "versions": 0}
-    visible = visibility.visible
+    visible, newest = visibility.visible, visibility.newest
 
     def counted(versions):
         for version in versions:
@@ -72,8 +72,14 @@ def looked_at(monkeypatch):
 
     def spy(history, *arguments, **keywords):
         counts["rows"] += 1
-        return visible({c: counted(v) for c, v in history.items()}, *arguments, **keywords)
+        history.columns = ((column, counted(versions)) for column, versions in history.columns)
+        return visible(history, *arguments, **keywords)
 
+    def resolved(*arguments):
+        counts["rows"] += 1
+        return newest(*arguments)
+
+    monkeypatch.setattr(visibility, "newest", resolved)
     monkeypatch.setattr(visibility, "visible", spy)
     return counts
 

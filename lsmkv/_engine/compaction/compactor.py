@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from lsmkv._engine.compaction.policy import Choice
 from lsmkv._engine.compaction.rewrite import Output, Rewriter
-from lsmkv._engine.mvcc.visibility import Rewrite
+from lsmkv._engine.mvcc.retention import Rewrite
 from lsmkv._engine.state.engine import Engine
 from lsmkv._engine.state.view import TableView
 from lsmkv._engine.storage.manifest import Manifest
@@ -112,7 +112,7 @@ class Compactor:
                 evacuate=choice.evacuate,
                 take_back=choice.major,
             )
-            sources = [file.fragments() for file in inputs]
+            sources = [file.batches(rewriter.window) for file in inputs]
             output = rewriter.write(sources, choice.files[-1].seq, self._checkpoint)
             applied = []
 

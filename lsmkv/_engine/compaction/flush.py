@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from lsmkv._engine.compaction.rewrite import Output, Rewriter
-from lsmkv._engine.mvcc.visibility import Rewrite
+from lsmkv._engine.mvcc.retention import Rewrite
 from lsmkv._engine.state.engine import Engine
 from lsmkv._engine.state.view import TableView
 from lsmkv._engine.storage.manifest import Manifest, StoreMeta
@@ -100,7 +100,7 @@ def _write(engine: Engine, frozen: _Frozen, seq: int, created: list[str]) -> Out
     rules = Rewrite(engine.clock.now(), all_files=False)
     has_refs = any(memstore.mob_ends for memstore in memstores)
     rewriter = Rewriter(engine, view, store.family, rules, created, has_refs=has_refs)
-    return rewriter.write([memstore.fragments() for memstore in memstores], seq)
+    return rewriter.write([memstore.batches(rewriter.window) for memstore in memstores], seq)
 
 
 def _with_output(manifest: Manifest, frozen: _Frozen, output: Output, seq: int) -> Manifest:

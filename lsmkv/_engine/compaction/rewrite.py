@@ -1,18 +1,29 @@
 """Turns MemStores or store files into one new store file. Flushes and compactions share this."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import Any, NamedTuple, cast
+from itertools import compress, repeat
+from operator import is_not
+from typing import Any, NamedTuple
 
-from lsmkv._engine.mvcc import visibility
-from lsmkv._engine.mvcc.cells import PUT, Fragment, Plain, Value, decode_values, history_of
-from lsmkv._engine.mvcc.visibility import Rewrite
+from msgspec.structs import replace
+
+from lsmkv._engine.mvcc import retention
+from lsmkv._engine.mvcc.cells import Layered, Record, Value, Version, history_of
+from lsmkv._engine.mvcc.retention import Rewrite
 from lsmkv._engine.state.engine import Engine
 from lsmkv._engine.state.view import TableView
 from lsmkv._engine.storage import mob
+from lsmkv._engine.storage.batch import (
+    Batch,
+    Entry,
+    contested_positions,
+    fragments_of,
+    merge,
+    values_of,
+)
 from lsmkv._engine.storage.hfile import HFileWriter
-from lsmkv._engine.storage.hfile.layout import Layered
+from lsmkv._engine.storage.hfile.writer import Stored
 from lsmkv._engine.storage.manifest import FileMeta, MobMeta
-from lsmkv._engine.storage.merge import Run, merge, stack
 from lsmkv._engine.storage.store import Family
 from lsmkv._engine.system.folder import Appender, file_name
 from lsmkv._model import LATEST
@@ -58,93 +69,94 @@ class Rewriter:
         self._evacuate = evacuate
         self._take_back = take_back
         self._threshold = schema.mob_threshold if schema.is_mob else LATEST
-        self._oldest_stamp = 2 * visibility.expired_before(schema, rules.now)
+        self.window = retention.window_of(schema, rules)  # for the sources' `batches`
         self._open_mobs: dict[bool, Appender] = {}  # by whether it is outbound
         self._mobs: dict[int, MobMeta] = {}
 
     def write(
         self,
-        sources: Sequence[Iterator[Run[Fragment]]],
+        sources: Sequence[Iterator[Batch]],
         seq: int,
         checkpoint: Callable[[], object] = lambda: None,
     ) -> Output:
         """`sources` are newest first. `checkpoint` may raise to abandon the work."""
-        writer = HFileWriter(self._create("hfile"), self._schema, seq)
-        longest = min(writer.max_inline, self._threshold)
-        for rows, items in merge(cast(Any, sources), False, self._collide):
+        has_refs = self._has_refs or self._schema.is_mob
+        writer = HFileWriter(self._create("hfile"), self._schema, seq, has_refs)
+        for batch in merge(sources):
             checkpoint()
             writer.give_way()
-            # The shortcut: rows that are one small, unexpired put each pass through as they are.
-            if set(map(type, items)) == {Plain} and not self._has_refs:
-                encoded, stamps = [item.encoded for item in items], [item.stamp for item in items]
-                unexpired = self._oldest_stamp <= 0 or min(stamps) >= self._oldest_stamp
-                if unexpired and max(map(len, encoded)) <= longest:
-                    writer.add_plain(rows, encoded, stamps)
-                    continue
-            for row, item in zip(rows, items):
-                self._write_row(writer, row, item, longest)
+            entries: list[Any] = list(batch.entries)
+            rows = batch.rows
+            if unsettled := self._unsettled(batch, writer.max_inline):
+                for at in unsettled:
+                    entries[at] = self._rewritten(writer, entries[at])
+                kept = list(map(is_not, entries, repeat(None)))
+                rows, entries = list(compress(rows, kept)), list(compress(entries, kept))
+            writer.add(rows, entries)
         for outbound in list(self._open_mobs):
             self._finish_mob(outbound)
         name = self._family.name.decode()
         return Output(writer.finish(self._view.meta.name, name, self._rules.now), self._mobs)
 
-    def _collide(self, newer: Any, older: Fragment) -> Any:
-        """A row's fragments in a list, or just the newer if it is a put that replaces the older."""
-        if isinstance(newer, Plain) and isinstance(older, Plain) and self._replaces(newer, older):
-            return newer
-        return stack(newer, older)
-
-    def _replaces(self, newer: Plain, older: Plain) -> bool:
-        # Both assigned, or a marker in a third source might hide the newer and spare the older.
-        # With keep_deleted_cells, the surplus put decides whether a marker below it stays.
-        return (
-            self._schema.versions == 1
-            and not (self._schema.new_version_behavior or self._schema.keep_deleted_cells)
-            and newer.stamp >= older.stamp
-            and bool(newer.stamp & older.stamp & 1)
-            and decode_values(newer.encoded).keys() >= decode_values(older.encoded).keys()
+    def _unsettled(self, batch: Batch, max_inline: int) -> Collection[int]:
+        """The positions of the rows that may not pass through as they are."""
+        contested = contested_positions(batch)
+        if batch.shape is not None and not (self._has_refs and (self._evacuate or self._take_back)):
+            longest = max(map(len, map(values_of, batch.entries)))
+            if longest <= min(max_inline, self._threshold):
+                return contested
+        others = set(range(len(batch.rows))).difference(contested)
+        entries: Sequence[Any] = batch.entries
+        return sorted(
+            [*contested, *[at for at in others if not self._fits(entries[at], max_inline)]]
         )
 
-    def _write_row(self, writer: HFileWriter, row: bytes, item: Any, longest: int) -> None:
-        if isinstance(item, Plain):
-            encoded, stamp = item.encoded, item.stamp
-            if len(encoded) <= longest and stamp >= self._oldest_stamp and self._inline(encoded):
-                return writer.add_row(row, encoded, stamp)
-        elif isinstance(item, Layered) and item.simple and not item.others:
-            unexpired = item.oldest * 2 >= self._oldest_stamp
-            if len(item.values) <= longest and unexpired and self._inline(item.values):
-                return writer.add_layered(row, item)
-        history = history_of(item if isinstance(item, list) else [item], None, LATEST)
-        versions = visibility.survivors(history, self._schema, self._rules)
+    def _fits(self, row: Record | Layered, max_inline: int) -> bool:
+        """Whether a row's size, versions and MOB references are as this file would have them."""
+        size = len(row.values)
+        if size > max_inline or (isinstance(row, Layered) and row.others):
+            return False
+        if size <= self._threshold and not (self._has_refs and (self._evacuate or self._take_back)):
+            return True
+        return all(map(self._stays, row.as_dict().values()))
+
+    def _rewritten(self, writer: HFileWriter, entry: Entry) -> Stored | None:
+        fragments = fragments_of(entry, LATEST)
+        records = retention.surviving_records(fragments, self.window, self._rules)
+        if records == []:
+            return None
+        if records and self._fits(records[0], writer.max_inline):
+            return records[0]
+        cells = retention.survivors(history_of(fragments, None, LATEST), self._schema, self._rules)
         if self._has_refs or self._schema.is_mob:
-            for cells in versions.values():
-                cells[:] = [(*c[:5], self._placed(c[5])) if c[1] == PUT else c for c in cells]
-        if versions:
-            writer.add_versions(row, versions)
-        return None
+            cells = ((column, map(self._placed, versions)) for column, versions in cells)
+        return writer.pack(cells)
 
-    def _inline(self, encoded: bytes) -> bool:
-        return not self._has_refs or tuple not in map(type, decode_values(encoded).values())
+    def _stays(self, value: Value) -> bool:
+        """Whether a value is where the family's options would now put it."""
+        if isinstance(value, bytes):
+            return len(value) <= self._threshold
+        number, size = value[0], value[2]
+        if number not in self._evacuate and not (self._take_back and size <= self._threshold):
+            return True
+        return bool(self._view.meta.mobs[number].cold)  # a compaction never waits for that
 
-    def _placed(self, value: Value) -> Value:
-        """The value, or a reference to it, as the family's options now have it."""
-        outbound = False
+    def _placed(self, version: Version) -> Version:
+        value, outbound = version.value, False
+        if self._stays(value):
+            return version
         if not isinstance(value, bytes):
-            number, _, size, _ = value
-            if number not in self._evacuate and not (self._take_back and size <= self._threshold):
-                return value
-            if (source := self._view.meta.mobs[number]).cold:  # a compaction never waits for that
-                return value
-            value, outbound = mob.read(self._view.mobs[number], value), source.outbound
+            outbound = self._view.meta.mobs[value[0]].outbound
+            value = mob.read(self._view.mobs[value[0]], value)
         if len(value) <= self._threshold:
-            return value
+            return replace(version, value=value)
         outbound = outbound or mob.is_outbound(self._schema, len(value))
         if outbound not in self._open_mobs:
             self._open_mobs[outbound] = self._create("mob")
         ref = mob.append(self._open_mobs[outbound], value)
         if self._open_mobs[outbound].size >= mob.target_size(self._view.meta.options):
             self._finish_mob(outbound)
-        return ref
+        return replace(version, value=ref)
 
     def _finish_mob(self, outbound: bool) -> None:
         file, name = self._open_mobs.pop(outbound), self._family.name.decode()

@@ -13,23 +13,24 @@ from msgspec.structs import replace
 from lsmkv._engine.compaction.rewrite import Rewriter
 from lsmkv._engine.index.estimate import rows_in, rows_in_table
 from lsmkv._engine.index.stored import Deriver
-from lsmkv._engine.index.writes import CELL, STAMP
-from lsmkv._engine.mvcc.cells import Fragment, Plain
-from lsmkv._engine.mvcc.visibility import Rewrite
+from lsmkv._engine.index.writes import SHAPE, STAMP, VALUES
+from lsmkv._engine.mvcc.cells import Record
+from lsmkv._engine.mvcc.retention import Rewrite
 from lsmkv._engine.state.engine import Engine
 from lsmkv._engine.state.view import Index, TableView
+from lsmkv._engine.storage.batch import Batch
 from lsmkv._engine.storage.cache import Counters
 from lsmkv._engine.storage.hfile import HFile
 from lsmkv._engine.storage.manifest import FileMeta, Manifest
-from lsmkv._engine.storage.merge import Run
 from lsmkv._engine.system.events import Event, announce
 from lsmkv._engine.system.pacing import Pacer
 from lsmkv._index.entries import rows_of
 from lsmkv._index.order import KEY_OVERHEAD
+from lsmkv._model import LATEST
 
 _MEMORY: Final = 8 << 20  # of entries sorted at once, which holds the GIL
 _FAN_IN: Final = 32
-_RUN: Final = 512
+_BATCH: Final = 512
 _SPARSE: Final = 16  # rows of the table for each entry, past which it is cheaper to look rows up
 
 
@@ -83,13 +84,14 @@ class Build:
 
     def _entries(self) -> Iterator[list[bytes]]:
         index = self._index
-        rows = rows_in_table(self._view, index.positions[0])
-        if not self._clean_up or rows_in(index.store) * _SPARSE > rows:
+        total = rows_in_table(self._view, index.positions[0])
+        if not self._clean_up or rows_in(index.store) * _SPARSE > total:
             yield from self._deriver.for_table()
             return
         for file in index.store.files:
-            for keys, _ in file.fragments():
-                yield [key for row in set(rows_of(keys)) for key in self._deriver.for_row(row)]
+            for batch in file.batches(index.store.all_cells(LATEST)):
+                rows = set(rows_of(batch.rows))
+                yield [key for row in rows for key in self._deriver.for_row(row)]
 
     def _sort(self, batches: Iterable[list[bytes]]) -> list[FileMeta]:
         """An external merge sort, to one file or none."""
@@ -103,7 +105,7 @@ class Build:
             keys += batch
             size += sum(map(len, batch)) + KEY_OVERHEAD * len(batch)
             if size > _MEMORY:
-                levels[0] += self._write([self._runs(keys)])
+                levels[0] += self._write([self._batches(keys)])
                 keys, size = [], 0
                 for level, files in enumerate(levels):
                     if len(files) == _FAN_IN:
@@ -111,19 +113,21 @@ class Build:
                         levels[level + 1] += self._write(self._sources(files))
                         files.clear()
         spilled = [file for files in levels for file in files]
-        return self._write([self._runs(keys), *self._sources(spilled)]) if keys or spilled else []
+        return (
+            self._write([self._batches(keys), *self._sources(spilled)]) if keys or spilled else []
+        )
 
-    def _runs(self, keys: list[bytes]) -> Iterator[Run[Fragment]]:
+    def _batches(self, keys: list[bytes]) -> Iterator[Batch]:
         keys = sorted(dict.fromkeys(keys))
-        for start in range(0, len(keys), _RUN):
-            run = keys[start : start + _RUN]
-            yield run, [Plain(CELL, STAMP, self._seq)] * len(run)
+        for start in range(0, len(keys), _BATCH):
+            rows = keys[start : start + _BATCH]
+            yield Batch(rows, [Record(SHAPE, VALUES, STAMP, self._seq)] * len(rows), SHAPE, (), ())
 
-    def _sources(self, files: list[FileMeta]) -> list[Iterator[Run[Fragment]]]:
-        stored = self._engine.views.stored
-        return [HFile(stored(file.name), file, Counters()).fragments() for file in files]
+    def _sources(self, files: list[FileMeta]) -> list[Iterator[Batch]]:
+        stored, window = self._engine.views.stored, self._index.store.all_cells(LATEST)
+        return [HFile(stored(file.name), file, Counters()).batches(window) for file in files]
 
-    def _write(self, sources: Sequence[Iterator[Run[Fragment]]]) -> list[FileMeta]:
+    def _write(self, sources: Sequence[Iterator[Batch]]) -> list[FileMeta]:
         engine, index = self._engine, self._index
         rules = Rewrite(engine.clock.now(), all_files=False)
         rewriter = Rewriter(

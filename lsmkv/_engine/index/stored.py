@@ -1,54 +1,58 @@
 """The entries that a table's stored cells call for. Markers, TTLs and limits play no part."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from typing import Any, Final, TypeAlias
+from typing import Any, Final
 
 from lsmkv._arguments import family_of
-from lsmkv._engine.mvcc.cells import PUT, Fragment, Plain, Value, decode_values
+from lsmkv._engine.mvcc.cells import PUT, Fragment, Record, Value, history_of
+from lsmkv._engine.read.cursor import FIRST_STEP, Cursor
 from lsmkv._engine.state.view import Index, TableView
 from lsmkv._engine.storage import mob
-from lsmkv._engine.storage.merge import Run, merge, stack
+from lsmkv._engine.storage.batch import (
+    Batch,
+    Request,
+    contested_positions,
+    fragments_of,
+    merge,
+    vectors_of,
+)
+from lsmkv._engine.storage.store import Store
 from lsmkv._index.entries import ROW, covers, entries, part, rows_of
-from lsmkv._model import LATEST, Row
+from lsmkv._model import LATEST
 
-_RUN: Final = 512
 _MAX_DOUBTFUL: Final = 100_000
 
-# A fragment, one put's values (perhaps encoded), or nothing.
-_Piece: TypeAlias = Fragment | Row | bytes | None
+
+def keys_in(
+    store: Store, low: bytes = b"", high: bytes = b"", reverse: bool = False
+) -> Iterator[list[bytes]]:
+    """An index's entries in a range, some at a time."""
+    cursor, request = (
+        Cursor(FIRST_STEP, reverse),
+        Request(store.all_cells(LATEST), 0, reverse, (), False),
+    )
+    cursor.seek(low, high)
+    while not cursor.done and not b"" < high <= low:
+        (pieces,) = cursor.step([store], [request])
+        keys = pieces[0].rows if len(pieces) == 1 else set().union(*[each.rows for each in pieces])
+        yield sorted(keys, reverse=reverse)
 
 
-def fragments_of(view: TableView, index: Index, row: bytes, point: int) -> list[Fragment]:
+def stored_fragments(view: TableView, index: Index, row: bytes, point: int) -> list[Fragment]:
     stores = view.region_of(row).stores
     fragments = []
     for position in index.positions:
-        fragments += stores[position].find(row, point)
+        fragments += stores[position].find(row, stores[position].all_cells(point))
     return fragments
 
 
-def values_of(
-    pieces: Iterable[_Piece], columns: Sequence[bytes], point: int, most: int | None = None
-) -> list[list[Value]]:
-    """Each column's stored values. With `most`, only so many of each piece's."""
-    found: dict[bytes, list[Value]] = {column: [] for column in columns}
-    for piece in pieces:
-        values: Mapping[bytes, Value]
-        if isinstance(piece, Plain):
-            values = decode_values(piece.encoded)
-        elif isinstance(piece, bytes):
-            values = decode_values(piece)
-        elif isinstance(piece, dict):
-            values = piece
-        else:
-            for column, versions in piece.history(sorted(columns), point).items() if piece else ():
-                if column in found:
-                    found[column] += islice((v[5] for v in versions if v[1] == PUT), most)
-            continue
-        for column in columns:
-            if column in values:
-                found[column].append(values[column])
-    return list(found.values())
+def stored_values(
+    fragments: Sequence[Fragment], columns: Sequence[bytes], point: int
+) -> list[Iterable[Value]]:
+    """Each column's stored values, which are read as they are used."""
+    found = dict(history_of(fragments, sorted(columns), point).columns)
+    return [(v.value for v in found.get(column, ()) if v.kind == PUT) for column in columns]
 
 
 class NotLocalError(Exception):
@@ -68,40 +72,40 @@ class Deriver:
         self._point = point
 
     def stored(self, row: bytes) -> list[set[bytes]]:
-        return self._parts(fragments_of(self._view, self._index, row, self._point))
+        return self._parts(stored_fragments(self._view, self._index, row, self._point))
 
     def for_row(self, row: bytes) -> list[bytes]:
         return entries(row, self.stored(row))
 
     def for_table(self) -> Iterator[list[bytes]]:
         """Some rows' entries at a time, in the order of the rows."""
-        columns = self._index.columns
-        for rows, items in self._runs():
+        for batch in self._batches():
+            vectors: list[Any] = vectors_of(batch.entries, batch.shape, self._index.columns)
+            rows: list[Any] = list(zip(*vectors))
+            for at in contested_positions(batch):
+                rows[at] = (None,)
             keys = []
-            for row, item in zip(rows, items):
-                if type(item) is Plain:  # the shortcut: one put, with every value in it
-                    values: Any = decode_values(item.encoded)
-                    try:
-                        keys.append(b"".join([*[part(values[c]) for c in columns], ROW, row]))
-                        continue
-                    except (KeyError, AttributeError):  # a column is missing, or in a MOB file
-                        pass
-                keys += entries(row, self._parts(item if isinstance(item, list) else [item]))
+            for row, values, entry in zip(batch.rows, rows, batch.entries):
+                if type(entry) is Record and set(map(type, values)) == {bytes}:
+                    keys.append(b"".join([*map(part, values), ROW, row]))
+                else:
+                    keys += entries(row, self._parts(fragments_of(entry, self._point)))
             yield keys
 
-    def _runs(self) -> Iterator[Run[Any]]:
+    def _batches(self) -> Iterator[Batch]:
         for region in self._view.regions:
-            sources: list[Iterator[Run[Any]]] = []
+            sources: list[Iterator[Batch]] = []
             for store in map(region.stores.__getitem__, self._index.positions):
-                sources += [m.runs(b"", b"", False, self._point, _RUN) for m in store.memstores]
-                sources += [file.fragments() for file in store.files]
-            yield from merge(sources, False, stack)
+                window = store.all_cells(self._point)
+                sources += [each.batches(window) for each in store.memstores]
+                sources += [each.batches(window) for each in store.files]
+            yield from merge(sources)
 
-    def _parts(self, pieces: Iterable[_Piece]) -> list[set[bytes]]:
+    def _parts(self, fragments: Sequence[Fragment]) -> list[set[bytes]]:
         columns = self._index.columns
         return [
             {part(self._loaded(column, value)) for value in values}
-            for column, values in zip(columns, values_of(pieces, columns, self._point))
+            for column, values in zip(columns, stored_values(fragments, columns, self._point))
         ]
 
     def _loaded(self, column: bytes, value: Value) -> bytes:
@@ -117,14 +121,15 @@ class Deriver:
 def uncovered_rows(view: TableView, index: Index, point: int) -> Iterator[bytes]:
     """The rows that a scan through the index could miss. There should be none."""
     deriver, store = Deriver(view, index, point), index.store
+    window = store.all_cells(LATEST)
     doubtful = (
         row
         for keys in deriver.for_table()
-        for row in dict.fromkeys(rows_of(key for key in keys if not store.find(key, LATEST)))
+        for row in dict.fromkeys(rows_of(key for key in keys if not store.find(key, window)))
     )
     # These lack the entries that a build would give them, but may have others that do as well.
     while theirs := {row: list[bytes]() for row in islice(doubtful, _MAX_DOUBTFUL)}:
-        for keys, _ in store.runs(b"", b"", False, LATEST, _RUN):
+        for keys in keys_in(store):
             for key, row in zip(keys, rows_of(keys)):
                 if row in theirs:
                     theirs[row].append(key)

@@ -18,6 +18,7 @@ from lsmkv._engine.index.planner import Route
 from lsmkv._engine.index.stored import Deriver, NotLocalError
 from lsmkv._engine.state.engine import Engine, TableSlot
 from lsmkv._engine.state.view import Index, TableView
+from lsmkv._engine.storage.batch import Request
 from lsmkv._engine.storage.manifest import TableMeta
 from lsmkv._engine.system.events import deliver, logger
 from lsmkv._errors import ClosedError, CorruptionError, ReadOnlyError, StorageError
@@ -128,8 +129,9 @@ class Indexer:
         samples = []
         if self._reads.get(hidden.id, (0.0,))[0] >= _BUILD_COST:
             span = self._reads.pop(hidden.id)[1]
-            runs = filter(None, (file.first(span.low, span.high, _SAMPLE) for file in files))
-            samples.append([key for keys, _ in runs for key in keys])
+            request = Request(index.store.all_cells(point), _SAMPLE, entries=False)
+            batches = filter(None, (file.read(span.low, span.high, request) for file in files))
+            samples.append([key for batch in batches for key in batch.rows])
         seen = self._sampled.get(hidden.id)
         if files and not (seen and seen[0] is view.meta and seen[1] is hidden):
             self._sampled[hidden.id] = view.meta, hidden

@@ -1,39 +1,47 @@
-"""Which cells count: versions, delete markers and TTL, for reads and rewrites alike.
+"""Which cells count: versions, delete markers and TTL. No other module knows this rule.
 
 Take a column of a family that keeps two versions, newest first:
 
     put@9   Delete@7   put@7   put@5   put@3
 
 A read passes put@9, notes the marker, skips put@7, passes put@5 and has its two. Nothing was
-removed on writing, so put@3 is still there, and a Delete@9 would bring it to light. A flush or a
-minor compaction walks the same way and keeps put@9, Delete@7 and put@5: the marker stays, because
-an older file may hold another put@7. A compaction of all files drops the marker too.
+removed on writing, so put@3 is still there, and a Delete@9 would bring it to light. `retention`
+walks the same way to decide what a flush or compaction keeps.
 
 Markers compare timestamps, not the order of writing. There are two exceptions. At equal
 timestamps that the engine itself assigned, the later write wins. And `new_version_behavior`
 replays the row in the order of writing, so that rewriting cannot change an answer.
+
+A read asks in three steps, and most rows need only the first:
+
+1. `contested` names the rows that are more than one live put. The others are returned as stored.
+2. `newest` lays a contested row's records over each other, if they were written in time order.
+3. `visible` walks through the versions of each column, as above.
 """
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable, Iterator
-from itertools import groupby, islice
-from operator import itemgetter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, groupby, islice
+from operator import attrgetter
 from typing import Final, TypeAlias
 
 from msgspec import Struct
 
 from lsmkv._engine.mvcc.cells import (
     DELETE_COLUMN,
-    FAMILY,
+    DELETE_FAMILY,
     PUT,
+    Cells,
     Columns,
     Fragment,
     History,
-    Plain,
+    Layered,
+    Record,
     Values,
     Version,
-    Versions,
-    decode_values,
+    any_wide,
+    decode_tuple,
+    history_of,
     merged,
     pick,
 )
@@ -43,145 +51,272 @@ from lsmkv._schema import FOREVER, FamilySchema
 # Told of each put that a read passes over: the column, the put, and the marker or rule at fault.
 Witness: TypeAlias = Callable[[bytes, Version, Version | str], None]
 
+_timestamp_of: Final = attrgetter("timestamp")
+
 
 class Window(Struct, gc=False):
-    """What a read asks of one family."""
+    """What a read sees of one family. The functions here note their findings in the last two."""
 
+    family: FamilySchema
     now: int
-    low: int = 0
-    high: int = LATEST
-    versions: int = 1
-    witness: Witness | None = None
+    point: int  # writes after this sequence number do not exist
+    low: int  # the time range
+    high: int
+    floor: int  # no put before this timestamp is visible, because of `low` or the family's TTL
+    until: int = 0  # if not 0, answers depend on the clock, and hold from `now` through this time
+    passed_over: int = 0  # how many dead cells it took to find them
+
+
+def window_of(
+    family: FamilySchema, now: int, point: int, low: int = 0, high: int = LATEST
+) -> Window:
+    floor = 0 if family.min_versions else expired_before(family, now)
+    return Window(family, now, point, low, high, floor if floor > low else low)
 
 
 def expired_before(family: FamilySchema, now: int) -> int:
     return 0 if family.ttl == FOREVER else now - family.ttl * 1000
 
 
-def overlay(
-    fragments: list[Fragment], columns: Columns, point: int, low: int, high: int
-) -> Values | None:
-    """The shortcut for a one-version read, or None where only `visible` can tell.
+def is_alive(version: Version, now: int) -> bool:
+    """As far as its own TTL goes."""
+    return not version.ttl or version.timestamp + version.ttl >= now
 
-    If the fragments (newest first) hold nothing but puts, all within `low <= timestamp < high`,
-    and none reaches back into the time of an older one, each simply overwrites the one before.
+
+# Step 1: rows that can be returned as they are stored
+
+
+def covers(window: Window, oldest: int, newest: int, expires: int) -> bool:
+    """Whether all puts in a span of timestamps are live, if no cell TTL ends before `expires`."""
+    return window.floor <= oldest and newest < window.high and window.now <= expires
+
+
+def contested(fragments: Iterable[Fragment], window: Window) -> list[int]:
+    """The positions of one source's rows whose stored values may not be the answer.
+
+    A row that a second source also holds is contested too. The merge finds those.
     """
-    result: Values = {}
-    width = 0
-    for fragment in reversed(fragments):
-        values: Values | None
-        if isinstance(fragment, Plain):
-            oldest = newest = fragment.stamp >> 1
-            values = pick(decode_values(fragment.encoded), columns)
+    lowest, past, now, point = 2 * window.floor, 2 * window.high, window.now, window.point
+    return [
+        at
+        for at, row in enumerate(fragments)
+        if not (
+            row.shape.kind == PUT
+            and row.older is None
+            and row.seq <= point
+            and lowest <= row.stamp < past
+            and (not row.shape.ttl or (row.stamp >> 1) + row.shape.ttl >= now)
+            if type(row) is Record
+            else type(row) is Layered
+            and row.simple
+            and covers(window, row.oldest, row.newest, LATEST)
+        )
+    ]
+
+
+# Step 2: the newest value of each column
+
+
+def newest(
+    fragments: Sequence[Fragment], columns: Columns, window: Window, first_only: bool = False
+) -> Values:
+    """What a get returns of a row's fragments, which come newest first.
+
+    With `first_only` the caller needs no more than the first column, which spares a wide row.
+    """
+    layers = None if first_only and any_wide(fragments) else _layers(fragments, window)
+    if layers is not None and (values := _overlay(layers, columns, window.point)) is not None:
+        return values
+    history = history_of(fragments, columns, window.point)
+    found = visible(history, window, 1, named=columns is not None)
+    values = {}
+    # Under new_version_behavior even a hidden put, by expiring, can let an older one back in.
+    _holds_until(window, window.now if window.family.new_version_behavior else LATEST)
+    for column, (version,) in islice(found, 1 if first_only else None):
+        values[column] = version.value
+        _note_expiry(window, version.timestamp, version.ttl)
+    return values
+
+
+def _layers(fragments: Sequence[Fragment], window: Window) -> list[Fragment] | None:
+    """The fragments that bear on the newest values, or None if only `visible` can tell.
+
+    Letting newer writes overwrite older ones compares no timestamps. That is right only if the
+    timestamps are in the same order as the writes, which is what this checks.
+    """
+    layers: list[Fragment] = []
+    ceiling = lowest_put = 2 * LATEST  # stamps: the highest that may still come; see below
+    deleted = False  # a family marker hides all the rest
+    has_ttl = window.family.ttl != FOREVER
+    for fragment in fragments:
+        if type(fragment) is Record:
+            stamp, kind, ttl = fragment.stamp, fragment.shape.kind, fragment.shape.ttl
+            oldest = latest = stamp >> 1
         else:
-            values = fragment.latest(columns, point) if fragment.simple else None
-            oldest, newest = fragment.oldest, fragment.newest
-        if values is None or oldest < low or newest >= high:
+            assert not isinstance(fragment, Record)
+            oldest, latest, kind, ttl = fragment.oldest, fragment.newest, PUT, 0
+            stamp = 2 * oldest
+            if not fragment.simple and not (deleted and latest < lowest_put >> 1):
+                return None
+        if 2 * latest > ceiling:
             return None
-        low = newest
-        if result:
-            result.update(values)
+        if kind != PUT:
+            # A later put with the marker's own timestamp escapes it only if both were assigned.
+            if (
+                kind < DELETE_COLUMN
+                or latest >= window.high
+                or lowest_put < stamp + 2 - (stamp & 1) * 2
+            ):
+                return None
+            if not deleted:
+                deleted, ceiling = kind == DELETE_FAMILY, stamp
+                layers += () if deleted else (fragment,)
+        elif not deleted:
+            ceiling, lowest_put = stamp, min(lowest_put, stamp)
+            if ttl or has_ttl:
+                _note_expiry(window, oldest, ttl)
+            if window.floor <= oldest and latest < window.high:
+                if not ttl or oldest + ttl >= window.now:
+                    layers.append(fragment)
+            elif latest >= window.floor and (
+                oldest < window.high or window.family.new_version_behavior
+            ):
+                return None  # it is partly in the window, or may have pushed an older version out
+    return layers
+
+
+def _overlay(layers: list[Fragment], columns: Columns, point: int) -> Values | None:
+    values: Values = {}
+    in_order = True
+    for layer in reversed(layers):
+        more: Values | None
+        if not isinstance(layer, Record):
+            if (more := layer.latest(columns, point)) is None:
+                return None
+        elif layer.shape.kind == PUT:
+            more = dict(zip(layer.shape.columns, decode_tuple(layer.values)))
+            more = more if columns is None else pick(more, columns)
         else:
-            result, width = values, len(values)
-    return result if len(result) == width else {c: result[c] for c in sorted(result)}
+            for column in layer.shape.columns:
+                values.pop(column, None)
+            continue
+        if width := len(values):
+            values.update(more)
+            in_order = in_order and len(values) == width
+        else:
+            values = more
+    return values if in_order else {column: values[column] for column in sorted(values)}
 
 
-_NO_MARKER: Final[Version] = (-1, DELETE_COLUMN, 0, 0, 0, b"")
+def _note_expiry(window: Window, timestamp: int, ttl: int) -> None:
+    for lifetime in (ttl, window.family.ttl * 1000):
+        ends = timestamp + lifetime
+        _holds_until(window, ends if lifetime and ends >= window.now else LATEST)
 
 
-def _reach(marker: Version) -> tuple[int, int]:
+def _holds_until(window: Window, time: int) -> None:
+    if not 0 < window.until < time:
+        window.until = time or -1
+
+
+# Step 3: single cells
+
+_NO_MARKER: Final = Version(-1, DELETE_COLUMN, 0, 0, 0, b"")
+
+
+def reach(marker: Version) -> tuple[int, int]:
     """A marker hides the puts whose `_place` is below this."""
-    return marker[0], marker[2] if marker[3] else LATEST
+    return marker.timestamp, marker.seq if marker.assigned else LATEST
 
 
 def _place(put: Version) -> tuple[int, int]:
-    return put[0], put[2] if put[3] else -1
+    return put.timestamp, put.seq if put.assigned else -1
 
 
-class _Markers:
+class Markers:
     """The markers met so far: the widest of those for "up to", and those for one timestamp."""
 
     __slots__ = ("exact", "family", "up_to")
 
-    def __init__(self, family: "_Markers | None" = None) -> None:
+    def __init__(self, family: "Markers | None" = None) -> None:
         self.family = family
-        self.up_to: Version = _NO_MARKER
+        self.up_to = _NO_MARKER
         self.exact: dict[int, Version] = {}
 
     def add(self, marker: Version) -> None:
-        if marker[1] >= DELETE_COLUMN:
-            self.up_to = max(self.up_to, marker, key=_reach)
+        if marker.kind >= DELETE_COLUMN:
+            self.up_to = max(self.up_to, marker, key=reach)
         else:
-            self.exact[marker[0]] = max(self.exact.get(marker[0], marker), marker, key=_reach)
+            at = marker.timestamp
+            self.exact[at] = max(self.exact.get(at, marker), marker, key=reach)
 
     def hiding(self, put: Version) -> Version | None:
         if self.family and (marker := self.family.hiding(put)):
             return marker
         place = _place(put)
-        for marker in (self.up_to, self.exact.get(put[0])):
-            if marker and place < _reach(marker):
+        for marker in (self.up_to, self.exact.get(put.timestamp)):
+            if marker and place < reach(marker):
                 return marker
         return None
 
 
-def _family_markers(markers: Iterable[Version]) -> _Markers | None:
+def family_markers(markers: Iterable[Version]) -> Markers | None:
     noted = None
     for marker in markers:
-        noted = noted or _Markers()
-        if marker[0] < noted.up_to[0]:
+        noted = noted or Markers()
+        if marker.timestamp < noted.up_to.timestamp:
             break
         noted.add(marker)
     return noted
 
 
 def visible(
-    history: History, family: FamilySchema, window: Window, *, named: bool, simple: bool
-) -> Versions:
-    """The puts that a read returns.
+    history: History, window: Window, versions: int, *, named: bool, witness: Witness | None = None
+) -> Iterator[tuple[bytes, list[Version]]]:
+    """The puts that a read returns, up to `versions` of each column.
 
-    `named` says that it asked for columns, not the family; `simple`, that the history holds only
-    puts with no TTL of their own.
+    `named` says that it asked for columns, not for the family.
     """
-    cutoff = expired_before(family, window.now)
+    family, now, low, high = window.family, window.now, window.low, window.high
+    cutoff = expired_before(family, now)
     floor = 0 if family.min_versions else cutoff
-    wanted = min(window.versions, family.versions)
-    now, low, high, witness = window.now, window.low, window.high, window.witness
+    wanted = min(versions, family.versions)
 
     def applies(marker: Version) -> bool:
         # With keep_deleted_cells, a read of the past does not know of later deletes.
-        return marker[0] < high or not family.keep_deleted_cells
+        return marker.timestamp < high or not family.keep_deleted_cells
 
-    row_markers = filter(applies, history.pop(FAMILY, ()))
+    columns, row_markers = history.columns, filter(applies, history.markers)
     inherited = None
-    if not family.new_version_behavior:
-        inherited = _family_markers(row_markers)
-    elif simple and witness is None:  # replaying would leave just these
-        history = {c: _newest(versions, family.versions) for c, versions in history.items()}
+    # Replaying writes that are already in time order shows what walking through them does.
+    if not family.new_version_behavior or (history.in_order and high == LATEST and not witness):
+        inherited = family_markers(row_markers)
+    elif history.simple and witness is None:  # replaying would leave just these
+        columns = ((column, _newest(puts, family.versions)) for column, puts in columns)
     else:
-        history = _replay_all(history, list(row_markers), family, window, applies)
+        columns = _replay_all(columns, list(row_markers), window, applies, witness)
 
-    result: Versions = {}
-    for column, versions in history.items():
-        markers = inherited and _Markers(inherited)
+    for column, cells in columns:
+        markers = inherited and Markers(inherited)
         kept: list[Version] = []
         full = False
-        for version in versions:
-            timestamp, kind, _, _, ttl, _ = version
+        for version in cells:
+            timestamp = version.timestamp
             why: Version | str | None
-            if kind != PUT:
+            if version.kind != PUT:
                 if applies(version):
-                    markers = markers or _Markers()
+                    markers = markers or Markers()
                     markers.add(version)
                 continue
             if timestamp < floor:
                 why, full = "family TTL", True
-            elif ttl and timestamp + ttl < now:
+            elif version.ttl and not is_alive(version, now):
                 why = "cell TTL"
             elif markers and (why := markers.hiding(version)):
-                full = full or timestamp < why[0]
+                full = full or timestamp < why.timestamp
             elif not low <= timestamp < high:
                 why, full = "time range", full or timestamp < low
-            elif kept and timestamp == kept[-1][0]:
+            elif kept and timestamp == kept[-1].timestamp:
                 why = "overwritten"
             elif full:
                 why = "version limit"
@@ -196,54 +331,53 @@ def visible(
             if witness is None:
                 if full:
                     break
+                window.passed_over += why is not None
             elif why is not None:
                 witness(column, version, why)
         if kept:
-            result[column] = kept
-    return result
+            yield column, kept
 
 
 def _newest(puts: Iterable[Version], count: int) -> Iterator[Version]:
-    return islice((next(same) for _, same in groupby(puts, key=itemgetter(0))), count)
+    return islice((next(same) for _, same in groupby(puts, key=_timestamp_of)), count)
 
 
 def _replay_all(
-    history: History,
+    columns: Cells,
     row_markers: list[Version],
-    family: FamilySchema,
     window: Window,
     applies: Callable[[Version], bool],
-) -> History:
+    witness: Witness | None,
+) -> Cells:
     """`new_version_behavior`: each column's puts that are left after replaying its writes."""
-    result: History = {}
-    for column, versions in history.items():
-        counted = (v for v in versions if (_alive(v, window.now) if v[1] == PUT else applies(v)))
+    limit = window.family.versions
+    for column, versions in columns:
+        counted = (
+            v for v in versions if (is_alive(v, window.now) if v.kind == PUT else applies(v))
+        )
         writes: list[Version] = []
-        enough = LATEST if window.witness else 4 * family.versions
+        enough = LATEST if witness else 4 * limit
         # No write bears on a put with a later timestamp, so the newest ones may settle the column.
-        for _, same in groupby(counted, key=itemgetter(0)):
+        for _, same in groupby(counted, key=_timestamp_of):
             if len(writes) >= enough:
-                if len(_replay(column, writes + row_markers, family.versions)) == family.versions:
+                if len(replay(column, writes + row_markers, limit)) == limit:
                     break
                 enough *= 4
             writes += same
-        result[column] = _replay(column, writes + row_markers, family.versions, window.witness)
-    return result
+        live = replay(column, writes + row_markers, limit, witness)
+        window.passed_over += max(len(writes) + len(row_markers) - 4 * limit, 0)
+        yield column, live
 
 
-def _alive(version: Version, now: int) -> bool:
-    return not version[4] or version[0] + version[4] >= now
-
-
-def _replay(
+def replay(
     column: bytes, writes: list[Version], limit: int, witness: Witness | None = None
 ) -> list[Version]:
+    """The puts that are left, newest first, once a column's writes are applied as they came."""
     live: list[Version] = []  # oldest first
-    timestamp_of = itemgetter(0)
-    for write in sorted(writes, key=itemgetter(2)):
-        timestamp, kind = write[:2]
-        end = bisect_right(live, timestamp, key=timestamp_of)
-        start = 0 if kind >= DELETE_COLUMN else bisect_left(live, timestamp, key=timestamp_of)
+    for write in sorted(writes, key=attrgetter("seq")):
+        timestamp, kind = write.timestamp, write.kind
+        end = bisect_right(live, timestamp, key=_timestamp_of)
+        start = 0 if kind >= DELETE_COLUMN else bisect_left(live, timestamp, key=_timestamp_of)
         gone: list[tuple[Version, Version | str]]
         gone = [(put, "overwritten" if kind == PUT else write) for put in live[start:end]]
         live[start:end] = [write] if kind == PUT else []
@@ -255,116 +389,33 @@ def _replay(
     return live[::-1]
 
 
-def raw(history: History, family_column: bytes, window: Window, count_markers: bool) -> Versions:
+def raw(
+    history: History, family_column: bytes, window: Window, versions: int, count_markers: bool
+) -> Iterator[tuple[bytes, list[Version]]]:
     """What a raw read returns: everything in the time range, up to the versions asked for.
 
     It ignores the family's TTL, but not a cell's own.
     """
-    history = _as_hbase_sorts(history, family_column)
-    result: Versions = {}
-    for column, versions in history.items():
+    for column, cells in _as_hbase_sorts(history, family_column):
         kept: list[Version] = []
         count = 0
-        for version in versions:
-            if not (window.low <= version[0] < window.high and _alive(version, window.now)):
+        for version in cells:
+            timestamp, kind = version.timestamp, version.kind
+            if not (window.low <= timestamp < window.high and is_alive(version, window.now)):
                 continue
-            if kept and kept[-1][:2] == version[:2]:
+            if kept and (kept[-1].timestamp, kept[-1].kind) == (timestamp, kind):
                 continue
-            count += version[1] == PUT or count_markers
-            if count > window.versions:
+            count += kind == PUT or count_markers
+            if count > versions:
                 break
             kept.append(version)
         if kept:
-            result[column] = kept
-    return result
+            yield column, kept
 
 
-def _as_hbase_sorts(history: History, family_column: bytes) -> History:
+def _as_hbase_sorts(history: History, family_column: bytes) -> Cells:
     """In HBase, family markers are cells of the column with the empty qualifier."""
-    if FAMILY not in history:
-        return history
-    first = merged(history.pop(FAMILY), history.pop(family_column, []))
-    return {family_column: first, **history}
-
-
-class Rewrite(Struct, gc=False):
-    """What a flush or compaction knows about its input."""
-
-    now: int
-    all_files: bool  # no older cell exists anywhere, so markers have done their work
-    oldest_put: int = 0
-
-
-def survivors(history: History, family: FamilySchema, rewrite: Rewrite) -> Versions:
-    """The cells that a flush or compaction keeps."""
-    if family.new_version_behavior and not rewrite.all_files:
-        return {column: list(versions) for column, versions in history.items()}
-    cutoff = expired_before(family, rewrite.now)
-
-    def takes_effect(marker: Version) -> bool:
-        keep = family.keep_deleted_cells
-        return not keep or (keep == "ttl" and marker[0] < cutoff)
-
-    row_markers = list(history.get(FAMILY, ()))
-    inherited = _family_markers(filter(takes_effect, row_markers))
-    result: Versions = {}
-    for column, versions in history.items():
-        if column == FAMILY:
-            versions = row_markers
-        elif family.new_version_behavior:
-            writes = [v for v in versions if _alive(v, rewrite.now)]
-            effective = [v for v in writes + row_markers if v[1] == PUT or takes_effect(v)]
-            waiting = [v for v in writes if v[1] != PUT and not takes_effect(v)]
-            versions = merged(_replay(column, effective, family.versions), waiting)
-        markers = None if family.new_version_behavior else inherited and _Markers(inherited)
-        if kept := list(_rewritten(versions, markers, family, rewrite, cutoff, takes_effect)):
-            result[column] = kept
-    return result
-
-
-def _rewritten(
-    versions: Iterable[Version],
-    markers: _Markers | None,
-    family: FamilySchema,
-    rewrite: Rewrite,
-    cutoff: int,
-    takes_effect: Callable[[Version], bool],
-) -> Iterator[Version]:
-    """As in HBase, a column ends at its first surplus version, and the markers below are lost."""
-    count = 0
-    full = False  # a surplus version has been met
-    covered = False  # so has a put under a marker that hides all below it
-    last = _NO_MARKER
-    for version in versions:
-        timestamp, kind, _, assigned, _, _ = version
-        expired = timestamp < cutoff
-        if expired and not family.min_versions:
-            return
-        if kind == PUT:
-            if full or not _alive(version, rewrite.now):
-                continue
-            if markers and (marker := markers.hiding(version)):
-                covered = covered or marker[1] >= DELETE_COLUMN
-                continue
-            if last[:2] == (timestamp, PUT):
-                continue
-            count += 1
-            full = count > family.versions or (expired and count > family.min_versions)
-            if full:
-                continue
-        else:
-            if effective := takes_effect(version):
-                markers = markers or _Markers()
-                markers.add(version)
-            if covered or (last[:2] == (timestamp, kind) and _reach(version) <= _reach(last)):
-                continue
-            if not rewrite.all_files:
-                # Losing a marker can bring back a put in an older file. Program order forbids it.
-                if full and not assigned:
-                    continue
-            elif effective or full or timestamp < rewrite.oldest_put:
-                continue
-            elif expired and count > family.min_versions:
-                return
-        last = version
-        yield version
+    columns = iter(history.columns)
+    first = list(islice(columns, 1))
+    own = first.pop()[1] if first and first[0][0] == family_column else []
+    return chain([(family_column, merged(history.markers, own))], first, columns)

@@ -39,7 +39,7 @@ class _Fetch:
 
     def extend(self, ref: MobRef) -> bool:
         """False, with nothing done, if the value needs a request of its own."""
-        file, start, _, _ = self.refs[0]
+        file, start = self.refs[0][:2]
         size = self.size + RECORD_OVERHEAD + ref[2]
         if ref[0] != file or ref[1] + ref[2] != start + size or size > _SHARED:
             return False

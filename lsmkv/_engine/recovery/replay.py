@@ -8,12 +8,12 @@ are damaged; otherwise it is just where the crash came.
 from collections.abc import Callable
 from functools import cached_property
 
-from lsmkv._engine.mvcc.cells import MobRef, decode_values
+from lsmkv._engine.mvcc.cells import MobRef
 from lsmkv._engine.state.usage import count_replayed
 from lsmkv._engine.state.view import TableView, Views
 from lsmkv._engine.storage import mob
 from lsmkv._engine.storage.manifest import Manifest
-from lsmkv._engine.storage.wal import Record, read_records
+from lsmkv._engine.storage.wal import LogRecord, read_records
 from lsmkv._engine.system.folder import HEADER_SIZE, Folder, file_name
 from lsmkv._errors import CorruptionError
 
@@ -49,36 +49,34 @@ class Replay:
             raise self._damage(self._manifest.logs[-1] if self._manifest.logs else 0)
         return None
 
-    def _apply(self, record: Record, last: int) -> bool:
-        if any(edit[4] for edit in record.edits) and not self._values_arrived(record, last):
+    def _apply(self, record: LogRecord, last: int) -> bool:
+        if any(edit.has_refs for edit in record.edits) and not self._values_arrived(record, last):
             return False
         self._views.apply(record.first, record.edits)
         count_replayed(self._views, self._manifest, last, record.edits)
-        for _, _, stamp, *_ in record.edits:
-            if stamp & 1 and stamp >> 1 > self.time:
-                self.time = stamp >> 1
+        for edit in record.edits:
+            if edit.stamp & 1:
+                self.time = max(self.time, edit.stamp >> 1)
         self.seq = last
         self.records += 1
         return True
 
-    def _values_arrived(self, record: Record, last: int) -> bool:
+    def _values_arrived(self, record: LogRecord, last: int) -> bool:
         """The log may reach the disk before the MOB file does."""
-        for family, _, _, _, has_refs, rows, cells in record.edits:
-            if not has_refs or family not in self._views.routes:
+        for edit in record.edits:
+            if edit.family not in self._views.routes:
                 continue
-            view, position = self._views.routes[family]
-            for row, encoded in zip(rows, cells):
+            view, position = self._views.routes[edit.family]
+            for _, row, ref in edit.refs():
                 # A value that its store has flushed may rightly be gone.
-                if last <= view.region_of(row).stores[position].meta.flushed:
-                    continue
-                for value in decode_values(encoded).values():
-                    if not isinstance(value, bytes) and not self._arrived(view, value, last):
-                        return False
+                flushed = view.region_of(row).stores[position].meta.flushed
+                if last > flushed and not self._arrived(view, ref, last):
+                    return False
         return True
 
     def _arrived(self, view: TableView, ref: MobRef, seq: int) -> bool:
         """Whether the file is whole up to the value's end, since a flush will claim that much."""
-        number, offset, size, _ = ref
+        number, offset, size = ref[:3]
         start, end = self._mob_ends.get(number, view.meta.mobs[number].size), offset + size
         if start < end and seq > self._synced:
             stored = view.mobs[number]
@@ -88,7 +86,7 @@ class Replay:
                     mob.read(stored, each)
             except CorruptionError:
                 return False
-            if found[-1] != ref:
+            if found[-1] != ref[:4]:
                 return False
             earlier = self.unsynced.get(stored.name)
             self.unsynced[stored.name] = range(earlier.start if earlier else start, end)

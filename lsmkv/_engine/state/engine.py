@@ -69,7 +69,6 @@ class Engine:
         self.starting_mobs: set[int] = set()  # files that are about to be among those
         self.closed = ""  # why, once it is
         self._tried: set[int] = set()  # manifests begun since the last one that was finished
-        self._open_runs: dict[int, list[bytes]] = {}
 
         self.locks = Locks()
         self.flush_lock = self.locks.add(threading.RLock())
@@ -102,15 +101,6 @@ class Engine:
         """At the start of any call that changes the database, but for a write of rows."""
         self.errors.check()
         self.locks.refuse_reentry()
-
-    @contextmanager
-    def open_run(self, rows: list[bytes]) -> Iterator[None]:
-        """Closing empties `rows`, so a scan notices at once without asking at every row."""
-        self._open_runs[id(rows)] = rows
-        try:
-            yield
-        finally:
-            del self._open_runs[id(rows)]
 
     def names(self) -> list[str]:
         """The user's tables, sorted."""
@@ -236,8 +226,6 @@ class Engine:
         """Refuse everything from now on. Takes no lock, so it is safe in a forked child."""
         self.closed = why
         self.errors.refusal = ClosedError(why)
-        for rows in self._open_runs.copy().values():
-            rows.clear()
         for slot in self.slots.values():
             slot.view = None
         self.views = Views(self.folder, self.cache)

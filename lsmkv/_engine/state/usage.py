@@ -9,7 +9,6 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import asdict
 
-from lsmkv._engine.mvcc.cells import decode_values
 from lsmkv._engine.state.view import DROPPED, Views
 from lsmkv._engine.storage.cache import Counters
 from lsmkv._engine.storage.manifest import Manifest, TableUsage, Usage
@@ -74,11 +73,10 @@ def count_replayed(views: Views, manifest: Manifest, last: int, edits: Sequence[
     """After a log record that ends at `last` is applied: have its writes counted exactly once."""
     usage = manifest.usage
     if last > usage.seq:  # a put counts its MOB values as it writes them, which a replay does not
-        for family, _, _, _, has_refs, _, cells in edits:
-            if has_refs and (route := views.routes.get(family)):
+        for edit in edits:
+            if edit.has_refs and (route := views.routes.get(edit.family)):
                 view, position = route
-                values = (value for encoded in cells for value in decode_values(encoded).values())
-                size = sum(v[2] + RECORD_OVERHEAD for v in values if not isinstance(v, bytes))
+                size = sum(ref[2] + RECORD_OVERHEAD for _, _, ref in edit.refs())
                 view.regions[0].stores[position].family.counters.mob_bytes += size
     elif last in (usage.seq, manifest.synced):  # a power cut may end the log at the second
         # The manifest had counted all that is replayed so far, and applying it has done so again.

@@ -13,7 +13,7 @@ from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from lsmkv._arguments import family_of
-from lsmkv._engine.mvcc.cells import PUT, decode_values
+from lsmkv._engine.mvcc.cells import Record
 from lsmkv._engine.storage.cache import BlockCache, Counters, StoredFile
 from lsmkv._engine.storage.cold_object import stored_mob
 from lsmkv._engine.storage.hfile import HFile
@@ -29,9 +29,8 @@ from lsmkv._engine.storage.memstore import MemStore
 from lsmkv._engine.storage.store import Family, Store, StoreKey
 from lsmkv._engine.storage.wal import Edit
 from lsmkv._engine.system.folder import Folder
-from lsmkv._schema import FOREVER
 
-_BULK: Final = 16  # rows
+_MAX_PLANS: Final = 1024
 DROPPED: Final = (0, "")  # the key of the counters of all families that are gone
 
 
@@ -65,14 +64,24 @@ class TableView(Struct):
     regions: list[Region]
     mobs: dict[int, StoredFile]
     flushsize: int
-    simple: bool  # one family, with no TTL
-    layouts: dict[tuple[Any, ...], Any]  # see `put_layout`; shared for as long as `families` is
+    plans: dict[Any, Any]  # for writes and gets, by their columns; kept for as long as `families`
     generation: object  # a read-only handle's lock on the files
     cold: bool = False  # some of its MOB files are in cold storage
     indexes: tuple[Index, ...] = ()
 
     def region_of(self, row: bytes) -> Region:
         return self.regions[bisect_right(self.splits, row)]
+
+    def locate(self, row: bytes) -> Region:
+        """`region_of`, for a read that counts toward the region's load."""
+        region = self.regions[bisect_right(self.splits, row)]
+        region.load.reads += 1
+        return region
+
+    def remember(self, key: Any, plan: Any) -> None:
+        if len(self.plans) >= _MAX_PLANS:
+            self.plans.clear()
+        self.plans[key] = plan
 
     def family_ids(self) -> set[int]:
         """Its indexes' too."""
@@ -149,9 +158,9 @@ class Views:
         memstores: dict[StoreKey, tuple[MemStore, ...]],
     ) -> TableView:
         if old and _schema_of(old.meta) == _schema_of(meta):
-            families, layouts = old.families, old.layouts
+            families, plans = old.families, old.plans
         else:
-            families, layouts = self._families(meta), {}
+            families, plans = self._families(meta), {}
         old_regions = {region.start: region for region in old.regions} if old else {}
         splits = [region.start for region in meta.regions[1:]]
         regions = [
@@ -165,8 +174,7 @@ class Views:
             regions,
             {number: self._mob(mob) for number, mob in meta.mobs.items()},
             meta.options.memstore_flushsize,
-            [family.schema.ttl for family in families.values()] == [FOREVER],
-            layouts,
+            plans,
             self.generation,
             any(mob.cold for mob in meta.mobs.values()),
         )
@@ -237,52 +245,27 @@ class Views:
         return file
 
     def apply(self, seq: int, edits: Sequence[Edit]) -> None:
-        """Put a log record's cells in the MemStores, for a write and for a replay alike."""
-        counted = None
-        for family_id, kind, stamp, ttl, has_refs, rows, cells in edits:
-            if family_id not in self.routes:
-                seq += len(rows)
+        """Put a log record's edits in the MemStores, for a write and for a replay alike."""
+        counted: Sequence[bytes] = ()
+        for edit in edits:
+            if (route := self.routes.get(edit.family)) is None:
+                seq += len(edit.rows)
                 continue
-            view, position = self.routes[family_id]
-            regions, splits = view.regions, view.splits
-            bulk = len(rows) >= _BULK and kind == PUT and not (ttl or has_refs or splits)
-            if bulk and self._add_new(view, position, rows, cells, stamp, seq):
-                seq += len(rows)
-                continue
-            for row, encoded in zip(rows, cells):
+            view, position = route
+            regions, splits, shape, stamp = view.regions, view.splits, edit.shape, edit.stamp
+            writes, counted = edit.rows != counted, edit.rows  # a put counts once, not by family
+            for row, values in zip(edit.rows, edit.values):
                 region = regions[bisect_right(splits, row)]
                 store = region.stores[position]
                 if seq > store.meta.flushed:
                     memstore = store.memstore
-                    if has_refs:
-                        _note_refs(memstore, encoded)
-                    self.memory += memstore.add(row, encoded, kind, stamp, ttl, seq)
+                    if edit.has_refs:
+                        memstore.note_refs(values)
+                    self.memory += memstore.add(row, Record(shape, values, stamp, seq))
                     if memstore.size + memstore.mob_bytes > view.flushsize:
                         self.overfull = True
-                    if row != counted:
-                        region.load.writes += 1
-                        counted = row
+                    region.load.writes += writes
                 seq += 1
-
-    def _add_new(
-        self,
-        view: TableView,
-        position: int,
-        rows: Sequence[bytes],
-        cells: Sequence[bytes],
-        stamp: int,
-        seq: int,
-    ) -> bool:
-        """The shortcut for a bulk load into a table of one region."""
-        (region,) = view.regions
-        store = region.stores[position]
-        seqs = range(seq, seq + len(rows))
-        size = store.memstore.add_new(rows, cells, stamp, seqs) if seq > store.meta.flushed else 0
-        if size:
-            self.memory += size
-            self.overfull |= store.memstore.size + store.memstore.mob_bytes > view.flushsize
-            region.load.writes += len(rows)
-        return size > 0
 
 
 def _with_indexes(tables: dict[int, TableView]) -> Iterator[tuple[int, TableView]]:
@@ -301,11 +284,3 @@ def _with_indexes(tables: dict[int, TableView]) -> Iterator[tuple[int, TableView
 
 def _schema_of(table: TableMeta) -> object:
     return table.families, table.options, table.indexes
-
-
-def _note_refs(memstore: MemStore, encoded: bytes) -> None:
-    for value in decode_values(encoded).values():
-        if not isinstance(value, bytes):
-            number, offset, size, _ = value
-            memstore.mob_ends[number] = offset + size
-            memstore.mob_bytes += size

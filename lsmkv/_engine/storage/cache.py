@@ -1,31 +1,39 @@
-"""The block cache, and the files whose contents it holds.
+"""The cache: decoded blocks, MOB values and resolved rows, under one budget.
 
-A hit takes no lock and touches no shared list: each file keeps its own decoded blocks in a dict,
-and a reader only marks the block as used. Eviction is the CLOCK algorithm, which gives a used
-block a second round.
-
-For as long as the cache has room to spare, it also spends some on a hash table of each file's
-cached rows, which answers a get in one step, and on rows joined from several files. Those tables
-are the first thing to go.
+A hit takes no lock and touches no shared list. Each file or store keeps its own cached items in a
+dict, and a reader only marks the item as used. Eviction is the CLOCK algorithm: the items stand in
+a ring, and one that was used since its last turn gets another round.
 """
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Hashable
 from typing import Any, Final, Protocol
-from weakref import WeakSet
+from weakref import ref
 
 from msgspec import Struct
 
 from lsmkv._engine.system.folder import Folder
-from lsmkv._engine.system.locks import fork_safe_lock
+from lsmkv._engine.system.locks import ReaderLock
 
-_ENTRY_OVERHEAD: Final = 400
-_HASHED_ROW_SIZE: Final = 60
-_lock: Final = fork_safe_lock()
+_ITEM_OVERHEAD: Final = 200  # its slot in a dict, and its place in the ring
 
 
 class Cached(Protocol):
     used: bool
+    size: int  # its real memory
+
+
+class Owner(Protocol):
+    cached: dict[Any, Any]
+    account: "Account | None"
+
+
+class Account(ref[Owner]):
+    """What one owner has in the cache. When the owner goes, so do its items."""
+
+    __slots__ = ("items", "size")
+    items: dict[Any, Any]
+    size: int
 
 
 class Counters(Struct, gc=False):
@@ -49,113 +57,96 @@ class Counters(Struct, gc=False):
 class BlockCache:
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
-        self.size = 0
-        self.roomy = True  # nothing has had to be evicted
-        self.has_dead = False  # the ring still counts blocks of a file that is gone
-        self._ring: deque[tuple[dict[int, Any], int, int]] = deque()
-        self._hashed: WeakSet[StoredFile] = WeakSet()
-        self._hashed_size = 0
-        self._joined: list[dict[bytes, bytes]] = []
-        self._joined_size = 0
-        self._missed: set[int] = set()
+        self._size = 0
+        self._ring: deque[tuple[Account, Any]] = deque()
+        self._closed: deque[Account] = deque()  # those whose owners have gone
+        self._stale = 0  # places in the ring that belong to closed accounts
+        self._missed = bytearray()  # a byte of the hash of each item that was missed lately
+        self._missed_size = 0
+        self._guard = ReaderLock()
 
-    def admits(self, owner: dict[int, Any], offset: int) -> bool:
-        """Whether a block that was just missed is worth adding.
+    @property
+    def size(self) -> int:
+        with self._guard.lock:
+            self._settle_closed()
+            return self._size
+
+    def admits(self, owner: Owner, key: Hashable, size: int) -> bool:
+        """Whether an item that was just missed is worth adding.
 
         A full cache waits for a second miss soon after the first. So one pass over much data
         evicts nothing, and does not pay for evicting either.
         """
-        if self.roomy or self.has_dead or self.size < self.capacity // 8 * 7:
+        if self._size + size < self.capacity - (self.capacity >> 4) or self._closed:
             return True
-        key = id(owner) + (offset << 48)
-        if key in self._missed:
-            return True
-        if len(self._missed) > len(self._ring):
-            self._missed.clear()
-        self._missed.add(key)
-        return False
+        self._missed_size += size
+        if self._missed_size > self.capacity or not self._missed:
+            self._missed, self._missed_size = bytearray(64 + (self.capacity >> 8)), 0
+        missed = self._missed
+        rest, slot = divmod(hash((id(owner), key)), len(missed))
+        mark = rest % 255 + 1
+        seen, missed[slot] = missed[slot] == mark, mark
+        return seen
 
-    def add(self, owner: dict[int, Any], offset: int, item: Cached, size: int) -> None:
-        """Set `owner[offset]` until the item's turn comes. `size` is its real memory."""
-        size += _ENTRY_OVERHEAD
-        if size > self.capacity // 2:
+    def add(self, owner: Owner, key: Hashable, item: Cached) -> None:
+        """Set `owner.cached[key]` until the item's turn comes."""
+        if item.size + _ITEM_OVERHEAD > self.capacity >> 1:
             return
-        with _lock:
-            if self.has_dead:
-                self._recount()
-            self.size += size
-            self._ring.append((owner, offset, size))
-            owner[offset] = item
-            if self.size > self.capacity:
-                self._evict()
+        with self._guard.lock:
+            if (account := owner.account) is None:
+                # The callback is not Python code, so it is safe wherever the owner happens to die.
+                account = Account(owner, self._closed.append)
+                account.items, account.size = owner.cached, 0
+                owner.account = account
+            if (old := account.items.get(key)) is None:
+                self._ring.append((account, key))
+            account.items[key] = item
+            self._charge(account, item.size + (_ITEM_OVERHEAD if old is None else -old.size))
 
-    def hash_rows(self, file: "StoredFile", rows: Sequence[bytes], entries: Sequence[Any]) -> None:
-        """For a block just added. While the cache is roomy no block leaves, so neither do these."""
-        with _lock:
-            size = len(rows) * _HASHED_ROW_SIZE
-            if self.roomy and self.size + size <= self.capacity:
-                if not file.hashed:
-                    self._hashed.add(file)
-                self.size += size
-                self._hashed_size += size
-                file.hashed.update(zip(rows, entries))
+    def resize(self, owner: Owner, key: Hashable, item: Cached, change: int) -> None:
+        """An item has grown, as more of it was decoded."""
+        with self._guard.lock:
+            if owner.cached.get(key) is item and owner.account is not None:
+                item.size += change
+                self._charge(owner.account, change)
 
-    def keep_joined(self, table: dict[bytes, bytes], row: bytes, encoded: bytes) -> None:
-        """Set `table[row]` if there is room. All such tables start afresh when they grow large."""
-        size = len(row) + len(encoded) + _ENTRY_OVERHEAD
-        with _lock:
-            if self._joined_size > self.capacity // 16:
-                self._drop_joined()
-            if self.roomy and self.size + size <= self.capacity:
-                if not table:
-                    self._joined.append(table)
-                self.size += size
-                self._joined_size += size
-                table[row] = encoded
-
-    def _drop_joined(self) -> None:
-        while self._joined:
-            self._joined.pop().clear()
-        self.size -= self._joined_size
-        self._joined_size = 0
-
-    def _evict(self) -> None:
-        if self.roomy:
-            self._drop_hashed()
+    def _charge(self, account: Account, size: int) -> None:
+        account.size += size
+        self._size += size
+        if self._closed:
+            self._settle_closed()
         ring = self._ring
-        while self.size > self.capacity and ring:
-            owner, offset, size = ring[0]
-            item = owner.get(offset)
+        while self._size > self.capacity and ring:
+            account, key = ring[0]
+            item = account.items.get(key)
             if item is not None and item.used:
                 item.used = False
                 ring.rotate(-1)
+                continue
+            if account.items.pop(key, None) is None:
+                self._stale -= 1
             else:
-                owner.pop(offset, None)
-                self.size -= size
-                ring.popleft()
+                account.size -= item.size + _ITEM_OVERHEAD  # type: ignore[union-attr]
+                self._size -= item.size + _ITEM_OVERHEAD  # type: ignore[union-attr]
+            ring.popleft()
 
-    def _drop_hashed(self) -> None:
-        self.roomy = False
-        self._drop_joined()
-        for file in self._hashed:
-            file.hashed = {}  # not `clear()`: a reader relies on the one it holds only growing
-        self.size -= self._hashed_size
-        self._hashed_size = 0
-
-    def _recount(self) -> None:
-        self.has_dead = False
-        self._ring = deque([entry for entry in self._ring if entry[0]])
-        self._hashed_size = sum(len(file.hashed) for file in self._hashed) * _HASHED_ROW_SIZE
-        self.size = self._hashed_size + self._joined_size + sum([entry[2] for entry in self._ring])
-        self.roomy = self.roomy or self.size < self.capacity // 2
+    def _settle_closed(self) -> None:
+        while self._closed:
+            account = self._closed.popleft()
+            self._size -= account.size
+            self._stale += len(account.items)
+            account.size = 0
+            account.items.clear()
+        if self._stale > len(self._ring) // 2:
+            self._ring, self._stale = deque([place for place in self._ring if place[0].items]), 0
 
     def clear(self) -> None:
-        with _lock:
-            self._drop_hashed()
-            for owner, *_ in self._ring:
-                owner.clear()
+        with self._guard.lock:
+            for account, _ in self._ring:
+                account.size = 0
+                account.items.clear()
             self._ring.clear()
-            self.size = 0
+            self._size = self._stale = 0
 
 
 class StoredFile:
@@ -164,19 +155,13 @@ class StoredFile:
     Views refer to it and reads refer to views, so Python's reference counts are the pins.
     """
 
-    __slots__ = ("__weakref__", "cache", "cached", "folder", "hashed", "name", "used_at", "vetted")
+    __slots__ = ("__weakref__", "account", "cache", "cached", "folder", "name", "used_at", "vetted")
 
     def __init__(self, folder: Folder, cache: BlockCache, name: str) -> None:
         self.folder = folder
         self.cache = cache
         self.name = name
         self.cached: dict[int, Any] = {}  # by offset
-        self.hashed: dict[bytes, Any] = {}  # row -> its entry, for some or all cached blocks
+        self.account: Account | None = None
         self.used_at = 0  # a MOB file's last read or write, which keeps it out of cold storage
         self.vetted = False  # a MOB file's format version has been looked at
-
-    def __del__(self) -> None:
-        # This may run anywhere, so it takes no lock; and Ctrl-C may have cut `__init__` short.
-        if getattr(self, "cached", None):
-            self.cached.clear()
-            self.cache.has_dead = True

@@ -16,19 +16,33 @@ import os
 import struct
 import threading
 from collections.abc import Iterator, Sequence
-from typing import Final, NamedTuple, TypeAlias
+from typing import Final, NamedTuple
 
-from msgspec import DecodeError, msgpack
+from msgspec import DecodeError, Struct, ValidationError, msgpack
 
-from lsmkv._engine.mvcc.cells import encode
+from lsmkv._engine.mvcc.cells import MobRef, Shape, decode_tuple, encode, shape_of
+from lsmkv._engine.storage import format1
 from lsmkv._engine.system.checksum import crc32c
 from lsmkv._engine.system.error_handler import ErrorHandler
 from lsmkv._engine.system.folder import HEADER_SIZE, Appender, Folder, file_name
 from lsmkv._engine.system.fs import write_all
 
-# (family id, type code, stamp, ttl in ms or 0, whether any value is a MOB reference,
-#  row keys, each row's encoded cells)
-Edit: TypeAlias = tuple[int, int, int, int, bool, Sequence[bytes], Sequence[bytes]]
+
+class Edit(Struct, array_like=True, gc=False):
+    """LogRecords for one family that share a shape and a stamp: one for each row."""
+
+    family: int  # its id
+    shape: Shape
+    stamp: int
+    rows: Sequence[bytes]
+    values: Sequence[bytes]
+    has_refs: bool = False  # whether any value is a MOB reference
+
+    def refs(self) -> Iterator[tuple[int, bytes, MobRef]]:
+        """Each MOB reference, after its row's position and key."""
+        for at, (row, values) in enumerate(zip(self.rows, self.values) if self.has_refs else ()):
+            yield from ((at, row, each) for each in decode_tuple(values) if isinstance(each, tuple))
+
 
 _FRAME: Final = struct.Struct("<4sII")
 _pack: Final = _FRAME.pack
@@ -80,8 +94,8 @@ class WriteAheadLog:
             log.size, self.written, self._buffer = size, self.appended, bytearray()
 
     def mark(self) -> None:
-        """Record the last sync, which otherwise only the next write would."""
-        if self._marked < self.synced == self.appended:
+        """LogRecord the last sync, which otherwise only the next write would."""
+        if self._marked < self.synced:
             self.append(self.appended + 1, self.appended, ())
             self.drain()
             self._marked = self.synced
@@ -153,7 +167,7 @@ def _sync_order(file: Appender) -> tuple[bool, int]:
     return file.name.endswith("log"), file.number
 
 
-class Record(NamedTuple):
+class LogRecord(NamedTuple):
     offset: int
     end: int
     first: int
@@ -163,12 +177,12 @@ class Record(NamedTuple):
     @property
     def last(self) -> int:
         """Its last sequence number. One below `first` if it only marks a sync."""
-        return self.first + sum(len(edit[5]) for edit in self.edits) - 1
+        return self.first + sum(len(edit.rows) for edit in self.edits) - 1
 
 
 def read_records(
     folder: Folder, number: int, size: int, start: int = HEADER_SIZE
-) -> Iterator[Record]:
+) -> Iterator[LogRecord]:
     """Every intact record. Where one's `offset` is not the last one's `end`, bytes were skipped."""
     name = file_name(number, "log")
     salt = folder.check_header(name).salt
@@ -179,10 +193,25 @@ def read_records(
         end = at + _FRAME.size + length
         if length > 0 and end <= len(data) and crc32c(body := data[end - length : end]) == checksum:
             try:
-                first, synced, edits = _decode(body)
-            except DecodeError as error:
+                first, synced, edits = _decode_body(body)
+            except (DecodeError, ValueError) as error:
                 raise folder.damage(name, start + at, f"a record is malformed ({error})") from error
-            yield Record(start + at, start + end, first, synced, edits)
+            yield LogRecord(start + at, start + end, first, synced, edits)
             at = data.find(salt, end)
         else:
             at = data.find(salt, at + 1)
+
+
+def _decode_body(body: bytes) -> tuple[int, int, list[Edit]]:
+    try:
+        first, synced, edits = _decode(body)
+    except ValidationError:  # a record tells its own format, since repair may have no header
+        first, synced, old = format1.decode_log_record(body)
+        edits = [
+            Edit(edit.family, shape, edit.stamp, (row,), (values,), edit.has_refs)
+            for edit in old
+            for row, shape, values in edit.records()
+        ]
+    for edit in edits:
+        edit.shape = shape_of(edit.shape.columns, edit.shape.kind, edit.shape.ttl)
+    return first, synced, edits

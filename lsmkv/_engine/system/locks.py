@@ -15,6 +15,7 @@ from contextlib import suppress
 from operator import call
 from queue import Empty, SimpleQueue
 from typing import Final, TypeVar
+from weakref import WeakSet
 
 from lsmkv._engine.system.fs import register_at_fork
 from lsmkv._errors import Error
@@ -117,3 +118,27 @@ def fork_safe_lock() -> RLock:
     _shared.append(lock := RLock())
     register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
     return lock
+
+
+class ReaderLock:
+    """A lock that only readers take. A forked child gets a new one, since it may go on reading.
+
+    It is reentrant, because a signal handler or a finalizer may read in the middle of a read.
+    """
+
+    __slots__ = ("__weakref__", "lock")
+
+    def __init__(self) -> None:
+        self.lock = RLock()
+        _reader_locks.add(self)
+
+
+_reader_locks: Final[WeakSet[ReaderLock]] = WeakSet()
+
+
+def _renew_reader_locks() -> None:
+    for each in _reader_locks:
+        each.lock = RLock()
+
+
+register_at_fork(after_in_child=_renew_reader_locks)

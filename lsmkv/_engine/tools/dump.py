@@ -12,13 +12,13 @@ from typing import Any, Final, TypeAlias
 
 from msgspec import DecodeError, to_builtins
 
-from lsmkv._engine.mvcc.cells import TYPE_OF, Version, decode_values
+from lsmkv._engine.mvcc.cells import TYPE_OF, Version, decode_tuple
 from lsmkv._engine.storage import manifest as manifests
 from lsmkv._engine.storage import mob
 from lsmkv._engine.storage.hfile.codec import CODEC_IDS
 from lsmkv._engine.storage.hfile.layout import Wide
 from lsmkv._engine.storage.manifest import TableMeta
-from lsmkv._engine.storage.wal import Record, read_records
+from lsmkv._engine.storage.wal import LogRecord, read_records
 from lsmkv._engine.system.folder import (
     CURRENT,
     HEADER_SIZE,
@@ -150,7 +150,7 @@ class FileDump:
             what = "the last record is cut short or fails its checksum, as a crash may leave it"
             yield self._damaged(end, self.size, what)
 
-    def _record(self, record: Record, records: bool) -> Piece:
+    def _record(self, record: LogRecord, records: bool) -> Piece:
         try:
             cells = list(_record_cells(record))
         except DecodeError as error:
@@ -213,14 +213,14 @@ def _piece(kind: str, offset: int, size: int, problem: str = "", **facts: Any) -
 
 
 def _cell(row: bytes, column: bytes, version: Version) -> dict[str, Any]:
-    timestamp, kind, _, assigned, ttl, value = version
+    value = version.value
     return {
         "row": row,
         "column": column,  # empty for a family marker
-        "timestamp": timestamp,
-        "type": str(TYPE_OF.get(kind, kind)),
-        "assigned": bool(assigned),
-        "ttl_ms": ttl,
+        "timestamp": version.timestamp,
+        "type": str(TYPE_OF.get(version.kind, version.kind)),
+        "assigned": bool(version.assigned),
+        "ttl_ms": version.ttl,
         "value": value
         if isinstance(value, bytes)
         else {"file": file_name(value[0], "mob"), "offset": value[1], "size": value[2]},
@@ -239,12 +239,13 @@ def _block_records(block: Block, seq: int) -> Iterator[dict[str, Any]]:
             yield from (_cell(row, c, each) for c in sorted(versions) for each in versions[c])
 
 
-def _record_cells(record: Record) -> Iterator[dict[str, Any]]:
-    for family, kind, stamp, ttl, _, rows, cells in record.edits:
-        for row, encoded in zip(rows, cells):
-            for column, value in decode_values(encoded).items():
-                version = (stamp >> 1, kind, 0, stamp & 1, ttl, value)
-                yield _cell(row, column, version) | {"family_id": family}
+def _record_cells(record: LogRecord) -> Iterator[dict[str, Any]]:
+    for edit in record.edits:
+        shape = edit.shape
+        for row, values in zip(edit.rows, edit.values):
+            for column, value in zip(shape.columns, decode_tuple(values)):
+                version = Version(edit.stamp >> 1, shape.kind, 0, edit.stamp & 1, shape.ttl, value)
+                yield _cell(row, column, version) | {"family_id": edit.family}
 
 
 def _table_records(table: TableMeta) -> Iterator[dict[str, Any]]:

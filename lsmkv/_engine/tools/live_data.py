@@ -11,11 +11,11 @@ from itertools import accumulate, pairwise
 from typing import Final, NamedTuple
 from weakref import WeakKeyDictionary
 
-from lsmkv._engine.mvcc.cells import Columns, History, history_of
-from lsmkv._engine.mvcc.visibility import Rewrite, survivors
+from lsmkv._engine.mvcc.cells import Cells, Columns, Layered, history_of
+from lsmkv._engine.mvcc.retention import Rewrite, survivors
 from lsmkv._engine.storage.cache import BlockCache, Counters, StoredFile
 from lsmkv._engine.storage.hfile import HFile
-from lsmkv._engine.storage.hfile.layout import Entry, Wide
+from lsmkv._engine.storage.hfile.layout import Wide
 from lsmkv._engine.storage.store import Store
 from lsmkv._errors import CorruptionError, StorageError
 from lsmkv._model import LATEST
@@ -68,9 +68,9 @@ def _estimate(store: Store, samples: int) -> Shares:
     kept_share = mob_before = mob_after = 0.0
     for (row, columns), count in picks.items():
         found = [fragment for file in files if (fragment := file.find(row)) is not None]
-        history: History = {c: list(v) for c, v in history_of(found, columns, LATEST).items()}
-        size, mob_size = _sizes(history)
-        kept, kept_mob = _sizes(dict(survivors(history, store.family.schema, rules)))
+        size, mob_size = _sizes(history_of(found, columns, LATEST).cells())
+        history = history_of(found, columns, LATEST)
+        kept, kept_mob = _sizes(survivors(history, store.family.schema, rules))
         weight = count / max(size, 1)  # a row's chance of being picked goes with its size
         kept_share += weight * kept
         mob_before += weight * mob_size
@@ -95,8 +95,8 @@ def _row_at(file: HFile, place: float, in_block: float) -> tuple[bytes, Columns]
     start, stop = bisect_left(block.rows, file.low), bisect_left(block.rows, file.high)
     if start == stop:
         return None
-    at, within = _pick(map(_size, block.entries[start:stop]), in_block)
-    row, entry = block.rows[start + at], block.entries[start + at]
+    at, within = _pick(map(_size, block.data.entries[start:stop]), in_block)
+    row, entry = block.rows[start + at], block.data.entries[start + at]
     if isinstance(entry, Wide):
         return row, (entry.last_columns[_pick(entry.sizes, within)[0]],)
     return row, None
@@ -109,15 +109,15 @@ def _claimed(file: HFile, last_rows: tuple[bytes, ...], place: float) -> tuple[i
     return first + at, within
 
 
-def _size(entry: Entry) -> int:
+def _size(entry: bytes | Layered | Wide) -> int:
     return sum(entry.sizes) if isinstance(entry, Wide) else len(entry)
 
 
-def _sizes(history: History) -> tuple[int, int]:
+def _sizes(cells: Cells) -> tuple[int, int]:
     """About what the cells take in a store file, and what they refer to in MOB files."""
     size = mob_size = 0
-    for column, versions in history.items():
-        for *_, value in versions:
+    for column, versions in cells:
+        for value in (version.value for version in versions):
             size += 16 + len(column) + (len(value) if isinstance(value, bytes) else 16)
             mob_size += 0 if isinstance(value, bytes) else value[2]
     return size, mob_size

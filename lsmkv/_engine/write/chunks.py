@@ -1,57 +1,51 @@
-"""Cuts `put_many`'s input into chunks of bounded size, without checking it."""
+"""Checks and encodes `put_many`'s items as they come, and cuts them into chunks of bounded size."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from operator import itemgetter
-from typing import Any, Final
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
-from lsmkv._api.table import CHUNK_BYTES, CHUNK_ROWS, with_count
+from lsmkv import _arguments as arguments
+from lsmkv._api.table import CHUNK_BYTES, CHUNK_ROWS, row_and_data, with_count
+from lsmkv._engine.write.plans import Plan, Write
+from lsmkv._model import MAX_ROW
 
-_SAMPLE_EVERY: Final = 25
-_COLUMN_SIZE: Final = 32  # a guess at its name, which is cheaper than measuring each
 
+def chunks(
+    items: Iterable[Any], plan_of: Callable[[tuple[Any, ...]], Plan], timestamp: int | None
+) -> Iterator[list[Write]]:
+    """In a chunk, rows with the same columns share a `Write`, as far as each row's order allows.
 
-def chunks(items: Iterable[Any]) -> Iterator[Sequence[Any]]:
-    """If the iterable itself raises, the items before that are yielded first."""
-    if type(items) is list and _look_small(items):
-        for start in range(0, len(items), CHUNK_ROWS):
-            yield items[start : start + CHUNK_ROWS]
-        return
-    chunk: list[Any] = []
-    size = count = 0
-    source = iter(items)
+    At a bad item, or if the iterable itself raises, the items before it are yielded first. An item
+    is encoded before the next is asked for, so a generator may reuse its dict or its buffers.
+    """
+    chunk: list[Write] = []
+    by_names: dict[tuple[Any, ...], Write] = {}  # those that still take rows
+    by_row: dict[bytes, Write] = {}  # and which of them has each row
+    write = None
+    count = size = 0
     try:
-        for item in source:
-            try:
-                # A generator may hand over the same dict or buffer again, with new contents.
-                row, data = item = tuple(item)
-                item = (
-                    bytes(row) if isinstance(row, bytearray | memoryview) else row,
-                    dict(data.items()),
-                )
-                size += len(row) + _COLUMN_SIZE * len(data)
-                for column, value in data.items():
-                    if type(value) is not bytes and isinstance(value, bytearray | memoryview):
-                        item[1][column] = bytes(value)
-                    size += len(value)
-            except (TypeError, ValueError, AttributeError):
-                size = CHUNK_BYTES  # a bad item: take no more, and let the general path say why
-            chunk.append(item)
+        for item in items:
+            row, data = item if type(item) is tuple and len(item) == 2 else row_and_data(item)
+            if type(row) is not bytes or not 0 < len(row) <= MAX_ROW:
+                row = arguments.row_key(row)
+            if type(data) is not dict:
+                data = arguments.put_mutation(row, data, None, None).cells
+            names = tuple(data)
+            if write is None or names != write.plan.names:
+                write = by_names.get(names) or plan_of(names).start(timestamp)
+            if by_row.setdefault(row, write) is not write:  # it must follow the row's other put
+                write = write.plan.start(timestamp)
+                by_names, by_row = {}, {row: write}
+            size += write.put(row, data) + len(row) + write.plan.overhead
+            if len(write.rows) == 1:
+                by_names[names] = write
+                chunk.append(write)
             count += 1
-            if len(chunk) == CHUNK_ROWS or size >= CHUNK_BYTES:
-                yield chunk
-                chunk, size = [], 0
+            if size >= CHUNK_BYTES or not count % CHUNK_ROWS:
+                full, chunk, by_names, by_row, write, size = chunk, [], {}, {}, None, 0
+                yield full
     except Exception as error:
         if chunk:
             yield chunk
         raise with_count(error, count) from error.__cause__
     if chunk:
         yield chunk
-
-
-def _look_small(items: list[Any]) -> bool:
-    """Whether a sample says that a full chunk is within bounds. The items are in memory already."""
-    try:
-        sample = map(itemgetter(1), items[::_SAMPLE_EVERY])
-        return all(sum(map(len, data.values())) * CHUNK_ROWS <= CHUNK_BYTES for data in sample)
-    except (TypeError, LookupError, AttributeError):
-        return False

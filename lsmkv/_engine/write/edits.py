@@ -1,187 +1,217 @@
-"""Turns what a caller asked for into log edits: which stores, which timestamps, which values.
+"""Turns writes into the edits of a log record: which stores, which timestamps, which values.
 
 Everything here runs under the write lock, so what it reads cannot change before it is written.
-All that can refuse the write comes before the first byte goes to a MOB file.
+All that can refuse a write comes before the first byte goes to a MOB file.
 """
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from lsmkv._arguments import cell_value, family_of, show
 from lsmkv._engine.index.writes import index_edits
+from lsmkv._engine.mvcc import visibility
 from lsmkv._engine.mvcc.cells import (
     CODE_OF,
     DELETE,
-    FAMILY,
     PUT,
-    Values,
+    Fragment,
+    Record,
     Version,
     encode,
+    history_of,
 )
-from lsmkv._engine.mvcc.clock import MAX_LEAD
 from lsmkv._engine.read.scanner import Scanner
-from lsmkv._engine.state.engine import Engine, TableSlot
+from lsmkv._engine.state.engine import Engine
 from lsmkv._engine.state.view import TableView
 from lsmkv._engine.storage import mob
-from lsmkv._engine.storage.memstore import MemStore
 from lsmkv._engine.storage.store import Family
 from lsmkv._engine.storage.wal import Edit
 from lsmkv._engine.write.mob_writer import store_value
-from lsmkv._model import LATEST, Cell, CellType, Check, FilterCheck, Mutation, Query, Row
+from lsmkv._engine.write.plans import Part, Write, plan_of
+from lsmkv._engine.write.stamps import stamp_row, stamped
+from lsmkv._model import LATEST, Cell, Check, FilterCheck, Mutation, Query
 from lsmkv._schema import no_such_family
 
 
-class EditBuilder:
-    """Builds the edits of one log record."""
+def write_of(view: TableView, mutation: Mutation) -> Write:
+    kind = CODE_OF[mutation.type]
+    plan = plan_of(view, tuple(mutation.cells), kind, mutation.ttl_ms or 0)
+    if kind != PUT:
+        return plan.markers(mutation.row, mutation.timestamp)
+    write = plan.start(mutation.timestamp)
+    write.put(mutation.row, mutation.cells)
+    return write
 
-    def __init__(self, engine: Engine, slot: TableSlot, view: TableView) -> None:
-        self._engine = engine
-        self._slot = slot
-        self._view = view
-        self._base = 0  # the clock's stamp, read once for the whole batch
-        self._edits: list[Edit] = []
-        self._pending: dict[int, MemStore] = {}  # the first `_indexed` edits, by family id
-        self._indexed = 0
-        self._puts: list[tuple[bytes, Row]] = []  # if the table has an index
 
-    def for_mutations(
-        self, mutations: Sequence[Mutation], check: Check | None
-    ) -> tuple[list[Edit], bool]:
-        divided = [self._by_family(mutation) for mutation in mutations]
-        checked = None
-        if isinstance(check, FilterCheck):
-            if not self._scanner(Query(filter=check.filter)).get([check.row], load=False)[0]:
-                return [], False
-        elif check is not None:
-            checked = self._newest(check.row, check.column)
-            if not check.passes(checked and self._value(check.column, checked)):
-                return [], False
-        for mutation, parts in zip(mutations, divided):
-            row, kind = mutation.row, CODE_OF[mutation.type]
-            if kind == DELETE:
-                self._delete_versions(row, parts, mutation.timestamp)
-                continue
-            if mutation.timestamp is not None:
-                stamp = mutation.timestamp * 2
+def update_plans(view: TableView, writes: Sequence[Write]) -> None:
+    """Writes are prepared before the lock is taken, and the table may be altered meanwhile."""
+    for write in writes:
+        old = write.plan
+        if old.families is not view.families:
+            write.plan = plan_of(view, old.names, old.kind, old.ttl)
+            if old.kind != PUT:
+                write.values = write.plan.blank
+
+
+def edits_of(engine: Engine, view: TableView, writes: Sequence[Write]) -> list[Edit]:
+    """For writes whose plans are current."""
+    edits: list[Edit] = []
+    clock = engine.clock
+    base = 0  # the clock's stamp, read once for the whole batch
+    earlier = None
+    for write in writes:
+        plan = write.plan
+        if plan.kind == DELETE:
+            base, earlier = base or clock.stamp(), earlier or _Earlier(engine, edits)
+            stretches: Any = [
+                (_version_stamp(engine, view, write, base, earlier), write.rows, write.values)
+            ]
+        elif write.timestamp is not None:
+            stretches = ((write.timestamp * 2, write.rows, write.values),)
+        else:
+            base = base or clock.stamp()
+            if (
+                plan.versioned
+                or clock.recent
+                or write.at_least
+                or plan.keeps_deleted
+                or clock.stepped_back
+            ):
+                stretches = stamped(clock, base, view, write)
             else:
-                # As in HBase, a checked put must not land below the cell that it checked.
-                floor = checked[0] if checked and kind == PUT else 0
-                stamp = self._stamp(row, kind, parts, floor)
-            for family, cells in parts:
-                self._add(family, row, kind, stamp, mutation.ttl_ms or 0, cells)
-        return self._with_entries(), True
+                stretches = ((base, write.rows, write.values),)
+        for stamp, rows, by_part in stretches:
+            for part, values in zip(plan.parts, by_part):
+                edit = Edit(part.family.id, part.shape, stamp, rows, values)
+                if write.large:
+                    _place_large_values(engine, view, part, edit)
+                edits.append(edit)
+    if view.indexes:
+        edits += index_edits(view, _puts(view, writes))
+    return edits
 
-    def for_update(
-        self, row: bytes, changes: Mapping[bytes, int | bytes], ttl: int | None
-    ) -> tuple[list[Edit], list[Cell]]:
-        """Increments and appends. Each keeps the old cell's TTL unless it is given one."""
-        updates = []
-        for column, change in sorted(changes.items(), key=lambda item: item[0].split(b":", 1)):
-            old = self._newest(row, column)
-            value = _changed(column, old and self._value(column, old), change)
-            updates.append((column, old, value))
-        cells = []
-        for column, old, value in updates:
-            family, keep = self._family(column), ttl or (old[4] if old else 0)
-            # An assigned timestamp may be shared, since the later write wins. One that the caller
-            # chose gets HBase's rule: one higher.
-            floor = min(old[0] + 1 - old[3], LATEST - 1) if old else 0
-            stamp = self._stamp(row, PUT, [(family, {column: value})], floor)
-            self._add(family, row, PUT, stamp, keep, {column: value})
-            cells.append(Cell(row, column, stamp >> 1, value, ttl=keep / 1000 if keep else None))
-        return self._with_entries(), cells
 
-    def _with_entries(self) -> list[Edit]:
-        return self._edits + index_edits(self._view, self._puts) if self._puts else self._edits
+def _place_large_values(engine: Engine, view: TableView, part: Part, edit: Edit) -> None:
+    schema = part.family.schema
+    threshold = schema.mob_threshold if schema.is_mob else LATEST
+    unplaced: Sequence[Any] = edit.values
+    placed = []
+    for values in unplaced:
+        if isinstance(values, list):
+            values = [
+                store_value(engine, view, part.family, value) if len(value) > threshold else value
+                for value in values
+            ]
+            edit.has_refs = edit.has_refs or tuple in map(type, values)
+            values = encode(values)
+        placed.append(values)
+    edit.values = placed
 
-    def _family(self, column: bytes) -> Family:
-        family = self._view.families.get(family_of(column))
-        if family is None:
-            raise no_such_family(self._slot.name, family_of(column), self._view.meta.families)
-        return family
 
-    def _by_family(self, mutation: Mutation) -> list[tuple[Family, Row]]:
-        cells = mutation.cells
-        if mutation.type in (CellType.DELETE_FAMILY, CellType.DELETE_FAMILY_VERSION):
-            families = map(self._family, cells) if cells else self._view.families.values()
-            return [(family, {FAMILY: b""}) for family in families]
-        parts: list[tuple[Family, Row]] = []
-        prefix = b":"
-        for column in sorted(cells):
-            if not parts or not column.startswith(prefix):
-                parts.append((self._family(column), {}))
-                prefix = parts[-1][0].name + b":"
-            parts[-1][1][column] = cells[column]
-        return parts
+def _puts(view: TableView, writes: Sequence[Write]) -> list[tuple[bytes, dict[bytes, bytes]]]:
+    """The rows that are put with any indexed column."""
+    indexed = {column for index in view.indexes for column in index.columns}
+    return [
+        put
+        for write in writes
+        if write.plan.kind == PUT
+        and any(not indexed.isdisjoint(part.shape.columns) for part in write.plan.parts)
+        for put in write.cells()
+    ]
 
-    def _stamp(self, row: bytes, kind: int, parts: list[tuple[Family, Row]], floor: int = 0) -> int:
-        clock = self._engine.clock
-        self._base = self._base or clock.stamp()
-        if floor > (self._base >> 1) + MAX_LEAD:  # the caller's own future, not the engine's
-            return floor * 2
-        versioned: list[bytes] = []
-        for family, cells in parts:
-            if kind == PUT and family.versioned:
-                versioned += cells
-            elif family.schema.keep_deleted_cells:  # what it deletes must stay readable before it
-                floor = max(floor, clock.previous(self._slot.id, row) + 1)
-        if not (versioned or floor or clock.recent):
-            return self._base
-        return clock.stamp_row(self._base, self._slot.id, row, versioned, floor)
 
-    def _delete_versions(
-        self, row: bytes, parts: list[tuple[Family, Row]], timestamp: int | None
-    ) -> None:
-        """A marker for an assigned version counts as assigned, so a later put is not hidden."""
-        for family, cells in parts:
-            for column in cells:
-                if timestamp is None:
-                    target = self._newest(row, column)
-                    stamp = target[0] * 2 + target[3] if target else self._stamp(row, DELETE, [])
-                else:
-                    recent = timestamp >= self._engine.clock.time
-                    target = self._newest(row, column) if recent else None
-                    stamp = timestamp * 2 + (target[3] if target and target[0] == timestamp else 0)
-                self._add(family, row, DELETE, stamp, 0, {column: b""})
+# Writes that depend on what is stored
 
-    def _add(self, family: Family, row: bytes, kind: int, stamp: int, ttl: int, cells: Row) -> None:
-        values: Values = dict(cells)
-        has_refs = False
-        if self._view.indexes and kind == PUT:
-            self._puts.append((row, cells))
-        if family.schema.is_mob:
-            for column, value in cells.items():
-                if len(value) > family.schema.mob_threshold:
-                    values[column] = store_value(self._engine, self._view, family, value)
-                    has_refs = True
-        self._edits.append((family.id, kind, stamp, ttl, has_refs, (row,), (encode(values),)))
 
-    # Reading
+class _Earlier:
+    """The records that a batch has made so far, which its later writes must see."""
 
-    def _scanner(self, query: Query) -> Scanner:
-        return Scanner(self._engine, self._view, LATEST, query)
+    def __init__(self, engine: Engine, edits: list[Edit]) -> None:
+        self._edits, self._done, self._seq = edits, 0, engine.seq
+        self._records: dict[tuple[int, bytes], list[Fragment]] = {}
 
-    def _newest(self, row: bytes, column: bytes) -> Version | None:
-        """The visible cell, as it will be after the batch's earlier edits."""
-        family = self._family(column)
-        for at in range(self._indexed, len(self._edits)):
-            family_id, kind, stamp, ttl, _, (key,), (cells,) = self._edits[at]
-            pending = self._pending.setdefault(family_id, MemStore())
-            pending.add(key, cells, kind, stamp, ttl, self._engine.seq + 1 + at)
-        self._indexed = len(self._edits)
-        store = self._view.region_of(row).stores[family.position]
-        fragments = store.find(row, LATEST)
-        if family.id in self._pending and (own := self._pending[family.id].rows.get(row)):
-            fragments.insert(0, own)
-        if not fragments:
-            return None
-        versions = self._scanner(Query()).visible(store, row, fragments, (column,), 1)
-        return versions[column][0] if versions else None
+    def of(self, family: Family, row: bytes) -> list[Fragment]:
+        for edit in self._edits[self._done :]:
+            for key, values in zip(edit.rows, edit.values):
+                self._seq += 1
+                record = Record(edit.shape, values, edit.stamp, self._seq)
+                self._records.setdefault((edit.family, key), []).append(record)
+        self._done = len(self._edits)
+        return self._records.get((family.id, row), [])[::-1]
 
-    def _value(self, column: bytes, cell: Version) -> bytes:
-        value = cell[5]
-        if isinstance(value, bytes):
-            return value
-        return mob.load(self._view.mobs[value[0]], value, self._family(column).counters)
+
+def _version_stamp(
+    engine: Engine, view: TableView, write: Write, base: int, earlier: _Earlier
+) -> int:
+    """A marker for an assigned version counts as assigned, so that a later put is not hidden."""
+    (row,), (part,), timestamp = write.rows, write.plan.parts, write.timestamp
+    if timestamp is not None and timestamp < engine.clock.time:
+        return timestamp * 2
+    target = _newest(engine, view, row, part.shape.columns[0], earlier.of(part.family, row))
+    if timestamp is not None:
+        return target.stamp if target and target.timestamp == timestamp else timestamp * 2
+    return target.stamp if target else stamp_row(engine.clock, base, view, write, row)
+
+
+def passes(engine: Engine, view: TableView, check: Check, writes: Sequence[Write]) -> bool:
+    if isinstance(check, FilterCheck):
+        scanner = Scanner(engine, view, LATEST, Query(filter=check.filter))
+        return bool(scanner.get([check.row], load=False)[0])
+    checked = _newest(engine, view, check.row, check.column)
+    for write in writes:
+        if checked and write.plan.kind == PUT:  # as in HBase, it must not land below that cell
+            write.at_least = checked.timestamp
+    return check.passes(_value(view, check.column, checked))
+
+
+def updates(
+    engine: Engine,
+    view: TableView,
+    row: bytes,
+    changes: Mapping[bytes, int | bytes],
+    ttl: int | None,
+) -> tuple[list[Edit], list[Cell]]:
+    """Increments and appends. Each keeps the old cell's TTL unless it is given one."""
+    writes, values = [], {}
+    for column in changes if len(changes) == 1 else sorted(changes, key=lambda c: c.split(b":", 1)):
+        old = _newest(engine, view, row, column)
+        values[column] = _changed(column, _value(view, column, old), changes[column])
+        plan = plan_of(view, (column,), PUT, ttl or (old.ttl if old else 0))
+        # An assigned timestamp may be shared, since the later write wins. One that the caller
+        # chose gets HBase's rule: one higher.
+        at_least = min(old.timestamp + 1 - old.assigned, LATEST - 1) if old else 0
+        at_least = at_least if at_least > engine.clock.time or engine.clock.recent else 0
+        writes.append(write := Write(plan, [], [[]], None, at_least))
+        write.put(row, values)
+    edits = edits_of(engine, view, writes)
+    return edits, [
+        Cell(row, column, edit.stamp >> 1, value, ttl=edit.shape.ttl / 1000 or None)
+        for (column, value), edit in zip(values.items(), edits)
+    ]
+
+
+def _newest(
+    engine: Engine, view: TableView, row: bytes, column: bytes, earlier: Sequence[Fragment] = ()
+) -> Version | None:
+    """The visible cell."""
+    if (family := view.families.get(family_of(column))) is None:
+        raise no_such_family(view.meta.name, family_of(column), view.meta.families)
+    window = visibility.window_of(family.schema, engine.clock.now(), LATEST)
+    fragments = [*earlier, *view.region_of(row).stores[family.position].find(row, window)]
+    history = history_of(fragments, (column,), LATEST)
+    for _, (version,) in (
+        visibility.visible(history, window, 1, named=True) if history.columns else ()
+    ):
+        return version
+    return None
+
+
+def _value(view: TableView, column: bytes, cell: Version | None) -> bytes | None:
+    if cell is None:
+        return None
+    if isinstance(cell.value, bytes):
+        return cell.value
+    return mob.load(view.mobs[cell.value[0]], cell.value, view.families[family_of(column)].counters)
 
 
 def _changed(column: bytes, old: bytes | None, change: int | bytes) -> bytes:

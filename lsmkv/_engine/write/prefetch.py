@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 from lsmkv._arguments import family_of
 from lsmkv._engine.mvcc.cells import MobRef
+from lsmkv._engine.read.objects import Objects
 from lsmkv._engine.read.scanner import Scanner
 from lsmkv._engine.state.engine import Engine, TableSlot
 from lsmkv._engine.state.view import TableView
@@ -16,16 +17,23 @@ from lsmkv._engine.storage.store import Family
 from lsmkv._model import Check, FilterCheck, Query
 
 
-class _Holder(Scanner):
-    def __init__(self, engine: Engine, view: TableView, query: Query) -> None:
-        super().__init__(engine, view, engine.seq, query)
+class _Holder(Objects):
+    def __init__(self, engine: Engine, view: TableView) -> None:
+        super().__init__(view, engine.clock.now)
         self.held: list[Held] = []
 
-    def _load(self, family: Family, ref: MobRef) -> bytes:
-        value = super()._load(family, ref)
+    def load(self, family: Family, ref: MobRef) -> bytes:
+        value = super().load(family, ref)
         if isinstance(source := self._view.mobs[ref[0]].folder, ColdObject):
             self.held.append(source.held.setdefault(ref[1], Held(value)))
         return value
+
+
+def _fetch(engine: Engine, view: TableView, row: bytes, query: Query, load: bool) -> list[Held]:
+    scanner = Scanner(engine, view, engine.seq, query)
+    scanner.objects = holder = _Holder(engine, view)
+    scanner.get([row], load)
+    return holder.held
 
 
 def for_check(engine: Engine, slot: TableSlot, check: Check) -> list[Held]:
@@ -34,9 +42,7 @@ def for_check(engine: Engine, slot: TableSlot, check: Check) -> list[Held]:
         return for_columns(engine, slot, check.row, [check.column])
     if (view := slot.view) is None or not view.cold:
         return []
-    holder = _Holder(engine, view, Query(filter=check.filter))
-    holder.get([check.row], load=False)
-    return holder.held
+    return _fetch(engine, view, check.row, Query(filter=check.filter), load=False)
 
 
 def for_columns(
@@ -46,7 +52,7 @@ def for_columns(
         return []
     selection: dict[bytes, list[bytes]] = {}
     for column in sorted(columns):
-        selection.setdefault(family_of(column), []).append(column)
-    holder = _Holder(engine, view, Query(columns={f: tuple(c) for f, c in selection.items()}))
-    holder.get([row])
-    return holder.held
+        if family_of(column) in view.families:  # or the write itself says what is wrong
+            selection.setdefault(family_of(column), []).append(column)
+    query = Query(columns={family: tuple(names) for family, names in selection.items()})
+    return _fetch(engine, view, row, query, load=True)

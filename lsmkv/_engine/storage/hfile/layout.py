@@ -7,7 +7,7 @@ written leaves first so that a file of any size is written and read in bounded m
 
     Summary -> IndexPart (with its part of the Bloom filter) -> DataBlock -> Segment (wide rows)
 
-A struct's last fields, those with defaults, exist only in the cache.
+Fields named `used` and `size` exist only in the cache.
 """
 
 import struct
@@ -17,51 +17,21 @@ from typing import Any, Final
 
 from msgspec import Struct
 
-from lsmkv._engine.mvcc.cells import (
-    FAMILY,
-    PUT,
-    Columns,
-    History,
-    Values,
-    Versions,
-    decode_values,
-    decode_versions,
-    pick,
-)
+from lsmkv._engine.mvcc.cells import Layered, Values
 from lsmkv._engine.storage.hfile.bloom import little_endian
+from lsmkv._model import LATEST
 
 FOOTER: Final = struct.Struct("<QI")
 FOOTER_SIZE: Final = FOOTER.size + 4
 NO_BLOOM: Final = -1
 
 
-class Layered(Struct, array_like=True, tag=0, gc=False):
-    """A row with several timestamps, older versions, markers or TTLs.
-
-    If it is `simple`, `values` is still the map that a plain read returns, with a stamp for each
-    column, and `others` has only the older versions. Otherwise `others` has every cell.
-    """
-
-    simple: bool
-    oldest: int
-    newest: int
-    seq: int
-    values: bytes
-    stamps: tuple[int, ...]
-    others: bytes
-
-    def __len__(self) -> int:
-        return 32 + len(self.values) + 9 * len(self.stamps) + len(self.others)
-
-    def latest(self, columns: Columns, point: int) -> Values:
-        return pick(decode_values(self.values), columns)
-
-    def history(self, columns: Columns, point: int) -> History:
-        return unfold(decode_values(self.values), self.stamps, self.others, self.seq, columns)
-
-
 class Wide(Struct, array_like=True, tag=1, gc=False):
-    """A large row. Its columns are in segments, so that reading one costs what that one costs."""
+    """A large row. Its cells are in segments, so that reading a column costs what that one costs.
+
+    A column with many versions goes on in further segments, which hold nothing else. So a segment
+    is such a continuation exactly if its last column is that of the segment before it.
+    """
 
     simple: bool
     oldest: int
@@ -70,13 +40,14 @@ class Wide(Struct, array_like=True, tag=1, gc=False):
     last_columns: tuple[bytes, ...]
     offsets: tuple[int, ...]
     sizes: tuple[int, ...]
+    ordered: bool = False
 
     def __len__(self) -> int:
         return 32 + sum(map(len, self.last_columns)) + 12 * len(self.offsets)
 
 
 class Segment(Struct, array_like=True, gc=False):
-    """A range of a wide row's columns, laid out as in `Layered`.
+    """Some of a wide row's cells, laid out as in `Layered`.
 
     It is cached with its values decoded, so a warm read copies none of them.
     """
@@ -85,19 +56,25 @@ class Segment(Struct, array_like=True, gc=False):
     stamps: tuple[int, ...]
     others: bytes
     used: bool = False
-
-
-Entry = bytes | Layered | Wide
+    size: int = 0
 
 
 class DataBlock(Struct, array_like=True, gc=False):
-    """Rows, in columns. A plain row is just its encoded values, with its stamp in `stamps`."""
+    """Rows, each with an entry. A row that is one record has just that record's `values`.
+
+    A block of format 1 ends after `extra`; see `format1`.
+    """
 
     rows: tuple[bytes, ...]
-    entries: tuple[Entry, ...]
-    stamps: bytes
-    extra: int  # about how many more pairs of objects its entries decode to; 0 if all are plain
-    used: bool = False
+    entries: tuple[bytes | Layered | Wide, ...]
+    stamps: bytes  # see `pack_stamps`
+    extra: int  # about how many more pairs of objects its entries decode to; 0 if all are records
+    shapes: tuple[bytes, ...] | None = None  # each encoded, so that a known one is not decoded
+    shape_ids: tuple[int, ...] = ()  # each row's position in `shapes`; empty if that is 0 for all
+    only_puts: bool = False  # it has no marker and no wide row, and its layered rows are simple
+    oldest: int = 0  # the span of its timestamps
+    newest: int = LATEST
+    expires: int = 0  # when the first record with a TTL of its own expires
 
 
 class IndexPart(Struct, array_like=True, gc=False):
@@ -106,6 +83,7 @@ class IndexPart(Struct, array_like=True, gc=False):
     sizes: tuple[int, ...]
     bloom: Any  # bytes on disk; an array of words in the cache
     used: bool = False
+    size: int = 0
 
 
 class Summary(Struct, array_like=True, gc=False):
@@ -134,24 +112,3 @@ def unpack_stamps(packed: bytes) -> "array[int]":
     for plane in range(8):
         words[plane::8] = packed[plane * count : (plane + 1) * count]
     return little_endian(array("Q", words))
-
-
-def fold(versions: Versions, simple: bool) -> tuple[Values, tuple[int, ...], Versions]:
-    """Cells as `Layered` and `Segment` hold them."""
-    if not simple:
-        return {}, (), versions
-    return (
-        {column: cells[0][5] for column, cells in versions.items()},
-        tuple([cells[0][0] * 2 + cells[0][3] for cells in versions.values()]),
-        {column: cells[1:] for column, cells in versions.items() if len(cells) > 1},
-    )
-
-
-def unfold(
-    values: Values, stamps: Sequence[int], others: bytes, seq: int, columns: Columns
-) -> History:
-    versions = decode_versions(others) if others else {}
-    for (column, value), stamp in zip(values.items(), stamps):
-        versions[column] = [(stamp >> 1, PUT, seq, stamp & 1, 0, value), *versions.get(column, ())]
-    wanted = versions if columns is None else (FAMILY, *columns)
-    return {column: versions[column] for column in wanted if column in versions}

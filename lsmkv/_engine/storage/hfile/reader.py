@@ -2,41 +2,43 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from itertools import repeat
+from functools import partial
 from typing import Any, Final, TypeVar
 
 from msgspec import DecodeError, msgpack
 
 from lsmkv._arguments import prefix_end
-from lsmkv._engine.mvcc.cells import FAMILY, Columns, Fragment, History, Plain, Values, pick
+from lsmkv._engine.mvcc import visibility
+from lsmkv._engine.mvcc.cells import Fragment
+from lsmkv._engine.mvcc.visibility import Window
+from lsmkv._engine.storage.batch import Batch, Request, concatenate
 from lsmkv._engine.storage.cache import Counters, StoredFile
 from lsmkv._engine.storage.hfile import bloom, codec
+from lsmkv._engine.storage.hfile.block import ROW_OVERHEAD, Block
 from lsmkv._engine.storage.hfile.bloom import PATTERNS, hash_key
 from lsmkv._engine.storage.hfile.layout import (
     FOOTER,
     FOOTER_SIZE,
     NO_BLOOM,
     DataBlock,
-    Entry,
     IndexPart,
-    Layered,
     Segment,
     Summary,
     Wide,
-    unfold,
-    unpack_stamps,
 )
+from lsmkv._engine.storage.hfile.wide import WideRow
 from lsmkv._engine.storage.manifest import FileMeta
-from lsmkv._engine.storage.merge import Run
 from lsmkv._engine.system.folder import HEADER_SIZE, crc_matches
+from lsmkv._errors import CorruptionError
 
 _B = TypeVar("_B", Summary, IndexPart, DataBlock, Segment)
 
 _DECODERS: Final[dict[type, Callable[[Any], Any]]] = {
     kind: msgpack.Decoder(kind).decode for kind in (Summary, IndexPart, DataBlock, Segment)
 }
-_from_bytes: Final = int.from_bytes
-_ITEM_OVERHEAD: Final = 100  # two Python objects and their slots, for each row, cell or block
+_BATCH_BYTES: Final = 512 << 10  # of blocks in a batch for a read
+_REWRITE_BYTES: Final = 128 << 10  # and for a compaction, which merges many files at once
+_WHOLE_BLOCKS: Final = 256  # a batch of this many rows ends on a block's edge
 
 
 class HFile:
@@ -52,23 +54,9 @@ class HFile:
         self.counters = counters
         self._summary: Summary | None = None
 
-    def find(self, row: bytes) -> Fragment | None:
-        part = self.part_for(row, hash_key(row))
-        if part is None:
-            return None
-        block = self.block(part, bisect_left(part.last_rows, row))
-        rows = block.rows
-        at = bisect_left(rows, row)
-        if rows[at] != row:
-            self.counters.bloom_false_positives += bool(part.bloom)
-            return None
-        entry = block.entries[at]
-        if type(entry) is bytes:
-            return Plain(entry, _from_bytes(block.stamps[at :: len(rows)], "little"), self.meta.seq)
-        return self._detailed(entry, fill=True)
+    # One row
 
-    def part_for(self, row: bytes, h: int) -> IndexPart | None:
-        """The index part for a row that hashes to `h`, unless range or Bloom filter says no."""
+    def find(self, row: bytes) -> Fragment | None:
         if not self.low <= row < self.high:
             return None
         summary = self._summary or self.summary()
@@ -76,87 +64,80 @@ class HFile:
         part: IndexPart = self.cached.get(summary.offsets[at]) or self.part(at)
         part.used = True
         if words := part.bloom:
-            if summary.bloom_prefix:
-                h = hash_key(row[: summary.bloom_prefix])
+            h = hash_key(row[: summary.bloom_prefix] if summary.bloom_prefix else row)
             pattern = PATTERNS[h >> 52]
             if words[h % len(words)] & pattern != pattern:
                 self.counters.bloom_skips += 1
                 return None
-        return part
+        block = self.block(part, bisect_left(part.last_rows, row))
+        at = bisect_left(block.rows, row)
+        if block.rows[at] != row:
+            self.counters.bloom_false_positives += bool(words)
+            return None
+        entry = block.entry(at)
+        return WideRow(entry, self.segment) if type(entry) is Wide else entry  # type: ignore[return-value]
 
-    def first(self, low: bytes, high: bytes, count: int) -> Run[Entry] | None:
-        """The first `count` rows of what `runs` would yield, with no generator to set up."""
-        if low < self.low:
-            low = self.low
-        if not high or high > self.high:
-            high = self.high
-        summary = self._summary or self.summary()
-        rows: tuple[bytes, ...] = ()
-        entries: tuple[Entry, ...] = ()
-        while low < high:
-            at = bisect_left(summary.last_rows, low)
-            part: IndexPart = self.cached.get(summary.offsets[at]) or self.part(at)
-            part.used = True
-            if summary.bloom_prefix > 0 and not self._may_hold(part, low, high):
+    # Ranges
+
+    def read(self, low: bytes, high: bytes, request: Request) -> Batch | None:
+        """The first rows with `low <= row < high`, or in reverse the last. No `high` is open."""
+        pieces: list[Batch] = []
+        left, room, reverse = request.count, _BATCH_BYTES, request.reverse
+        for block, start, stop in self._blocks(low, high, reverse, True):
+            if stop - start > left and request.count < _WHOLE_BLOCKS:
+                start, stop = (stop - left, stop) if reverse else (start, start + left)
+            if block.data.extra and request.entries:
+                # A batch ends with its first wide row, so that it holds a bounded amount.
+                kinds = list(map(type, block.data.entries[start:stop]))
+                if Wide in kinds:
+                    left = (kinds[::-1] if reverse else kinds).index(Wide) + 1
+                    start, stop = (stop - left, stop) if reverse else (start, start + left)
+            if block.offset in self.cached and (
+                more := block.remember(request.entries, request.columns)
+            ):
+                self.stored.cache.resize(self.stored, block.offset, block, more)
+            pieces.append(self._batch(block, start, stop, request, True))
+            left, room = left - (stop - start), room - block.size
+            if left <= 0 or room <= 0:
                 break
-            block = self.block(part, bisect_left(part.last_rows, low))
-            keys = block.rows
-            start = 0 if rows else bisect_left(keys, low)
-            stop = min(start + count - len(rows), len(keys))
-            if keys[stop - 1] >= high:
-                stop = bisect_left(keys, high, start, stop)
-            rows += keys[start:stop]
-            entries += block.entries[start:stop]
-            if stop < len(keys) or len(rows) == count:
-                break
-            low = keys[-1] + b"\0"
-        return (rows, entries) if rows else None
+        if not pieces:
+            return None
+        batch = pieces[0] if len(pieces) == 1 else concatenate(pieces[::-1] if reverse else pieces)
+        batch.more = left <= 0 or room <= 0
+        return batch
 
-    def runs(self, low: bytes, high: bytes, reverse: bool) -> Iterator[Run[Entry]]:
-        """Rows with `low <= row < high`. The further a scan goes, the more blocks make a run."""
-        rows: tuple[bytes, ...] = ()
-        entries: tuple[Entry, ...] = ()
-        for count, (block, start, stop) in enumerate(self._blocks(low, high, reverse, fill=True)):
-            more_rows, more_entries = block.rows[start:stop], block.entries[start:stop]
-            rows = more_rows + rows if reverse else rows + more_rows
-            entries = more_entries + entries if reverse else entries + more_entries
-            if count < 4 or count % 4 == 3:
-                yield rows, entries
-                rows = entries = ()
-        if rows:
-            yield rows, entries
+    def batches(self, window: Window) -> Iterator[Batch]:
+        """Every row, for a compaction, which reads each block once and so fills no cache."""
+        request, pieces, size = Request(window, 0), [], 0
+        for block, start, stop in self._blocks(b"", b"", False, False):
+            pieces.append(self._batch(block, start, stop, request, False))
+            size += block.size
+            if size >= _REWRITE_BYTES:
+                yield concatenate(pieces)
+                pieces, size = [], 0
+        if pieces:
+            yield concatenate(pieces)
 
-    def fragments(self, low: bytes = b"", high: bytes = b"") -> Iterator[Run[Fragment]]:
-        """For compactions, which read each block once and so leave the cache alone."""
-        rows: list[bytes] = []
-        fragments: list[Any] = []
-        size, seq = 0, self.meta.seq
-        for block, start, stop in self._blocks(low, high, reverse=False, fill=False):
-            entries: tuple[Any, ...] = block.entries[start:stop]
-            stamps = unpack_stamps(block.stamps)[start:stop]
-            rows += block.rows[start:stop]
-            if not block.extra:
-                fragments += map(Plain, entries, stamps, repeat(seq))
-            else:
-                fragments += [
-                    Plain(entry, stamp, seq)
-                    if type(entry) is bytes
-                    else self._detailed(entry, False)
-                    for entry, stamp in zip(entries, stamps)
-                ]
-            size += sum(map(len, entries))
-            if size >= 64 << 10:
-                yield rows, fragments
-                rows, fragments, size = [], [], 0
-        if rows:
-            yield rows, fragments
-
-    def _detailed(self, entry: Any, fill: bool) -> "Layered | WideRow":
-        return entry if isinstance(entry, Layered) else WideRow(self, entry, fill)
+    def _batch(self, block: Block, start: int, stop: int, request: Request, fill: bool) -> Batch:
+        data, rows = block.data, block.rows[start:stop]
+        vectors = block.vectors(request.columns, start, stop) if request.columns else ()
+        entries: Any
+        if data.only_puts and visibility.covers(
+            request.window, data.oldest, data.newest, data.expires
+        ):
+            entries = block.decode(start, stop) if request.entries else ()
+            return Batch(rows, entries, block.shape, vectors, ())
+        entries = block.decode(start, stop)
+        if data.extra:
+            load = partial(self.segment, fill=fill)
+            entries = [WideRow(each, load) if type(each) is Wide else each for each in entries]
+        contested = [rows[at] for at in visibility.contested(entries, request.window)]
+        shape = None if contested else block.shape
+        return Batch(rows, entries if request.entries else (), shape, vectors, contested)
 
     def _blocks(
         self, low: bytes, high: bytes, reverse: bool, fill: bool
-    ) -> Iterator[tuple[DataBlock, int, int]]:
+    ) -> Iterator[tuple[Block, int, int]]:
         """Each block with rows in the range, and where in it they start and stop."""
         if low < self.low:
             low = self.low
@@ -173,7 +154,7 @@ class HFile:
                 block = self.block(part, within, fill)
                 rows = block.rows
                 start = 0 if rows[0] >= low else bisect_left(rows, low)
-                stop = len(rows) if rows[-1] < high else bisect_left(rows, high)
+                stop = len(rows) if rows[-1] < high else bisect_left(rows, high, start)
                 if start < stop:
                     yield block, start, stop
 
@@ -202,6 +183,8 @@ class HFile:
             keys = [key for block, start, stop in blocks for key in block.rows[start:stop]]
         return keys
 
+    # Blocks, through the cache
+
     def summary(self) -> Summary:
         if self._summary is None:
             summary = read_summary(self.stored, self.meta.size)
@@ -217,82 +200,47 @@ class HFile:
         offset = summary.offsets[at]
         part: IndexPart | None = self.cached.get(offset)
         if part is None:
-            part, size = self._read(IndexPart, offset, summary.sizes[at])
+            self.counters.block_bytes_read += summary.sizes[at]
+            part, size = read_block(self.stored, IndexPart, offset, summary.sizes[at])
             part.bloom = bloom.load(b"" if summary.bloom_prefix == NO_BLOOM else part.bloom)
+            part.size = size + len(part.offsets) * ROW_OVERHEAD
             if fill:
-                self._keep(offset, part, size + len(part.offsets) * _ITEM_OVERHEAD)
+                self.stored.cache.add(self.stored, offset, part)
         part.used = True
         return part
 
-    def block(self, part: IndexPart, at: int, fill: bool = True) -> DataBlock:
+    def block(self, part: IndexPart, at: int, fill: bool = True) -> Block:
         offset = part.offsets[at]
-        block: DataBlock | None = self.cached.get(offset)
+        block: Block | None = self.cached.get(offset)
         if block is None:
-            self.counters.block_bytes_read += part.sizes[at]
-            block, size = read_block(self.stored, DataBlock, offset, part.sizes[at])
-            self.counters.cache_misses += fill
-            cache = self.stored.cache
-            if fill and cache.admits(self.stored.cached, offset):
-                self._keep(offset, block, size + (len(block.rows) + block.extra) * _ITEM_OVERHEAD)
-                if cache.roomy and offset in self.stored.cached:
-                    cache.hash_rows(self.stored, block.rows, block.entries)
+            data, size = read_block(self.stored, DataBlock, offset, part.sizes[at])
+            try:
+                block = Block(data, offset, self.meta.seq, size)
+            except DecodeError as error:
+                raise _malformed(self.stored, offset, error) from error
+            self._missed(offset, block, part.sizes[at], fill)
         elif fill:
             block.used = True
             self.counters.cache_hits += 1
         return block
 
-    def segment(self, offset: int, size: int, fill: bool) -> Segment:
+    def segment(self, offset: int, size: int, fill: bool = True) -> Segment:
         segment: Segment | None = self.cached.get(offset)
         if segment is None:
-            segment, size = self._read(Segment, offset, size)
-            self.counters.cache_misses += fill
-            if fill and self.stored.cache.admits(self.stored.cached, offset):
-                self._keep(offset, segment, size + len(segment.stamps) * 2 * _ITEM_OVERHEAD)
+            segment, raw_size = read_block(self.stored, Segment, offset, size)
+            segment.size = raw_size + (1 + len(segment.stamps)) * 2 * ROW_OVERHEAD
+            self._missed(offset, segment, size, fill)
         elif fill:
             segment.used = True
             self.counters.cache_hits += 1
         return segment
 
-    def _read(self, kind: type[_B], offset: int, size: int) -> tuple[_B, int]:
-        self.counters.block_bytes_read += size
-        return read_block(self.stored, kind, offset, size)
-
-    def _keep(self, offset: int, item: IndexPart | DataBlock | Segment, size: int) -> None:
-        self.stored.cache.add(self.stored.cached, offset, item, size)
-
-
-class WideRow:
-    """A wide row's fragment, which loads only the segments that a read needs."""
-
-    __slots__ = ("_file", "_fill", "_wide", "newest", "oldest", "simple")
-
-    def __init__(self, file: HFile, wide: Wide, fill: bool) -> None:
-        self._file, self._wide, self._fill = file, wide, fill
-        self.simple, self.oldest, self.newest = wide.simple, wide.oldest, wide.newest
-
-    def latest(self, columns: Columns, point: int) -> Values:
-        values: Values = {}
-        for segment in self._segments(columns):
-            values.update(segment.values)
-        return pick(values, columns)
-
-    def history(self, columns: Columns, point: int) -> History:
-        history: History = {}
-        for segment in self._segments(columns):
-            history |= unfold(segment.values, segment.stamps, segment.others, self._wide.seq, None)
-        if columns is None:
-            return history
-        return {column: history[column] for column in (FAMILY, *columns) if column in history}
-
-    def _segments(self, columns: Columns) -> Iterator[Segment]:
-        offsets, sizes = self._wide.offsets, self._wide.sizes
-        if columns is None:
-            return map(self._file.segment, offsets, sizes, repeat(self._fill))
-        wanted = {bisect_left(self._wide.last_columns, column) for column in columns}
-        if not self.simple:
-            wanted.add(0)  # family markers sort first
-        wanted.discard(len(offsets))
-        return (self._file.segment(offsets[at], sizes[at], self._fill) for at in wanted)
+    def _missed(self, offset: int, item: Block | Segment, stored_size: int, fill: bool) -> None:
+        stored = self.stored
+        self.counters.block_bytes_read += stored_size
+        self.counters.cache_misses += fill
+        if fill and stored.cache.admits(stored, offset, item.size):
+            stored.cache.add(stored, offset, item)
 
 
 def _spanning(last_keys: tuple[bytes, ...], low: bytes, high: bytes, reverse: bool) -> range:
@@ -310,8 +258,12 @@ def read_block(stored: StoredFile, kind: type[_B], offset: int, size: int) -> tu
         data = codec.unpack(stored.folder.read(stored.name, offset, size))
         return _DECODERS[kind](data), len(data)
     except (ValueError, DecodeError, RecursionError) as error:
-        what = error if type(error) is ValueError else f"is malformed ({error})"
-        raise stored.folder.damage(stored.name, offset, f"a block {what}") from error
+        raise _malformed(stored, offset, error) from error
+
+
+def _malformed(stored: StoredFile, offset: int, error: Exception) -> CorruptionError:
+    what = error if type(error) is ValueError else f"is malformed ({error})"
+    return stored.folder.damage(stored.name, offset, f"a block {what}")
 
 
 def read_summary(stored: StoredFile, file_size: int) -> Summary:

@@ -10,8 +10,21 @@ from typing import Any, Final, NamedTuple
 
 from msgspec import DecodeError
 
-from lsmkv._engine.mvcc.cells import PUT, TYPE_OF, MobRef, Value, Versions, decode_values
+from lsmkv._engine.mvcc import visibility
+from lsmkv._engine.mvcc.cells import (
+    TYPE_OF,
+    Layered,
+    MobRef,
+    Record,
+    Value,
+    Versions,
+    decode_tuple,
+    decode_values,
+    history_of,
+    unfold,
+)
 from lsmkv._engine.storage.cache import BlockCache, StoredFile
+from lsmkv._engine.storage.hfile import block as blocks
 from lsmkv._engine.storage.hfile import bloom
 from lsmkv._engine.storage.hfile.layout import (
     FOOTER,
@@ -19,18 +32,17 @@ from lsmkv._engine.storage.hfile.layout import (
     NO_BLOOM,
     DataBlock,
     IndexPart,
-    Layered,
     Segment,
     Summary,
     Wide,
-    unfold,
     unpack_stamps,
 )
 from lsmkv._engine.storage.hfile.reader import read_block
 from lsmkv._engine.system.folder import HEADER_SIZE, Folder, crc_matches
-from lsmkv._engine.tools.check.rules import in_range
+from lsmkv._engine.tools.check.rules import in_range, is_possible, is_sound
 from lsmkv._errors import CorruptionError, StorageError
 from lsmkv._model import LATEST
+from lsmkv._schema import FamilySchema
 
 UNREADABLE: Final = (CorruptionError, StorageError)  # a bad sector is damage too
 
@@ -170,15 +182,33 @@ def _verify_data(data: DataBlock, block: Block) -> None:
     _verify_keys(data.rows, block)
     _require(len(data.rows) == len(data.entries) == len(data.stamps) / 8, "its lists differ")
     _require(data.rows[0] and max(unpack_stamps(data.stamps)) < 2 * LATEST, "a row is impossible")
-    for entry in data.entries:
-        if isinstance(entry, bytes):
-            values = decode_values(entry).values()
-            _require(values and all(map(_possible, values)), "a cell is impossible")
+    if data.shapes is not None:
+        ids = data.shape_ids or [0] * len(data.rows)
+        named = {at for at, entry in zip(ids, data.entries) if isinstance(entry, bytes)}
+        _require(
+            len(ids) == len(data.rows) and named <= {*range(len(data.shapes))}, "a shape is missing"
+        )
+        _require(0 <= min(ids) <= max(ids) < max(len(data.shapes), 1), "a shape is missing")
+    _require(
+        data.extra or set(map(type, data.entries)) == {bytes}, "it claims to hold only records"
+    )
+    entries = _entries(data, 0)
+    for entry in entries:
+        if isinstance(entry, Record):
+            _require(is_sound(entry.shape, decode_tuple(entry.values)), "a cell is impossible")
         elif isinstance(entry, Layered):
             _verify_cells(Segment(decode_values(entry.values), entry.stamps, entry.others), block)
         else:
             _verify_pointers(len(entry.last_columns), entry.offsets, entry.sizes, block.offset)
-        _require(data.extra or isinstance(entry, bytes), "it claims to hold only plain rows")
+    if data.only_puts:
+        window = visibility.Window(
+            FamilySchema(), data.expires, LATEST, 0, data.newest + 1, data.oldest
+        )
+        _require(not visibility.contested(entries, window), "its rows are not as it claims")  # type: ignore[arg-type]
+
+
+def _entries(data: DataBlock, seq: int) -> Sequence[Record | Layered | Wide]:
+    return blocks.Block(data, 0, seq, 0).decode()
 
 
 def _verify_cells(segment: Segment, block: Block) -> None:
@@ -186,13 +216,14 @@ def _verify_cells(segment: Segment, block: Block) -> None:
     _require(segment.values or segment.others, "a row has no cells")
     for cells in versions_of(segment, 0).values():
         _require(cells, "a column has no cells")
-        for timestamp, kind, _, assigned, ttl, value in cells:
-            possible = 0 <= timestamp < LATEST and assigned in (0, 1) and 0 <= ttl <= LATEST
-            _require(possible and kind in TYPE_OF and _possible(value), "a cell is impossible")
-
-
-def _possible(value: Value) -> bool:
-    return isinstance(value, bytes) or in_range(value)
+        for cell in cells:
+            possible = (
+                0 <= cell.timestamp < LATEST and cell.assigned in (0, 1) and cell.kind in TYPE_OF
+            )
+            _require(
+                possible and 0 <= cell.ttl <= LATEST and is_possible(cell.value),
+                "a cell is impossible",
+            )
 
 
 _KINDS: Final[dict[str, Any]] = {
@@ -204,8 +235,7 @@ _KINDS: Final[dict[str, Any]] = {
 
 
 def versions_of(segment: Segment, seq: int) -> Versions:
-    history = unfold(segment.values, segment.stamps, segment.others, seq, None)
-    return {column: list(cells) for column, cells in history.items()}
+    return dict(unfold(segment.values, segment.stamps, segment.others, seq, None))
 
 
 def cells_of(block: Block, seq: int) -> Iterator[tuple[bytes, Versions | Wide]]:
@@ -214,23 +244,18 @@ def cells_of(block: Block, seq: int) -> Iterator[tuple[bytes, Versions | Wide]]:
     if isinstance(content, Segment):
         yield block.low, versions_of(content, seq)
     elif isinstance(content, DataBlock):
-        for row, entry, stamp in zip(content.rows, content.entries, unpack_stamps(content.stamps)):
-            if isinstance(entry, bytes):
-                values = decode_values(entry).items()
-                yield row, {c: [(stamp >> 1, PUT, seq, stamp & 1, 0, v)] for c, v in values}
-            elif isinstance(entry, Layered):
-                segment = Segment(decode_values(entry.values), entry.stamps, entry.others)
-                yield row, versions_of(segment, entry.seq)
-            else:
-                yield row, entry
+        for row, entry in zip(content.rows, _entries(content, seq)):
+            yield (
+                row,
+                entry if isinstance(entry, Wide) else history_of([entry], None, LATEST).listed(),
+            )
 
 
 def references(block: Block) -> Iterator[MobRef]:
-    if isinstance(data := block.content, DataBlock) and not data.extra:  # all are plain rows
-        plain = chain.from_iterable(map(dict.values, map(decode_values, data.entries)))  # type: ignore[arg-type]
-        yield from (value for value in plain if not isinstance(value, bytes))
-        return
-    for _, versions in cells_of(block, 0):
-        if not isinstance(versions, Wide):
-            values: Iterator[Value] = (cell[5] for cells in versions.values() for cell in cells)
-            yield from (value for value in values if not isinstance(value, bytes))
+    values: Iterator[Value]
+    if isinstance(data := block.content, DataBlock) and data.shapes and not data.extra:
+        values = chain.from_iterable(map(decode_tuple, data.entries))  # type: ignore[arg-type]
+    else:
+        rows = (versions for _, versions in cells_of(block, 0) if not isinstance(versions, Wide))
+        values = (cell.value for row in rows for cells in row.values() for cell in cells)
+    return (value for value in values if not isinstance(value, bytes))

@@ -15,7 +15,7 @@ from typing import Final
 
 from lsmkv._arguments import show
 from lsmkv._engine.index import uncovered_rows
-from lsmkv._engine.mvcc.cells import MobRef, decode_values
+from lsmkv._engine.mvcc.cells import MobRef
 from lsmkv._engine.recovery.replay import Replay
 from lsmkv._engine.state.engine import Engine
 from lsmkv._engine.state.view import TableView, Views
@@ -24,7 +24,7 @@ from lsmkv._engine.storage import mob
 from lsmkv._engine.storage.cache import BlockCache, StoredFile
 from lsmkv._engine.storage.cold_object import whole
 from lsmkv._engine.storage.manifest import FileMeta, Manifest, MobMeta, TableMeta
-from lsmkv._engine.storage.wal import Edit, Record, read_records
+from lsmkv._engine.storage.wal import Edit, LogRecord, read_records
 from lsmkv._engine.system.folder import CURRENT, HEADER_SIZE, Folder, file_name, parse_name
 from lsmkv._engine.system.fs import FileSystem
 from lsmkv._engine.tools.check.blocks import UNREADABLE, finding, references, survey, uncached
@@ -168,7 +168,7 @@ class Checker:
 
     def _leads_to_value(self, ref: MobRef, mobs: dict[int, MobMeta]) -> bool:
         """Every value has been verified against the bytes before it, so those are enough here."""
-        number, offset, size, checksum = ref
+        number, offset, size, checksum = ref = ref[:4]
         meta, start = mobs.get(number), offset - mob.RECORD_OVERHEAD
         if meta is None or not HEADER_SIZE <= start <= offset + size <= meta.size:
             return False
@@ -209,16 +209,14 @@ class Checker:
                 self._note(index.table.meta.name, f"{what}; drop it and create it again")
 
 
-def _dangles(record: Record, views: Views) -> bool:
+def _dangles(record: LogRecord, views: Views) -> bool:
     """Whether a write that is still to be flushed refers to a MOB file that its table lacks."""
-    last = record.last
-    for family, _, _, _, has_refs, rows, cells in record.edits:
-        if has_refs and family in views.routes:
-            view, position = views.routes[family]
-            for row, encoded in zip(rows, cells):
-                files = {v[0] for v in decode_values(encoded).values() if not isinstance(v, bytes)}
+    for edit in record.edits:
+        if edit.family in views.routes:
+            view, position = views.routes[edit.family]
+            for _, row, ref in edit.refs():
                 flushed = view.region_of(row).stores[position].meta.flushed
-                if last > flushed and files - view.mobs.keys():
+                if record.last > flushed and ref[0] not in view.mobs:
                     return True
     return False
 
@@ -233,21 +231,18 @@ class _Verifier(Views):
 
     def apply(self, seq: int, edits: Sequence[Edit]) -> None:
         for edit in edits:
-            family, _, _, _, has_refs, rows, cells = edit
-            if family in self.routes:
-                view, position = self.routes[family]
+            if edit.family in self.routes:
+                view, position = self.routes[edit.family]
                 if view.indexes or manifests.is_hidden(view.meta.name):
                     super().apply(seq, [edit])
-                for at, (row, encoded) in enumerate(zip(rows, cells) if has_refs else (), seq):
-                    if at > view.region_of(row).stores[position].meta.flushed:
-                        self._read_values(encoded, view.meta.mobs)
-            seq += len(rows)
+                for at, row, ref in edit.refs():
+                    if seq + at > view.region_of(row).stores[position].meta.flushed:
+                        self._read_value(ref, view.meta.mobs[ref[0]])
+            seq += len(edit.rows)
 
-    def _read_values(self, encoded: bytes, mobs: dict[int, MobMeta]) -> None:
-        for ref in decode_values(encoded).values():
-            # All of a cold file has been verified already.
-            if not isinstance(ref, bytes) and not (meta := mobs[ref[0]]).cold:
-                with self._checker.reading(meta.name):
-                    mob.read(self.stored(meta.name), ref)
-                    if (end := ref[1] + ref[2]) > meta.size:
-                        self.mob_spans[meta.name] = range(meta.size, end)
+    def _read_value(self, ref: MobRef, meta: MobMeta) -> None:
+        if not meta.cold:  # all of a cold file has been verified already
+            with self._checker.reading(meta.name):
+                mob.read(self.stored(meta.name), ref)
+                if (end := ref[1] + ref[2]) > meta.size:
+                    self.mob_spans[meta.name] = range(meta.size, end)

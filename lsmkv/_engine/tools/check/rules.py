@@ -1,15 +1,17 @@
 """What a manifest and a log record must satisfy, beyond having the right checksum and types."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
+from operator import lt
 from typing import Final
 
 from msgspec import DecodeError, structs
 
 from lsmkv._arguments import family_of, show
-from lsmkv._engine.mvcc.cells import TYPE_OF, decode_values
+from lsmkv._engine.mvcc.cells import TYPE_OF, Shape, Value, decode_tuple
 from lsmkv._engine.storage.manifest import FileMeta, Manifest, TableMeta
-from lsmkv._engine.storage.wal import Record
+from lsmkv._engine.storage.mob import PIECE
+from lsmkv._engine.storage.wal import LogRecord
 from lsmkv._engine.system.folder import HEADER_SIZE, Folder, file_name
 from lsmkv._model import LATEST
 from lsmkv._schema import with_options
@@ -89,19 +91,42 @@ def _possible(file: FileMeta) -> bool:
     return positive and in_range((file.number, file.seq)) and 0 <= file.share <= 1
 
 
-def malformed(record: Record) -> bool:
+def malformed(record: LogRecord) -> bool:
     if not in_range((record.first, record.synced)):
         return True
-    for _, kind, stamp, ttl, has_refs, rows, cells in record.edits:
-        if not (kind in TYPE_OF and 0 <= stamp < 2 * LATEST and 0 <= ttl <= LATEST):
-            return True
-        if len(rows) != len(cells) or not all(rows):
+    for edit in record.edits:
+        if not (
+            0 <= edit.stamp < 2 * LATEST and len(edit.rows) == len(edit.values) and all(edit.rows)
+        ):
             return True
         try:
-            for values in map(decode_values, cells):
-                refs = [value for value in values.values() if not isinstance(value, bytes)]
-                if not values or (refs and not (has_refs and all(map(in_range, refs)))):
+            for values in map(decode_tuple, edit.values):
+                if not is_sound(edit.shape, values) or (
+                    tuple in map(type, values) and not edit.has_refs
+                ):
                     return True
         except DecodeError:
             return True
     return False
+
+
+def is_sound(shape: Shape, values: Sequence[Value]) -> bool:
+    """Whether these could be a record's."""
+    return (
+        shape.kind in TYPE_OF
+        and 0 <= shape.ttl <= LATEST
+        and 0 < len(values) == len(shape.columns)
+        and all(map(lt, shape.columns, shape.columns[1:]))
+        and all(map(is_possible, values))
+    )
+
+
+def is_possible(value: Value) -> bool:
+    if isinstance(value, bytes):
+        return True
+    return (
+        len(value) >= 4
+        and in_range(value)
+        and len(value) - 4 in (0, (value[2] - 1) // PIECE)
+        and max(value[3:]) >> 32 == 0
+    )

@@ -8,11 +8,15 @@ from typing import Any, NamedTuple, TypeAlias
 
 from msgspec.structs import replace
 
-from lsmkv._engine.mvcc.cells import TYPE_OF, Fragment, history_of
+from lsmkv._arguments import lowest_end
+from lsmkv._engine.mvcc.cells import TYPE_OF, history_of
+from lsmkv._engine.mvcc.visibility import Window
+from lsmkv._engine.storage.batch import Entry, fragments_of
 from lsmkv._engine.storage.cache import Counters
 from lsmkv._engine.storage.hfile import HFile
 from lsmkv._engine.storage.memstore import MemStore
 from lsmkv._model import LATEST, CellType
+from lsmkv._schema import FamilySchema
 
 Json: TypeAlias = dict[str, Any]  # which may also hold bytes
 
@@ -43,10 +47,11 @@ def in_memstore(memstore: MemStore, rows: Iterable[bytes] | None = None) -> Iter
 
 def in_file(file: HFile, low: bytes = b"", high: bytes = b"") -> Iterator[StoredCell]:
     """Looking neither counts in the statistics nor fills the cache. No `high` is open."""
-    uncounted = HFile(file.stored, file.meta, Counters())
-    for rows, fragments in uncounted.fragments(low, high):
-        for row, fragment in zip(rows, fragments):
-            yield from _cells(row, fragment)
+    claim = replace(file.meta, low=max(low, file.low), high=lowest_end(high, file.high))
+    everything = Window(FamilySchema(), 0, LATEST, 0, LATEST, 0)
+    for batch in HFile(file.stored, claim, Counters()).batches(everything):
+        for row, entry in zip(batch.rows, batch.entries):
+            yield from _cells(row, entry)
 
 
 def unclaimed(file: HFile) -> HFile:
@@ -55,8 +60,8 @@ def unclaimed(file: HFile) -> HFile:
     return HFile(file.stored, whole, Counters())
 
 
-def _cells(row: bytes, fragment: Fragment) -> Iterator[StoredCell]:
-    for column, versions in history_of([fragment], None, LATEST).items():
-        for timestamp, code, _, _, _, value in versions:
-            stored = value if isinstance(value, bytes) else Reference(*value[:3])
-            yield StoredCell(row, column, timestamp, TYPE_OF[code], stored)
+def _cells(row: bytes, entry: Entry) -> Iterator[StoredCell]:
+    for column, versions in history_of(fragments_of(entry, LATEST), None, LATEST).cells():
+        for cell in versions:
+            stored = cell.value if isinstance(cell.value, bytes) else Reference(*cell.value[:3])
+            yield StoredCell(row, column, cell.timestamp, TYPE_OF[cell.kind], stored)

@@ -7,7 +7,7 @@ from typing import Final
 from lsmkv._engine.mvcc.cells import PUT
 from lsmkv._engine.state.engine import Engine
 from lsmkv._engine.storage.store import Store
-from lsmkv._engine.storage.wal import Record, read_records
+from lsmkv._engine.storage.wal import LogRecord, read_records
 from lsmkv._engine.system.folder import HEADER_SIZE, file_name
 from lsmkv._engine.tools.observe.contents import Json
 from lsmkv._engine.tools.stats import log_sizes
@@ -21,7 +21,7 @@ def tail(engine: Engine, on_disk: int = 0) -> Json:
     """The caller may know that the writes up to `on_disk` are there, though no record says so."""
     sizes = log_sizes(engine, engine.manifest)
     synced = max(engine.wal.synced, engine.manifest.synced, on_disk)
-    tails: dict[int, deque[Record]] = {}
+    tails: dict[int, deque[LogRecord]] = {}
     for log, size in list(sizes.items())[-_LOGS:]:
         tails[log] = deque(maxlen=_RECORDS)
         for record in read_records(engine.folder, log, size, max(HEADER_SIZE, size - _TAIL)):
@@ -43,24 +43,26 @@ def tail(engine: Engine, on_disk: int = 0) -> Json:
     }
 
 
-def _record(engine: Engine, record: Record, synced: int) -> Json:
+def _record(engine: Engine, record: LogRecord, synced: int) -> Json:
     last = record.last
     if all(store.meta.flushed >= last for store in _stores_written(engine, record)):
         state = "flushed"
     else:
         state = "synced" if last <= synced else "unsynced"
-    family, kind, _, _, _, rows, _ = record.edits[0]
+    first = record.edits[0]
     return {
         "seq": record.first,
-        "verb": "put" if kind == PUT else "delete",
-        "row": rows[0],
-        "rows": len({row for edit in record.edits if edit[0] == family for row in edit[5]}),
+        "verb": "put" if first.shape.kind == PUT else "delete",
+        "row": first.rows[0],
+        "rows": len(
+            {row for edit in record.edits if edit.family == first.family for row in edit.rows}
+        ),
         "state": state,
     }
 
 
-def _stores_written(engine: Engine, record: Record) -> Iterator[Store]:
-    for family, _, _, _, _, rows, _ in record.edits:
-        if route := engine.views.routes.get(family):
+def _stores_written(engine: Engine, record: LogRecord) -> Iterator[Store]:
+    for edit in record.edits:
+        if route := engine.views.routes.get(edit.family):
             view, position = route
-            yield from (view.region_of(row).stores[position] for row in rows)
+            yield from (view.region_of(row).stores[position] for row in edit.rows)

@@ -16,7 +16,6 @@ from lsmkv._engine.system.events import Event, listening
 from lsmkv._engine.system.folder import Folder
 from lsmkv._engine.system.fs import FileSystem
 from lsmkv._engine.tools import stats
-from lsmkv._engine.tools.explain import TracedTable
 from lsmkv._engine.tools.observe import changes, files, log, picture
 from lsmkv._engine.tools.observe.changes import Change
 from lsmkv._engine.tools.observe.contents import Json, in_file, in_memstore
@@ -37,7 +36,7 @@ class Observer:
 
     def table(self, name: str) -> Table:
         """A handle for one read, which changes none of the statistics."""
-        return TracedTable(self._db, self._slot(name))
+        return self._db.uncounted_table(self._slot(name))
 
     def _slot(self, name: str) -> TableSlot:
         return self._engine.slots.get(name) or self._engine.slot(name)

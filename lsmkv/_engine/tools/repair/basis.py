@@ -4,9 +4,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Final, NamedTuple
 
-from msgspec import DecodeError
-
-from lsmkv._engine.mvcc.cells import decode_values
 from lsmkv._engine.storage import manifest as manifests
 from lsmkv._engine.storage.hfile.layout import Wide
 from lsmkv._engine.storage.manifest import (
@@ -17,7 +14,7 @@ from lsmkv._engine.storage.manifest import (
     StoreMeta,
     TableMeta,
 )
-from lsmkv._engine.storage.wal import read_records
+from lsmkv._engine.storage.wal import Edit, read_records
 from lsmkv._engine.system.folder import Folder, file_name, parse_name
 from lsmkv._engine.tools.check.blocks import UNREADABLE, cells_of, finding, uncached
 from lsmkv._engine.tools.check.rules import in_range, require_sound
@@ -161,19 +158,18 @@ def _owner(folder: Folder, name: str, size: int) -> tuple[str, str, int]:
 
 def _logged_families(folder: Folder, logs: tuple[int, ...]) -> dict[int, str]:
     families: dict[int, str] = {}
-    for number, encoded in _logged_cells(folder, logs):
-        with suppress(DecodeError):
-            if in_range([number], 1) and not families.get(number):
-                families[number] = _family_of(decode_values(encoded))
+    for edit in _logged_edits(folder, logs):
+        if in_range([edit.family], 1) and not families.get(edit.family):
+            families[edit.family] = _family_of(edit.shape.columns)
     return {number: family or "unknown" for number, family in families.items()}
 
 
-def _logged_cells(folder: Folder, logs: tuple[int, ...]) -> Iterator[tuple[int, bytes]]:
+def _logged_edits(folder: Folder, logs: tuple[int, ...]) -> Iterator[Edit]:
     forgiving = ForgivingFolder(folder.fs, folder.path)
     for log in logs:
         with suppress(*UNREADABLE):
             for record in read_records(forgiving, log, folder.size(file_name(log, "log"))):
-                yield from ((edit[0], encoded) for edit in record.edits for encoded in edit[6])
+                yield from record.edits
 
 
 def _family_of(columns: Iterable[bytes]) -> str:

@@ -1,10 +1,14 @@
 """Writes what is readable of a damaged store file as a new one, and says what was not."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, groupby
+from operator import itemgetter
 from typing import Final, NamedTuple
 
+from msgspec.structs import replace
+
 from lsmkv._arguments import show
-from lsmkv._engine.mvcc.cells import MobRef, Value, Versions
+from lsmkv._engine.mvcc.cells import Cells, MobRef, Value, Version
 from lsmkv._engine.storage import mob
 from lsmkv._engine.storage.cache import BlockCache, StoredFile
 from lsmkv._engine.storage.cold_object import stored_mob
@@ -88,16 +92,17 @@ class Salvager:
     ) -> FileMeta | None:
         """None if no row is left."""
         file = self._target.create(self._number, "hfile")
-        writer = HFileWriter(file, schema, old.seq)
-        for row, versions in self._rows(old):
-            if kept := self._with_values(row, versions):
-                writer.add_versions(row, kept)
+        writer = HFileWriter(file, schema, old.seq, has_refs=True)
+        for row, cells in self._rows(old):
+            kept = ((column, self._moved(row, column, versions)) for column, versions in cells)
+            if stored := writer.pack(kept):
+                writer.add([row], [stored])
         meta = writer.finish(table, family, old.created)
         if meta is None:
             self._target.delete(file.name)
         return meta
 
-    def _rows(self, old: FileMeta) -> Iterator[tuple[bytes, Versions]]:
+    def _rows(self, old: FileMeta) -> Iterator[tuple[bytes, Cells]]:
         stored, rows = uncached(self._source, old.name), 0
         for block in salvage(stored, old.size):
             if block.kind != "data":
@@ -105,33 +110,37 @@ class Salvager:
             self._note(block)
             for row, cells in cells_of(block, old.seq):
                 rows += 1
-                yield row, self._wide(stored, row, cells) if isinstance(cells, Wide) else cells
+                if isinstance(cells, Wide):
+                    yield row, self._wide(stored, row, cells)
+                else:
+                    yield row, sorted(cells.items())
         if rows < old.rows and not self.gaps:
             self.gaps.append(Gap(b"", b"", f"{old.name} has fewer rows than it was written with"))
 
-    def _wide(self, stored: StoredFile, row: bytes, wide: Wide) -> Versions:
-        versions: Versions = {}
-        for segment in segments_of(stored, row, wide):
-            self._note(segment)
-            if segment.content:
-                versions |= versions_of(segment.content, wide.seq)
-        return versions
+    def _wide(self, stored: StoredFile, row: bytes, wide: Wide) -> Cells:
+        """A segment at a time. A column's versions may go on in the next."""
+
+        def pieces() -> Iterator[tuple[bytes, list[Version]]]:
+            for segment in segments_of(stored, row, wide):
+                self._note(segment)
+                versions = versions_of(segment.content, wide.seq) if segment.content else {}
+                yield from sorted(versions.items())
+
+        for column, same in groupby(pieces(), key=itemgetter(0)):
+            yield column, chain.from_iterable(map(itemgetter(1), same))
 
     def _note(self, block: Block) -> None:
         if block.problem:
             self.gaps.append(Gap(block.low, block.high, block.problem, block.kind == "segment"))
 
-    def _with_values(self, row: bytes, versions: Versions) -> Versions:
-        kept: Versions = {}
-        for column in sorted(versions):
-            for cell in versions[column]:
-                timestamp, _, _, assigned, _, value = cell
-                self.time = max(self.time, timestamp * assigned)
-                try:
-                    value = self._mover.moved(value)
-                except CorruptionError as error:
-                    cause = f"column {show(column)}: {finding(error)}"
-                    self.gaps.append(Gap(row, row + b"\0", cause, len(versions[column]) > 1))
-                else:
-                    kept.setdefault(column, []).append((*cell[:5], value))
-        return kept
+    def _moved(self, row: bytes, column: bytes, versions: Iterable[Version]) -> Iterator[Version]:
+        """Those whose values can be read."""
+        causes, count = [], 0
+        for cell in versions:
+            count += 1
+            self.time = max(self.time, cell.timestamp * cell.assigned)
+            try:
+                yield replace(cell, value=self._mover.moved(cell.value))
+            except CorruptionError as error:
+                causes.append(f"column {show(column)}: {finding(error)}")
+        self.gaps += [Gap(row, row + b"\0", cause, count > 1) for cause in causes]

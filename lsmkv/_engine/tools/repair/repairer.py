@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from lsmkv._arguments import show
 from lsmkv._engine.catalog import Catalog
 from lsmkv._engine.index.upkeep import Indexer
-from lsmkv._engine.mvcc.cells import decode_values, encode
+from lsmkv._engine.mvcc.cells import decode_tuple, encode, shape_of
 from lsmkv._engine.recovery import recovery
 from lsmkv._engine.state.engine import Engine
 from lsmkv._engine.state.settings import Settings
@@ -36,7 +36,7 @@ from lsmkv._engine.storage.manifest import (
     TableMeta,
     is_hidden,
 )
-from lsmkv._engine.storage.wal import Edit, Record, WriteAheadLog, read_records
+from lsmkv._engine.storage.wal import Edit, LogRecord, WriteAheadLog, read_records
 from lsmkv._engine.system.error_handler import ErrorHandler
 from lsmkv._engine.system.folder import HEADER_SIZE, Folder, file_name, parse_name
 from lsmkv._engine.tools.backup import UNFINISHED, copy_file, destination
@@ -235,7 +235,7 @@ class _Repair:
             mobs |= self._log_movers[family.id].finish(name, self._time)
         return replace(table, mobs=mobs)
 
-    def _records(self) -> Iterator[Record]:
+    def _records(self) -> Iterator[LogRecord]:
         folder = ForgivingFolder(self._source.fs, self._source.path)
         seq, synced = self._old.flushed, self._old.synced
         unread = ""  # where the first bytes were skipped since the last intact record
@@ -268,11 +268,12 @@ class _Repair:
             how_many = f" ({count:,} lost)" if count else ""
             self._lose(Loss("", "", b"", b"", cause + how_many, may_resurface=True))
 
-    def _unflushed(self, views: Views, record: Record) -> Iterator[Edit]:
+    def _unflushed(self, views: Views, record: LogRecord) -> Iterator[Edit]:
         """A row to an edit, each with the values that are left of it."""
         seqs = itertools.count(record.first)
-        for family, kind, stamp, ttl, has_refs, rows, cells in record.edits:
-            for row, encoded, seq in zip(rows, cells, seqs):
+        for edit in record.edits:
+            family, shape = edit.family, edit.shape
+            for row, encoded, seq in zip(edit.rows, edit.values, seqs):
                 if family not in views.routes or seq <= self._old.flushed:
                     continue
                 view, position = views.routes[family]
@@ -280,7 +281,7 @@ class _Repair:
                 if seq <= store.meta.flushed:
                     continue
                 values = {}
-                for column, value in decode_values(encoded).items():
+                for column, value in zip(shape.columns, decode_tuple(encoded)):
                     try:
                         values[column] = self._log_movers[family].moved(value)
                     except CorruptionError as error:
@@ -288,7 +289,9 @@ class _Repair:
                         name = store.family.name.decode()
                         self._lose(Loss(view.meta.name, name, row, row + b"\0", cause, True))
                 if values:
-                    yield family, kind, stamp, ttl, has_refs, [row], [encode(values)]
+                    left = shape_of(tuple(values), shape.kind, shape.ttl)
+                    encoded = encode(list(values.values()))
+                    yield Edit(family, left, edit.stamp, [row], [encoded], edit.has_refs)
 
 
 def _may_have_hidden(lost: FileMeta, store: StoreMeta, low: bytes, high: bytes) -> bool:

@@ -1,0 +1,217 @@
+"""Walks a scan's range, and gives its rows one step at a time, in one of two forms.
+
+Usually the sources' batches are merged into `Rows`, and a condition is a mask over their columns.
+
+When a condition passes few rows, merging all the others would be most of the work. But a row's
+newest value is a value that some source holds. So the mask is put to each source by itself, with
+no merge, and the step gives just the `Keys` of the rows that may pass, to be looked up. The
+families that the condition does not test are then read for those rows alone.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import count
+from operator import itemgetter
+from typing import Final, NamedTuple
+
+from lsmkv._arguments import family_of
+from lsmkv._engine.read.cursor import FIRST_STEP, Cursor, spans
+from lsmkv._engine.read.lookup import Choice, choices_of
+from lsmkv._engine.read.rows import MAX_VECTORS, Part, Rows, resolved
+from lsmkv._engine.state.view import Region, TableView
+from lsmkv._engine.storage.batch import Batch, Request, picker
+from lsmkv._engine.storage.store import Store
+from lsmkv._model import Query, Selection
+from lsmkv.filters import _masks as masks
+from lsmkv.filters._masks import Condition, Node, Test
+from lsmkv.filters._plan import is_selected, widen
+from lsmkv.filters._ranges import Range
+
+_WORTH_MERGING: Final = 1 / 6  # the share of passing rows from which merging beats looking up
+_ROWS_A_BLOCK: Final = 4  # that pass, on average, before all of a family's blocks count as needed
+_REVERSED: Final = itemgetter(slice(None, None, -1))
+
+
+class Keys(NamedTuple):
+    """Rows of one region, in the scan's order, that have yet to be read and tested."""
+
+    region: Region
+    keys: Iterable[bytes]
+
+
+class Steps:
+    """For one scan. `after_step` is told of the stores that each step has read."""
+
+    __slots__ = ("_after_step", "_cursor", "_now", "_point", "_query", "_view")
+
+    def __init__(
+        self,
+        view: TableView,
+        query: Query,
+        now: int,
+        point: int,
+        after_step: Callable[[Sequence[Store]], object],
+    ) -> None:
+        self._view, self._query, self._now, self._point = view, query, now, point
+        self._after_step = after_step
+        self._cursor = Cursor(query.limit or FIRST_STEP, query.reverse)
+
+    def rows(self, condition: Condition | None) -> Iterator[Rows | Keys]:
+        """The rows that pass. Any of them may turn out to have no selected cell."""
+        parts = self._parts(condition)
+        requests = [part.request for part in parts]
+        first_only = condition is not None and condition.first_only
+        sieve = None if condition is None else self._sieve(condition.tree)
+        share = 0.0  # of the last step's rows that passed
+        for region in self._regions(None if condition is None else condition.by_row.ranges):
+            stores = [region.stores[part.choice.position] for part in parts]
+            if sieve is not None and not _worth_merging(share, stores, sieve):
+                keys, share = self._sift(region, sieve)
+                yield Keys(region, keys)
+                self._after_step(stores)
+            elif families := [
+                (part, resolved(store, pieces, part, first_only))
+                for part, store, pieces in zip(parts, stores, self._cursor.step(stores, requests))
+                if pieces
+            ]:
+                rows = Rows(families)
+                before = len(rows.keys)
+                is_exact = condition is None or _narrow(rows, condition, bool(self._view.mobs))
+                share = len(rows.keys) / before
+                if self._query.reverse:
+                    rows.keep(_REVERSED)
+                self._after_step(stores)
+                yield rows if is_exact else Keys(region, rows.keys)
+
+    def keys(
+        self, families: Selection | None, ranges: Sequence[Range] | None, gates: Node | None
+    ) -> Iterator[Keys]:
+        """The rows that the families hold, visible or not, but for some that fail the `gates`."""
+        sieve = None if gates is None else self._sieve(gates)
+        for region, batches in self._bare(families, ranges, sieve):
+            if sieve is None:
+                rows = set().union(*[batch.rows for batch in batches])
+                yield Keys(region, sorted(rows, reverse=self._query.reverse))
+            else:
+                yield Keys(region, self._sift(region, sieve)[0])
+
+    def counts(self) -> Iterator[tuple[int, Keys]]:
+        """With no condition and whole families: how many rows surely count, and those in doubt."""
+        for region, batches in self._bare(self._query.columns, None, None):
+            distinct = {len(batch.rows): batch.rows for batch in batches}
+            if len(distinct) == 1 and all(
+                list(b.rows) == list(batches[0].rows) for b in batches[1:]
+            ):
+                total = len(batches[0].rows)
+            else:
+                total = len(set().union(*[batch.rows for batch in batches]))
+            doubtful = set().union(*[batch.contested for batch in batches])
+            yield total - len(doubtful), Keys(region, sorted(doubtful))
+
+    def _regions(self, ranges: Sequence[Range] | None) -> Iterator[Region]:
+        """The region of each step, with the cursor ready for it."""
+        cursor = self._cursor
+        for region, low, high in spans(self._view, self._query, ranges):
+            cursor.seek(low, high)
+            while not cursor.done:
+                yield region
+
+    def _bare(
+        self, families: Selection | None, ranges: Sequence[Range] | None, sieve: "_Sieve | None"
+    ) -> Iterator[tuple[Region, list[Batch]]]:
+        """Each step's keys, source by source. With a sieve, the caller takes the step."""
+        choices = choices_of(self._view, families, self._query)
+        requests = [self._request(choice, (), False) for choice in choices]
+        for region in self._regions(ranges):
+            stores = [region.stores[choice.position] for choice in choices]
+            pieces = [] if sieve else self._cursor.step(stores, requests)
+            yield region, [batch for own in pieces for batch in own]
+            self._after_step(stores)
+
+    def _request(self, choice: Choice, columns: Sequence[bytes], entries: bool) -> Request:
+        window = choice.window(self._now, self._point)
+        return Request(window, 0, self._query.reverse, columns, entries)
+
+    def _parts(self, condition: Condition | None) -> list[Part]:
+        selected, tested = (
+            self._query.columns,
+            {} if condition is None else condition.by_row.columns,
+        )
+        read = selected
+        if selected is not None and tested:
+            names = {column for columns in tested.values() for column in columns or ()}
+            read = widen(selected, {name for name in names if not is_selected(name, selected)})
+        parts = []
+        for choice in choices_of(self._view, read, self._query):
+            name, columns = choice.family.name, choice.columns
+            if columns is None or len(columns) > MAX_VECTORS:
+                columns = tested.get(name) or ()
+            returned = None if selected is None else selected.get(name)
+            if returned and len(returned) <= MAX_VECTORS:
+                columns = tuple(dict.fromkeys((*columns, *returned)))
+            is_returned = selected is None or name in selected
+            parts.append(Part(choice, self._request(choice, columns, True), is_returned, returned))
+        return parts
+
+    # Finding the few rows that may pass
+
+    def _sieve(self, tree: Node) -> "_Sieve | None":
+        if (required := masks.required(tree)) is None:
+            return None
+        choices = choices_of(self._view, widen({}, masks.columns_of(required)), self._query)
+        requests = [self._request(choice, choice.columns or (), False) for choice in choices]
+        return _Sieve(required, choices, requests)
+
+    def _sift(self, region: Region, sieve: "_Sieve") -> tuple[list[bytes], float]:
+        """One step's candidates, and their share of its rows."""
+        stores = [region.stores[choice.position] for choice in sieve.choices]
+        stepped = zip(sieve.choices, self._cursor.step(stores, sieve.requests))
+        pieces = {choice.family.name: (choice.columns or (), own) for choice, own in stepped}
+        total = max(
+            [sum(len(batch.rows) for batch in own) for _, own in pieces.values()], default=0
+        )
+
+        def rows_with(test: Test) -> set[bytes]:
+            assert test.column is not None
+            columns, batches = pieces.get(family_of(test.column), ((), []))
+            rows: set[bytes] = set()
+            for batch in batches:
+                try:
+                    passing = test.passing(batch.vectors[columns.index(test.column)], count())
+                except ValueError:  # the value may be an old one, or past the scan's limit
+                    passing = list(range(len(batch.rows)))
+                rows.update(map(batch.rows.__getitem__, passing), batch.contested)
+            return rows
+
+        keys = masks.candidates(sieve.required, rows_with, total // 64)
+        return sorted(keys, reverse=self._query.reverse), len(keys) / max(total, 1)
+
+
+class _Sieve(NamedTuple):
+    required: Node
+    choices: list[Choice]
+    requests: list[Request]
+
+
+def _worth_merging(share: float, stores: Sequence[Store], sieve: _Sieve) -> bool:
+    """Not if that would read blocks, of an untested family, that hold only rejected rows."""
+    tested = {choice.position for choice in sieve.choices}
+    return share >= _WORTH_MERGING and all(
+        store.family.position in tested
+        or share * store.family.schema.blocksize >= _ROWS_A_BLOCK * store.row_size
+        for store in stores
+    )
+
+
+def _narrow(rows: Rows, condition: Condition, has_mobs: bool) -> bool:
+    """Drop the rows that fail. False if those that are left have yet to be tested one by one."""
+    if not condition.tree.members:
+        return True
+    columns = list(masks.columns_of(condition.tree))
+    vectors = rows.vectors(columns)
+    try:
+        passing = masks.passing(condition.tree, {None: rows.keys, **dict(zip(columns, vectors))})
+    except ValueError:  # it is raised again if the scan gets as far as that row
+        return False
+    if len(passing) < len(rows.keys):
+        rows.keep(picker(passing))
+    return not (has_mobs and any(tuple in map(type, vector) for vector in vectors))

@@ -1,0 +1,109 @@
+"""A data block in memory. It decodes no more than reads ask of it, and remembers what it has."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from itertools import repeat
+from typing import Any, Final
+
+from msgspec import msgpack
+
+from lsmkv._engine.mvcc.cells import MAX_SHARED_NAMES, Layered, Record, Shape, shape_of
+from lsmkv._engine.storage import format1
+from lsmkv._engine.storage.batch import Vector, vectors_of
+from lsmkv._engine.storage.hfile.layout import DataBlock, Wide, unpack_stamps
+
+# What CPython spends beyond the bytes themselves.
+_BLOCK_OVERHEAD: Final = 600
+ROW_OVERHEAD: Final = 100  # a key and an entry, and their slots
+_RECORD_OVERHEAD: Final = 110
+_VALUE_OVERHEAD: Final = 50
+
+_decode_shape: Final[Callable[[bytes], Shape]] = msgpack.Decoder(Shape).decode
+_from_bytes: Final = int.from_bytes
+
+
+def _shape(encoded: bytes) -> Shape:
+    shape = _decode_shape(encoded)
+    return shape_of(shape.columns, shape.kind, shape.ttl)
+
+
+_known_shape: Final = lru_cache(1024)(_shape)
+
+
+def decode_shape(encoded: bytes) -> Shape:
+    return (_known_shape if len(encoded) <= MAX_SHARED_NAMES else _shape)(encoded)
+
+
+class Block:
+    """Threads may decode the same part at once. They get equal results, and one of them stays."""
+
+    __slots__ = ("_entries", "_vectors", "data", "offset", "rows", "seq", "shape", "size", "used")
+
+    def __init__(self, data: DataBlock, offset: int, seq: int, raw_size: int) -> None:
+        self.data = data
+        self.rows = data.rows
+        self.offset = offset
+        self.seq = seq
+        # The shape of all its rows, if each is one record and they agree.
+        alike = data.shapes and not (data.shape_ids or data.extra)
+        self.shape = decode_shape(data.shapes[0]) if alike else None  # type: ignore[index]
+        self.size = _BLOCK_OVERHEAD + raw_size + (len(data.rows) + data.extra) * ROW_OVERHEAD
+        self.used = False
+        self._entries: tuple[Record | Layered | Wide, ...] = ()
+        self._vectors: dict[bytes, Vector] = {}
+
+    def entry(self, at: int) -> Record | Layered | Wide:
+        data = self.data
+        entry = data.entries[at]
+        if not isinstance(entry, bytes):
+            return entry
+        stamp = _from_bytes(data.stamps[at :: len(data.rows)], "little")
+        if data.shapes is None:
+            return format1.record(entry, stamp, self.seq)
+        shape = self.shape or decode_shape(data.shapes[data.shape_ids[at] if data.shape_ids else 0])
+        return Record(shape, entry, stamp, self.seq)
+
+    def decode(self, start: int = 0, stop: int | None = None) -> Sequence[Record | Layered | Wide]:
+        """`entry` for a stretch of rows."""
+        if self._entries:
+            return self._entries[start:stop]
+        data, seq = self.data, self.seq
+        entries: Any = data.entries[start:stop]
+        stamps = unpack_stamps(data.stamps)[start:stop]
+        if data.shapes is None:
+            return [
+                format1.record(entry, stamp, seq) if type(entry) is bytes else entry
+                for entry, stamp in zip(entries, stamps)
+            ]
+        shapes: Any = repeat(self.shape)
+        if self.shape is None:
+            known: list[Any] = [*map(decode_shape, data.shapes), None]
+            shapes = map(known.__getitem__, data.shape_ids[start:stop] or repeat(0))
+        if not data.extra:
+            return list(map(Record, shapes, entries, stamps, repeat(seq)))
+        return [
+            Record(shape, entry, stamp, seq) if type(entry) is bytes else entry
+            for shape, entry, stamp in zip(shapes, entries, stamps)
+        ]
+
+    def vectors(self, columns: Sequence[bytes], start: int, stop: int) -> list[Vector]:
+        try:
+            return [self._vectors[column][start:stop] for column in columns]
+        except KeyError:
+            return vectors_of(self.decode(start, stop), self.shape, columns)
+
+    def remember(self, entries: bool, columns: Sequence[bytes]) -> int:
+        """Keep all the rows' entries, and these columns' vectors. Returns the memory it took."""
+        size = 0
+        if entries and not self._entries:
+            self._entries = tuple(self.decode())
+            size += len(self.rows) * _RECORD_OVERHEAD
+            if self.data.shapes is None:  # their values were encoded anew
+                size += sum(map(len, self.data.entries))
+        for column in columns:
+            if column not in self._vectors:
+                missing = [each for each in columns if each not in self._vectors]
+                for name, vector in zip(missing, vectors_of(self.decode(), self.shape, missing)):
+                    self._vectors[name] = vector
+                    size += len(vector) * _VALUE_OVERHEAD + sum(map(len, filter(None, vector)))
+        return size

@@ -1,0 +1,50 @@
+"""Chooses timestamps for a write that has none, so that each row's writes keep their order."""
+
+from collections.abc import Iterator
+from itertools import chain, groupby
+
+from lsmkv._engine.mvcc import visibility
+from lsmkv._engine.mvcc.cells import history_of
+from lsmkv._engine.mvcc.clock import MAX_LEAD, Clock
+from lsmkv._engine.state.view import TableView
+from lsmkv._engine.write.plans import Encoded, Write
+from lsmkv._model import LATEST
+
+
+def stamped(
+    clock: Clock, base: int, view: TableView, write: Write
+) -> Iterator[tuple[int, list[bytes], list[list[Encoded]]]]:
+    """The write's rows and values, in stretches that get one stamp. `base` is the clock's."""
+    stamps = [stamp_row(clock, base, view, write, row) for row in write.rows]
+    start = 0
+    for stamp, same in groupby(stamps):
+        stop = start + len(list(same))
+        yield stamp, write.rows[start:stop], [each[start:stop] for each in write.values]
+        start = stop
+
+
+def stamp_row(clock: Clock, base: int, view: TableView, write: Write, row: bytes) -> int:
+    plan, table, at_least, now = write.plan, view.meta.id, write.at_least, base >> 1
+    if clock.stepped_back and (last := _last_assigned(view, row, now)) >= max(now, at_least):
+        return clock.assign(last + bool(plan.versioned or plan.keeps_deleted))
+    if at_least > now + MAX_LEAD:  # the caller's own future, not the engine's
+        return at_least * 2
+    if plan.keeps_deleted:  # what it deletes must stay readable before it
+        at_least = max(at_least, clock.previous(table, row) + 1)
+    return clock.stamp_row(base, table, row, plan.versioned, at_least)
+
+
+def _last_assigned(view: TableView, row: bytes, now: int) -> int:
+    """The row's highest assigned timestamp, if that is beyond what `Clock.recent` covers.
+
+    The time range spares every file that was not written while the clock was ahead.
+    """
+    last = -1
+    for store in view.region_of(row).stores:
+        window = visibility.window_of(store.family.schema, now, LATEST, now + MAX_LEAD + 1)
+        history = history_of(store.find(row, window), None, LATEST)
+        for versions in chain([history.markers], (versions for _, versions in history.columns)):
+            newest = next((v for v in versions if v.assigned or v.timestamp < window.low), None)
+            if newest is not None and newest.timestamp >= window.low:
+                last = max(last, newest.timestamp)
+    return last
