@@ -11,7 +11,7 @@ from lsmkv._errors import UnsupportedError, import_extra
 @click.argument("db", required=False)
 @click.option("--port", default=8080, type=click.IntRange(0, 65_535), help="0 picks a free one.")
 def command(db: str | None, port: int) -> None:
-    """Serve a page that draws a database as it works.
+    """Serve a page that shows a database's data, and draws its engine at work.
 
     With DB, a folder, it watches read-only, beside any writer. Without, it is a playground.
     """

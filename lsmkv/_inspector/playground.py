@@ -258,7 +258,7 @@ def _loss(lost: list[Json]) -> str:
         return ""
     more = f" and {counted(len(lost) - _NAMED, 'more write')}" * (len(lost) > _NAMED)
     named = ", ".join(f"the {_write(record)}" for record in lost[:_NAMED])
-    return f"Lost, for want of a sync: {named}{more}."
+    return f"Not synced, and so lost: {named}{more}."
 
 
 def _write(record: Json) -> str:

@@ -20,8 +20,20 @@ class Firefox:
     def find(self, selector):
         return self.driver.find_element("css selector", selector)
 
+    def click(self, selector):
+        """As soon as it is in sight and still, as Playwright does."""
+        from marionette_driver import Wait, errors
+
+        passing = (
+            errors.ElementClickInterceptedException,
+            errors.ElementNotInteractableException,
+            errors.StaleElementException,
+        )
+        wait = Wait(self.driver, timeout=30, ignored_exceptions=passing)
+        wait.until(lambda _: self.find(selector).click() or True)
+
     def type(self, selector, *keys):
-        self.find(selector).click()
+        self.click(selector)
         self.find(selector).send_keys(*keys)
 
     def shows(self, selector, text):
@@ -64,15 +76,15 @@ def test_the_playground_takes_typing_and_steps_through_a_power_cut(firefox):
         firefox.type("#row", "ann")
         firefox.type("#value", Keys.END, "!", Keys.ENTER)
         firefox.shows("#read", "Oslo!")
-        firefox.find("#cut").click()
+        firefox.click("#cut")
         firefox.shows("#replay", "Step")
         for _ in range(2):
-            firefox.find("#replay-step").click()
+            firefox.click("#replay-step")
         firefox.shows("#note", "Recovered")
-        firefox.find(".file").click()
+        firefox.click(".file")
         firefox.shows(".cells", "Oslo!")
         firefox.find("#file-close").send_keys(Keys.ESCAPE)
-        firefox.find("#data-tab").click()
+        firefox.click("#data-tab")
         firefox.shows("#rows-view tbody", "Oslo!")
 
 
@@ -83,14 +95,14 @@ def test_rows_are_filtered_opened_and_come_back_with_back(firefox, db):
     with serving(Watcher(db.engine.folder.path)) as url:
         firefox.driver.navigate(url)
         firefox.shows("#tables-view", "12 rows")
-        firefox.find("#table-list [data-key=fractals]").click()
+        firefox.click("#table-list [data-key=fractals]")
         firefox.type("[name=prefix]", 'keys.pack("spiral")', Keys.ENTER)
         firefox.shows("#rows-summary", "4 rows")
-        firefox.find("#rows-view td img").click()
+        firefox.click("#rows-view td img")
         firefox.shows(".picture", "240 by 180")
         firefox.driver.refresh()
         firefox.shows("#key", "spiral")
         firefox.driver.go_back()
         firefox.shows("#rows-summary", "4 rows")
-        firefox.find("#rows-path").click()
+        firefox.click("#rows-path")
         firefox.shows("#read", "4 rows")

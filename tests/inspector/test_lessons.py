@@ -36,7 +36,7 @@ def test_a_power_cut_can_be_paused_and_stepped_and_names_the_lost_row(page, expe
     page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 5)
     page.dblclick("#cut")
     title, held = page.locator("#note strong"), page.locator(".memstore .amount").first
-    expect(page.locator("#note")).to_contain_text(re.compile("Power cut.*Lost.*put of “lost”"))
+    expect(page.locator("#note")).to_contain_text(re.compile("Power cut.*so lost.*put of “lost”"))
     expect(held).to_have_text("empty")
     press(page, "Pause")
     page.clock.run_for(10_000)

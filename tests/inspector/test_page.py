@@ -44,6 +44,7 @@ def test_a_row_goes_through_the_log_and_memstore_into_a_file(page, expect):
     page.click(".file")
     expect(page.locator("dialog .cells")).to_contain_text("DeleteColumn marker")
     page.keyboard.press("Escape")
+    expect(page.locator("#row")).to_have_value(r"k\x00\xff")
     press(page, "Major compact")
     expect(page.locator(".file")).to_have_count(0)
 

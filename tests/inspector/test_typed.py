@@ -71,7 +71,10 @@ def test_a_statement_that_writes_is_refused_even_in_the_playground(play, stateme
 def test_the_sql_box_takes_typing_and_keeps_its_statement_in_the_url(browse, typed, expect):
     page = browse("view=rows&table=t")
     expect(page.locator("th")).to_contain_text(["label VARCHAR", "taken TIMESTAMP", "score DOUBLE"])
-    page.click("text=Query in SQL")
+    type_in(page, "[name=columns]", "Score,image\n")
+    expect(page.locator("#rows-view th:not(.of-key)")).to_contain_text(["score", "image"])
+    expect(page.locator("#rows-view th")).to_have_count(4)
+    page.click("#rows-sql")
     expect(page.locator("#sql-view td img")).to_have_js_property("naturalWidth", 40)
     type_in(page, "[name=sql]", "SELECT label, score\nFROM t WHERE score IS NULL")
     page.keyboard.press("Control+Enter")

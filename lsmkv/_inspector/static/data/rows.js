@@ -13,6 +13,7 @@ const [view, form] = [byId("rows-view"), byId("rows-form")];
 
 let shown = null; // the place
 let scrolled = [0, 0];
+const cellsByName = new Map(); // where each typed column is stored
 
 /** Where the grid of this table was last, for the way back from one of its rows. */
 export const lastGrid = (table) => (shown?.table === table ? shown : { view: "rows", table });
@@ -40,9 +41,10 @@ function drawPage({ keyColumns, columns, rows, earlier, later }, query) {
     },
     `${counted(rows.length, "row")} ${earlier || later ? "on this page, read " : ""}in ${number(task.milliseconds)} ms`,
   );
-  byId("rows-sql").hidden = !keyColumns.length;
+  showAsTyped(keyColumns.length > 0);
   setLink(byId("rows-sql"), { view: "sql", sql: `SELECT * FROM "${query.table}" LIMIT ${PAGE}` });
-  byId("rows-count").hidden = !earlier && !later;
+  byId("rows-count").hidden = byId("rows-pages").hidden = !earlier && !later;
+  for (const { name, column } of columns) if (name) cellsByName.set(name.toLowerCase(), column);
   if (!rows.length) {
     const narrowed = Object.keys(allPages(query)).length > 1;
     return [el("p.empty", earlier || later ? "There are no more rows." : narrowed ? "No row matches." : "The table is empty.")];
@@ -55,7 +57,8 @@ function drawPage({ keyColumns, columns, rows, earlier, later }, query) {
     const byColumn = keyColumns.length === parts.length ? parts.map(([kind, text]) => open(brief({ kind, text }))) : null;
     return [
       ...(byColumn ?? [open(keyLabel(parts)), ...keyColumns.slice(1).map(() => "")]),
-      ...cells.map((cell, at) => (cell ? open(brief(cell), { column: columns[at].column, at: cell.timestamp }) : "")),
+      // A filter may have passed a version that is not the newest.
+      ...cells.map((cell, at) => (cell ? open(brief(cell), { column: columns[at].column, at: query.filter && cell.timestamp }) : "")),
       ...(anyWide ? [wide ? open(el("span.more", "more columns →")) : ""] : []),
     ];
   };
@@ -66,20 +69,27 @@ function drawPage({ keyColumns, columns, rows, earlier, later }, query) {
   return [widenLinks(alignNumbers(table), "td")];
 }
 
+function showAsTyped(isTyped) {
+  byId("rows-sql").hidden = byId("typed-hint").hidden = !isTyped;
+  byId("bytes-hint").hidden = isTyped;
+}
+
 /** From the table's own data, where it has a short text, so that they work as they stand. */
 function giveExamples(columns = [], row = { cells: [], parts: [] }) {
   const [kind, part] = row.parts[0] ?? [];
   const packed = kind === "packed" && `keys.pack(${Number.isNaN(Number(part)) ? JSON.stringify(part) : part})`;
   form.prefix.placeholder = packed || "\\xNN for a byte";
-  const at = row.cells.findIndex((cell, n) => cell?.kind === "text" && /^[\w .-]{1,20}$/.test(cell.text) && !/["\\]/.test(columns[n].column));
-  const [column, value] = at < 0 ? ["a:kind", "xray"] : [columns[at].column, row.cells[at].text];
+  const isPlain = ({ column }) => !/["\\]/.test(column);
+  const at = row.cells.findIndex((cell, n) => cell?.kind === "text" && /^[\w .-]{1,20}$/.test(cell.text) && isPlain(columns[n]));
+  const [column, value] = at < 0 ? [columns.find(isPlain)?.column ?? "a:kind", "text"] : [columns[at].column, row.cells[at].text];
   form.filter.placeholder = byId("col-example").textContent = `col("${column}") == "${value}"`;
   byId("language-example").textContent = `ValueFilter(=, 'substring:${value}')`;
 }
 
 form.addEventListener("submit", (event) => {
   event.preventDefault();
-  go({ view: "rows", ...pick(here(), ["table", "limit"]), ...Object.fromEntries(new FormData(form)) });
+  const columns = form.columns.value.split(/\s*,\s*/).map((name) => cellsByName.get(name.trim().toLowerCase()) ?? name);
+  go({ view: "rows", ...pick(here(), ["table", "limit"]), ...Object.fromEntries(new FormData(form)), columns: columns.join(", ") });
 });
 byId("rows-clear").addEventListener("click", () => form.reset());
 byId("rows-count").onclick = () => total.run(allPages(shown));
@@ -89,7 +99,8 @@ export const rowsView = {
   show(place, asked) {
     if (place.table !== shown?.table) {
       giveExamples();
-      byId("rows-sql").hidden = true;
+      showAsTyped(false);
+      cellsByName.clear();
     }
     if (asked || linkTo(allPages(place)) !== linkTo(allPages(shown ?? {}))) total.clear();
     shown = place;

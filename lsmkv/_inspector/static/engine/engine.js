@@ -1,7 +1,7 @@
 // The engine view: wires its controls to the server, and each frame to the modules that draw.
 
 import { byId, setOptions } from "../dom.js";
-import { go, here, pick } from "../route.js";
+import { READ, go, here, linkTo, pick } from "../route.js";
 import { drawCharts } from "./charts.js";
 import { showFile } from "./file.js";
 import { drawLog } from "./log.js";
@@ -21,6 +21,7 @@ const WELCOME = {
 };
 
 let shown = null; // the frame on the screen
+let boxed = null; // the read that the boxes describe, as a link
 let typing;
 let played = () => {};
 
@@ -45,7 +46,7 @@ function draw(frame) {
   byId("filter").placeholder = `such as col("${frame.table?.regions[0].stores[0].family}:kind") == "xray"`;
 
   if (frame.note) showNote(frame.note);
-  else if (first) welcome();
+  else if (first && !here().read) welcome();
   drawLog(frame.log, frame.replayed);
   drawRegions(frame.table);
   drawMobs(frame.table);
@@ -69,7 +70,9 @@ export const onPlayed = (listener) => (played = listener);
 
 export const engineView = {
   show(place, asked, state) {
-    if (!typing) for (const id of ["row", "stop", "filter"]) if (place.read || !asked) byId(id).value = place[id] ?? "";
+    if (place.read && boxed !== (boxed = linkTo(pick(place, READ)))) {
+      for (const id of ["row", "stop", "filter"]) byId(id).value = place[id] ?? "";
+    }
     this.follow(state);
     const table = place.table ?? shown.table?.name;
     if (place.read && table) {
@@ -118,12 +121,11 @@ function closeRead() {
 function read(kind, asked = true) {
   stopTyping();
   if (!shown.table || (kind === "get" && !valueOf("row"))) return closeRead();
-  const boxes = { row: valueOf("row"), stop: kind === "scan" ? valueOf("stop") : "" };
-  const filter = shown.mode === "folder" ? valueOf("filter") : "";
-  typing = true; // the boxes are the source of this place, so `show` leaves them alone
-  go({ ...base(), read: kind, ...boxes, filter }, { replace: !asked && here().read === "get" });
-  typing = null;
-  if (asked && kind === "get" && shown.mode === "playground") player.perform("get", pick(boxes, ["row"]));
+  const [row, stop, filter] = ["row", "stop", "filter"].map(valueOf);
+  const place = { ...base(), read: kind, row, stop: kind === "scan" && stop, filter: shown.mode === "folder" && filter };
+  boxed = linkTo(pick(place, READ));
+  go(place, { replace: !asked && here().read === "get" });
+  if (asked && kind === "get" && shown.mode === "playground") player.perform("get", { row });
 }
 
 // A listener, because an `onkeydown` handler that returns false cancels the key.

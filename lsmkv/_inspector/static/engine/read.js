@@ -62,7 +62,8 @@ function summary(read) {
 /** A get that comes upon only a delete marker has not found data. */
 function findings(read, source, rows) {
   const { values = 0, markers = 0 } = read.holdings?.[source] ?? {};
-  if (markers) return ["marker", "marker", values ? "a delete marker and data" : "a delete marker"];
+  if (markers && values && read.cells) return ["found", "found", "data and a marker"];
+  if (markers) return ["marker", "marker", values ? "a marker and hidden data" : "a delete marker"];
   if (read.holdings && !read.cells && read.hidden.length) return ["missed", "hidden", "data that is hidden"];
   return ["found", "found", counted(rows, "row")];
 }

@@ -17,7 +17,7 @@ export function drawRegions(table) {
   const busiest = most(regions.map((region) => region.recent), 0.01);
 
   byId("map-size").textContent = `${counted(regions.length, "region")}, ${counted(table?.stats.store_files ?? 0, "store file")}`;
-  byId("map-scale").textContent = `file (full width is ${bytes(scale)})`;
+  byId("map-scale").textContent = `file, up to ${bytes(scale)}`;
   const map = byId("regions");
   map.classList.toggle("dense", dense);
   const lanes = (regions[0]?.stores ?? []).map((_, at) => most(regions.map((r) => r.stores[at].files.length), 0));
@@ -62,6 +62,7 @@ function drawStore(node, store, flushSize, scale) {
   const puts = store.rows - store.markers;
   const held = [puts && counted(puts, "row"), store.markers && counted(store.markers, "marker")];
   fill(memstore, { ".amount": held.filter(Boolean).join(", ") || "empty" });
+  memstore.classList.toggle("crowded", held.every(Boolean));
   mirror(memstore.lastChild, store.latest, ({ row }) => row, ({ row }) => el("span", row), (key, { marker }) => {
     key.classList.toggle("marker", marker);
     key.title = marker ? "a delete marker" : "";
