@@ -12,6 +12,7 @@ _TITLES: Final = {
     "hfile": "store file",
     "mob": "MOB file",
     "manifest": "manifest",
+    "counters": "counters",
     "CURRENT": "pointer to the manifest",
 }
 _DEPTHS: Final = {"family": 1, "index": 1, "region": 1, "mob_file": 1, "store": 2, "store_file": 3}

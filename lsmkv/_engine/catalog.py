@@ -1,13 +1,13 @@
-"""Changes to what exists: tables, indexes, namespaces and snapshots. Each is one manifest edit."""
+"""Changes to what exists: tables, indexes, namespaces and snapshots. Each is one commit."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TypeVar
+from functools import partial
 
 from msgspec.structs import replace
 
 from lsmkv._arguments import family_of
-from lsmkv._engine.compaction.flush import flush, release_logs
+from lsmkv._engine.compaction.flush import flush, release_logs, start_log
 from lsmkv._engine.state.engine import Engine, TableSlot
 from lsmkv._engine.storage.manifest import (
     FamilyMeta,
@@ -18,9 +18,18 @@ from lsmkv._engine.storage.manifest import (
     StoreMeta,
     TableMeta,
     hidden_name,
-    is_hidden,
 )
-from lsmkv._errors import TableExistsError
+from lsmkv._engine.storage.manifest.edits import (
+    DropSnapshot,
+    DropTable,
+    ManifestEdit,
+    PutSnapshot,
+    PutTable,
+    SetNamespaces,
+    alter_table,
+)
+from lsmkv._engine.system.error_handler import is_out_of_room
+from lsmkv._errors import StorageError, TableExistsError
 from lsmkv._model import LATEST
 from lsmkv._schema import (
     BUILT_IN_NAMESPACES,
@@ -37,26 +46,55 @@ from lsmkv._schema import (
     with_options,
 )
 
-T = TypeVar("T")
-
 
 class Catalog:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
 
     @contextmanager
-    def _exclusive(self) -> Iterator[None]:
-        """Keeps writers and flushes out. Earlier writes go to disk first, to keep their place."""
+    def _exclusive(self, *, frees_space: bool = False) -> Iterator[None]:
+        """Keeps writers and flushes out. Earlier writes go to disk first, to keep their place.
+
+        If the disk has no room for them, a change that `frees_space` goes ahead of them.
+        """
         engine = self._engine
         engine.errors.check()
         with engine.flush_lock, engine.lock:
-            if engine.settings.durability == "skip_wal":
-                flush(engine, "before a change of schema")
-            engine.sync()
+            saved = self._if_there_is_room(self._save) if frees_space else self._save()
             memory = engine.views.memory
             yield
+            if frees_space:
+                engine.sweep()
             if engine.views.memory < memory:
-                release_logs(engine)
+                self._release_logs()
+            if not saved:
+                self._if_there_is_room(self._save)
+
+    def _save(self) -> bool:
+        if self._engine.settings.durability == "skip_wal":
+            flush(self._engine, "before a change of schema")
+        self._engine.sync()
+        return True
+
+    def _if_there_is_room(self, action: Callable[[], object]) -> bool:
+        try:
+            action()
+        except StorageError as error:
+            if self._engine.errors.refusal or not is_out_of_room(error):
+                raise
+            return False
+        return True
+
+    def _release_logs(self) -> None:
+        engine = self._engine
+        if self._if_there_is_room(partial(release_logs, engine)) or engine.views.memory:
+            return
+        try:  # the old log must go before there is room for a new one
+            start_log(engine)
+        except BaseException as error:
+            if engine.wal.current is None:  # no write may go unlogged
+                engine.errors.fail(error)
+            raise
 
     def create_table(
         self,
@@ -82,40 +120,60 @@ class Catalog:
 
     def _put(self, table: TableMeta, index_tables: Iterable[TableMeta] = ()) -> None:
         """For a table whose stores are all new, so that no compaction's work can be lost."""
+        new = [table, *index_tables]
+        old = self._engine.manifest.tables.get(table.name)
+        dropped = _dropped_indexes(old, table.indexes) if old else []
+        self._engine.edit(*self._namespace_for(table.name), *dropped, *map(PutTable, new))
 
-        def change(manifest: Manifest) -> Manifest:
-            namespaces = {*manifest.namespaces, namespace_of(table.name)} - {*BUILT_IN_NAMESPACES}
-            tables = manifest.tables | {each.name: each for each in (table, *index_tables)}
-            return _pruned(replace(manifest, tables=tables, namespaces=tuple(sorted(namespaces))))
+    def _namespace_for(self, table: str) -> list[ManifestEdit]:
+        known, namespace = self._engine.manifest.namespaces, namespace_of(table)
+        if namespace in (*known, *BUILT_IN_NAMESPACES):
+            return []
+        return [SetNamespaces(tuple(sorted((*known, namespace))))]
 
-        self._engine.commit(change)
+    def _table(self, name: str) -> TableMeta:
+        return self._engine.manifest.tables[self._engine.slot(name).name]
 
     def drop_table(self, name: str) -> None:
+        with self._exclusive(frees_space=True):
+            table = self._table(name)
+            self._engine.edit(DropTable(table.name), *_dropped_indexes(table, {}))
+
+    def rename_table(self, old: str, new: str) -> None:
+        """Ids stay, so the MemStores and the log's records go with the table."""
         with self._exclusive():
-            name = self._engine.slot(name).name
-            self._engine.commit(lambda m: _pruned(replace(m, tables=_without(m.tables, name))))
+            table, tables = self._table(old), self._engine.manifest.tables
+            self._require_free(new)
+            indexes = {
+                n: replace(i, table=hidden_name(new, n))
+                for n, i in table.indexes.items()
+                if i.ready
+            }
+            hidden = [
+                alter_table(tables[table.indexes[n].table], name=i.table)
+                for n, i in indexes.items()
+            ]
+            renamed = alter_table(table, name=new, indexes=indexes)
+            self._engine.edit(
+                *self._namespace_for(new), *_dropped_indexes(table, indexes), *hidden, renamed
+            )
 
     def set_enabled(self, name: str, enabled: bool) -> None:
         with self._exclusive():
-            name = self._engine.slot(name).name
-            self._engine.commit(lambda m: m.with_table(replace(m.tables[name], enabled=enabled)))
+            self._engine.edit(alter_table(self._table(name), enabled=enabled))
 
     def set_attributes(self, slot: TableSlot, changes: Mapping[str, str | None]) -> None:
-        def change(manifest: Manifest) -> Manifest:
-            table = manifest.tables[slot.name]
-            kept = {k: v for k, v in {**table.attributes, **changes}.items() if v is not None}
-            return manifest.with_table(replace(table, attributes=kept))
-
         with self._exclusive():
-            self._engine.view(slot)
-            self._engine.commit(change)
+            table = self._engine.table_meta(slot)
+            kept = {k: v for k, v in {**table.attributes, **changes}.items() if v is not None}
+            self._engine.edit(alter_table(table, attributes=kept))
 
     def alter(
         self, slot: TableSlot, changes: dict[str, Options], drop: list[str], options: Options
     ) -> None:
         engine = self._engine
 
-        def change(manifest: Manifest) -> Manifest:
+        def change(manifest: Manifest) -> list[ManifestEdit]:
             table = manifest.tables[slot.name]
             current = {name: meta.schema for name, meta in table.families.items()}
             families = {
@@ -124,25 +182,17 @@ class Catalog:
                 )
                 for name, s in altered(current, changes, drop).items()
             }
-            regions = tuple(
-                RegionMeta(
-                    r.start, {f.id: r.stores.get(f.id, StoreMeta()) for f in families.values()}
-                )
-                for r in table.regions
-            )
             changed = with_options(table.options, options)
             indexes = {
                 name: index
                 for name, index in table.indexes.items()
                 if all(family_of(column).decode() in families for column in index.columns)
             }
-            table = replace(
-                table, families=families, regions=regions, options=changed, indexes=indexes
-            )
-            for index in indexes.values():
-                hidden = manifest.tables[index.table]
-                manifest = manifest.with_table(replace(hidden, options=_index_options(table)))
-            return _pruned(manifest.with_table(table))
+            edit = alter_table(table, families=families, options=changed, indexes=indexes)
+            hidden = [manifest.tables[index.table] for index in indexes.values()]
+            theirs = _index_options(replace(table, options=changed))
+            kept = [alter_table(each, options=theirs) for each in hidden]
+            return [edit, *kept, *_dropped_indexes(table, indexes)]
 
         with self._exclusive():
             engine.view(slot)
@@ -198,26 +248,18 @@ class Catalog:
                 _index_options(view.meta),
                 (RegionMeta(b"", {entries.id: StoreMeta()}),),
             )
-
-            def change(manifest: Manifest) -> Manifest:
-                table = manifest.tables[slot.name]
-                indexes = table.indexes | {name: IndexMeta(columns, hidden.name, ready=False)}
-                table = replace(table, indexes=dict(sorted(indexes.items())))
-                return manifest.with_table(table).with_table(hidden)
-
-            engine.commit(change)
-
-    def drop_index(self, slot: TableSlot, name: str) -> None:
-        def change(manifest: Manifest) -> Manifest:
-            table = manifest.tables[slot.name]
-            return _pruned(
-                manifest.with_table(replace(table, indexes=_without(table.indexes, name)))
+            indexes = view.meta.indexes | {name: IndexMeta(columns, hidden.name, ready=False)}
+            engine.edit(
+                PutTable(hidden), alter_table(view.meta, indexes=dict(sorted(indexes.items())))
             )
 
-        with self._exclusive():
-            if name not in (known := self._engine.table_meta(slot).indexes):
-                raise no_such_index(slot.name, name, known)
-            self._engine.commit(change)
+    def drop_index(self, slot: TableSlot, name: str) -> None:
+        with self._exclusive(frees_space=True):
+            table = self._engine.table_meta(slot)
+            if name not in table.indexes:
+                raise no_such_index(slot.name, name, table.indexes)
+            kept = {other: index for other, index in table.indexes.items() if other != name}
+            self._engine.edit(alter_table(table, indexes=kept), *_dropped_indexes(table, kept))
 
     def drop_unfinished_indexes(self) -> None:
         """After a build that failed, or that a crash cut short."""
@@ -235,7 +277,7 @@ class Catalog:
         with self._exclusive():
             if name in self.namespaces():
                 raise ValueError(f"namespace {name!r} already exists")
-            self._engine.commit(lambda m: replace(m, namespaces=(*m.namespaces, name)))
+            self._engine.edit(SetNamespaces((*self._engine.manifest.namespaces, name)))
 
     def drop_namespace(self, name: str) -> None:
         with self._exclusive():
@@ -249,7 +291,7 @@ class Catalog:
                 if namespace_of(table) == name:
                     raise ValueError(f"namespace {name!r} is not empty: it holds table {table!r}")
             kept = tuple(other for other in self._engine.manifest.namespaces if other != name)
-            self._engine.commit(lambda manifest: replace(manifest, namespaces=kept))
+            self._engine.edit(SetNamespaces(kept))
 
     # Snapshots. One is a copy of a table's entry in the manifest, which keeps its files alive.
 
@@ -265,7 +307,7 @@ class Catalog:
             flush(engine, "before a snapshot", lambda s: unlogged or s.family.id in families)
             engine.sync()  # it must not outlast any earlier write
 
-            def change(manifest: Manifest) -> Manifest:
+            def change(manifest: Manifest) -> list[ManifestEdit]:
                 meta = manifest.tables[slot.name]
                 mobs = {number: meta.mobs[number] for number in meta.live_mob_bytes()}
                 indexes = {key: index for key, index in meta.indexes.items() if index.ready}
@@ -274,7 +316,7 @@ class Catalog:
                     replace(meta, mobs=mobs, enabled=True, indexes=indexes),
                     tuple(manifest.tables[index.table] for index in indexes.values()),
                 )
-                return replace(manifest, snapshots={**manifest.snapshots, name: taken})
+                return [PutSnapshot(name, taken)]
 
             engine.commit(change)
             with engine.lock:  # a file that two tables may share must not grow
@@ -318,9 +360,9 @@ class Catalog:
 
     def delete_snapshot(self, name: str) -> None:
         name = simple_name("snapshot", name)
-        with self._exclusive():
+        with self._exclusive(frees_space=True):
             self.find_snapshot(name)
-            self._engine.commit(lambda m: replace(m, snapshots=_without(m.snapshots, name)))
+            self._engine.edit(DropSnapshot(name))
 
 
 def _index_options(table: TableMeta) -> TableOptions:
@@ -328,12 +370,5 @@ def _index_options(table: TableMeta) -> TableOptions:
     return TableOptions(max_filesize=LATEST, memstore_flushsize=table.options.memstore_flushsize)
 
 
-def _pruned(manifest: Manifest) -> Manifest:
-    """Without the hidden tables of indexes that are gone."""
-    used = {index.table for table in manifest.tables.values() for index in table.indexes.values()}
-    tables = {n: table for n, table in manifest.tables.items() if n in used or not is_hidden(n)}
-    return replace(manifest, tables=tables)
-
-
-def _without(items: dict[str, T], name: str) -> dict[str, T]:
-    return {key: value for key, value in items.items() if key != name}
+def _dropped_indexes(table: TableMeta, kept: Container[str]) -> list[DropTable]:
+    return [DropTable(index.table) for name, index in table.indexes.items() if name not in kept]

@@ -8,8 +8,6 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from traceback import walk_stack
 from typing import Any
 
-from msgspec.structs import replace
-
 from lsmkv._api import Database, Table
 from lsmkv._api.transaction import Transaction, Writes
 from lsmkv._engine.background.scheduler import Scheduler
@@ -20,6 +18,8 @@ from lsmkv._engine.recovery import recovery
 from lsmkv._engine.recovery.replica import Replica
 from lsmkv._engine.state.engine import Engine, TableSlot
 from lsmkv._engine.state.settings import Settings
+from lsmkv._engine.storage.manifest.edits import SetLogs
+from lsmkv._engine.system.error_handler import is_out_of_room
 from lsmkv._engine.system.events import logger
 from lsmkv._engine.system.exits import LastThing
 from lsmkv._engine.system.folder import Folder
@@ -29,7 +29,7 @@ from lsmkv._engine.tools import stats
 from lsmkv._engine.transaction import transaction
 from lsmkv._engine.write.chunks import chunks
 from lsmkv._engine.write.committer import Committer
-from lsmkv._errors import NotADatabaseError, ReadOnlyError, StorageError
+from lsmkv._errors import Error, NotADatabaseError, ReadOnlyError, StorageError
 from lsmkv._model import CheckReport, SnapshotInfo
 from lsmkv._schema import FamilySchema, TableOptions, namespace_name, simple_name, table_name
 
@@ -57,6 +57,7 @@ class FolderDatabase(Database):
         self._closing = threading.Lock()
         # Stands in for `close` at exit. The owner of a shared folder first sees its clients off.
         self.close_at_exit: Callable[[], None] | None = None
+        self._no_room: Error | None = None  # the refusal, if the disk is too full to recover
 
         exists = recovery.holds_database(folder)  # before anything is written there
         if settings.read_only:
@@ -69,16 +70,49 @@ class FolderDatabase(Database):
         self._lock = recovery.lock(folder)
         try:
             recovery.recover(engine)
-            self.catalog.drop_unfinished_indexes()
-            engine.sweep()
-            self.scheduler.maintenance.cold.open()
-            self.scheduler.start()
+            self._start()
             _writers.add(self)
             _at_exit.arm()
         except BaseException:
             self._release("the database failed to open")
             raise
         self.scheduler.report()
+
+    def _start(self) -> None:
+        """Finish the recovery. On a full disk, allow only reads and what frees space."""
+        engine = self.engine
+        try:
+            recovery.resume(engine)
+        except StorageError as error:
+            if engine.errors.refusal or not is_out_of_room(error):
+                raise
+            engine.sweep()
+            recovery.sync_old_logs(engine)
+            engine.errors.refusal = self._no_room = StorageError(
+                f"{engine.folder.path} has no room for writes: {error.__cause__}. Drop a table "
+                "or a snapshot, or free some space and open it again."
+            )
+            return logger.warning("%s", str(self._no_room))
+        self._no_room = None
+        self.catalog.drop_unfinished_indexes()
+        engine.sweep()
+        self.scheduler.maintenance.cold.open()
+        self.scheduler.start()
+
+    @contextmanager
+    def _freeing_space(self) -> Iterator[None]:
+        engine = self.engine
+        with self._changing():
+            if self._no_room is None or engine.errors.refusal is not self._no_room:
+                yield
+                return
+            with engine.flush_lock, engine.lock:  # no write may come while there is no log
+                try:
+                    engine.errors.refusal = None
+                    yield
+                    self._start()
+                finally:
+                    engine.errors.refusal = engine.errors.refusal or self._no_room
 
     def __repr__(self) -> str:
         return f"<lsmkv.Database {self.engine.folder.path!r}>"
@@ -169,11 +203,13 @@ class FolderDatabase(Database):
             engine.wal.retire()
         flush(engine, "the database is closing")
         engine.sync()
-        engine.commit(lambda manifest: replace(manifest, logs=(), flushed=engine.seq))
+        if engine.manifest.logs:
+            engine.edit(SetLogs((), engine.seq))
         for family in list(engine.open_mobs):
             engine.seal_mob(family)
         self.scheduler.maintenance.compact_before_closing()
         self.indexer.compact_due(closing=True)
+        engine.save_counters()
         engine.obsolete_files.sweep(in_use=())  # open scans end with the database
 
     def _release(self, why: str) -> None:
@@ -255,8 +291,12 @@ class FolderDatabase(Database):
         return self.engine.names()
 
     def drop_table(self, name: str) -> None:
-        with self._changing():
+        with self._freeing_space():
             self.catalog.drop_table(name)
+
+    def rename_table(self, old: str, new: str) -> None:
+        with self._changing():
+            self.catalog.rename_table(old, table_name(new))
 
     def _write_tables(self, writes: Writes) -> None:
         self.committer.write_tables(writes)
@@ -313,7 +353,7 @@ class FolderDatabase(Database):
             self.catalog.restore_snapshot(name)
 
     def delete_snapshot(self, name: str) -> None:
-        with self._changing():
+        with self._freeing_space():
             self.catalog.delete_snapshot(name)
 
 

@@ -10,6 +10,7 @@ from lsmkv._api import Scan, Table
 from lsmkv._arguments import Columns, Data, FilterLike, ReadArguments
 from lsmkv._engine.compaction import split
 from lsmkv._engine.compaction.flush import flush
+from lsmkv._engine.compaction.range_delete import delete_range
 from lsmkv._engine.index.planner import plan
 from lsmkv._engine.index.reads import indexed_rows
 from lsmkv._engine.mvcc.cells import DELETE_FAMILY, PUT
@@ -232,6 +233,10 @@ class FolderTable(Table):
     def truncate(self, *, keep_splits: bool = True) -> None:
         with self._upkeep():
             self._database.catalog.truncate(self._slot, keep_splits)
+
+    def _delete_range(self, low: bytes, high: bytes) -> None:
+        with self._upkeep():
+            delete_range(self._engine, self._slot, low, high)
 
     def flush(self) -> None:
         with self._upkeep():

@@ -289,6 +289,7 @@ class Judge:
     def inspect(self, run):
         engine = run.db.engine
         needed = engine.manifest.file_names() | {file_name(engine.manifest_number, "manifest")}
+        needed |= {file_name(engine.manifest_number, "counters")} & set(run.disk.list(PATH))
         assert set(filter(parse_name, run.disk.list(PATH))) == needed, "files have leaked"
         problems = run.db.check().problems
         assert not problems, problems

@@ -66,6 +66,9 @@ class Model:
     def drop_table(self, name):
         self._change(tables=_without(self.state.tables, name))
 
+    def rename_table(self, old, new):
+        self._change(tables={**_without(self.state.tables, old), new: self.state.tables[old]})
+
     def snapshot(self, table, name):
         self._change(snapshots={**self.state.snapshots, name: (table, self.state.tables[table])})
 
@@ -139,6 +142,11 @@ class ModelTable:
 
     def truncate(self):
         self._model.define(self._name, self._state._replace(cells={}))
+
+    def delete_range(self, start, stop=None):
+        old = self._state
+        kept = {k: v for k, v in old.cells.items() if k[0] < start or (stop and k[0] >= stop)}
+        self._model.define(self._name, old._replace(cells=kept))
 
     def flush(self):
         self._model.promise = self._model.last_write.get(self._name, 0)

@@ -45,25 +45,32 @@ def test_with_no_sync_missing_nothing_is_noticed():
     crash_everywhere(record(a_flush, settings("fsync_wal")))
 
 
-# The first sync of a log or MOB file covers its header, and the second the put.
-@pytest.mark.parametrize("nth", [0, 1])
-@pytest.mark.parametrize("ending", [".log", ".mob", ".hfile", ".manifest", "CURRENT.tmp"])
+# The first sync of a log or MOB file covers its header, and the second the put. A manifest's cover
+# its checkpoint, its mark at the opening, and then in turn a commit and the mark.
+@pytest.mark.parametrize(
+    ("ending", "nth"),
+    [
+        *((ending, nth) for ending in (".log", ".mob", ".hfile") for nth in (0, 1)),
+        *((".manifest", nth) for nth in (0, 4, 5)),
+        ("CURRENT.tmp", 0),
+    ],
+)
 def test_one_missing_file_sync_is_noticed(ending, nth, monkeypatch):
     def matches(file):
         return file._path.endswith(ending)
 
     moments = with_one_sync_skipped(monkeypatch, MemoryFile, "sync", matches, nth)
     with pytest.raises((CorruptionError, AssertionError), match=NOTICED):
-        crash_everywhere(moments)
+        crash_everywhere(moments, cuts=60 if nth == 4 else 4)
 
 
-@pytest.mark.parametrize("which", ["before the rename", "after the rename"])
-def test_one_missing_folder_sync_is_noticed(which, monkeypatch):
+# Before the rename of CURRENT, and before the commits that name a log and a MOB file.
+@pytest.mark.parametrize("nth", [0, 2, 3])
+def test_one_missing_folder_sync_is_noticed(nth, monkeypatch):
     def matches(disk, path):
-        return path == PATH and ("CURRENT.tmp" in disk.list(path)) == ("before" in which)
+        return path == PATH
 
-    # The third manifest is the one that creates the table.
-    moments = with_one_sync_skipped(monkeypatch, MemoryFileSystem, "sync_folder", matches, 2)
+    moments = with_one_sync_skipped(monkeypatch, MemoryFileSystem, "sync_folder", matches, nth)
     with pytest.raises((CorruptionError, AssertionError), match=NOTICED):
         crash_everywhere(moments, cuts=40)
 

@@ -38,13 +38,15 @@ UPKEEP = {
     "compact": lambda db: db.table("t").compact(major=True),
     "split": lambda db: db.table("t").split(b"row02"),
     "truncate": lambda db: db.table("t").truncate(),
+    "delete_range": lambda db: db.table("t").delete_range(b"row01", b"row03"),
     "snapshot": lambda db: db.snapshot("t", "s"),
 }
 # The modules that take locks or change shared state. Others only compute, or fill new files.
 STATEFUL = tuple(
     f"{os.sep}{name}.py"
     for name in (
-        *("catalog", "compactor", "database", "engine", "flush", "error_handler", "manifest"),
+        *("catalog", "compactor", "database", "engine", "flush", "error_handler", "log"),
+        *("view", "references", "mob_ledger", "range_delete", "mob_writer"),
         *("mob_gc", "obsolete_files", "scheduler", "split", "threading", "locks", "wal"),
     )
 )
@@ -193,19 +195,20 @@ def test_the_lock_outlasts_a_flush_that_close_was_not_allowed_to_wait_for(monkey
             assert db.table("t").get(b"row") == {b"a:x": BIG * 3}
 
 
-def test_a_reader_keeps_the_files_of_a_manifest_whose_writing_was_interrupted():
-    def read_and_interrupt():
+def test_a_reader_keeps_the_files_of_a_manifest_whose_writing_was_interrupted(monkeypatch):
+    def read_and_interrupt(*names):
+        monkeypatch.undo()
+        folder.rename(*names)
         readers.append(open_database(run.disk, settings(read_only=True)))
-        assert manifest.current_number(run.db.engine.folder) != run.db.engine.manifest_number
+        assert manifest.current_number(folder) != run.db.engine.manifest_number
         raise KeyboardInterrupt
-
-    def after_the_rename():
-        run.interject("sync_folder", "", read_and_interrupt)
 
     readers = []
     with opened(record(prepare, settings())[-1], "sync_wal") as run:
         expected = list(run.table("t").scan())
-        run.interject("rename", "CURRENT", after_the_rename)
+        folder = run.db.engine.folder
+        monkeypatch.setattr(folder, "rename", read_and_interrupt)
+        monkeypatch.setattr(manifest.log.ManifestLog, "needs_checkpoint", True)
         with pytest.raises(KeyboardInterrupt):
             run.create_table("u", {"a": {}})
         run.table("t").truncate()

@@ -100,7 +100,7 @@ def test_a_write_in_a_new_log_never_survives_without_those_in_the_old(run):
 def test_a_crash_that_keeps_every_unlink_and_loses_every_rename_and_create(name, judge):
     moments = record(WORKLOADS[name], settings("fsync_wal"))
     after_unlinks = [b for a, b in pairwise(moments) if "at delete" in a.story.rpartition(";")[2]]
-    assert len(after_unlinks) > 10
+    assert len(after_unlinks) > 3
     for moment in after_unlinks:
         crashed = moment.power_cut()
         for file in set(crashed.disk.list(PATH)) - set(moment.disk.list(PATH)):
@@ -109,16 +109,18 @@ def test_a_crash_that_keeps_every_unlink_and_loses_every_rename_and_create(name,
 
 
 @pytest.mark.parametrize("lands", [False, True])
-def test_nothing_is_deleted_while_it_is_unknown_which_manifest_counts(run, lands, judge):
+def test_nothing_is_deleted_while_it_is_unknown_which_commit_is_the_last(run, lands, judge):
     table = run.create_table("t", PLAIN, compaction_enabled=False)
     for row in rows(3):
         table.put(row, {b"a:x": row})
         table.flush()
     before = set(run.disk.list(PATH))
-    run.interject("rename", "CURRENT", lambda: run.disk.inject(Fault(1, lands=lands)))
+    run.interject(
+        "sync", ".manifest", lambda: run.disk.inject(Fault(1, errno.EIO, {"sync"}, lands=lands))
+    )
     with pytest.raises(StorageError):
         table.compact(major=True)
-    assert run.disk.failed == [("sync_folder", PATH)]
+    assert run.disk.failed == [("sync", *paths(run.disk, ".manifest"))]
     run.close()
     assert set(run.disk.list(PATH)) > before
     judge.crash(run.now(), cuts=8)

@@ -1,10 +1,13 @@
 """Short histories that between them reach every kind of change that the engine makes on disk."""
 
 from contextlib import suppress
+from functools import partial
 from itertools import count
 from random import Random
+from unittest.mock import patch
 
 from lsmkv import NoSuchTableError
+from lsmkv._engine.storage.manifest.log import ManifestLog
 
 PLAIN = {"a": {}, "b": {"versions": 3}}
 WITH_MOB = {"a": {}, "o": {"is_mob": True, "mob_threshold": 64}}
@@ -162,6 +165,68 @@ def snapshots(db):
     db.drop_table("t")
 
 
+@workload("flush")
+def renames(db):
+    value = values()
+    table = db.create_table("t", WITH_MOB)
+    table.put(b"flushed", {b"a:x": value(), b"o:x": value(100)})
+    table.create_index("x", ["a:x"])
+    table.flush()
+    table.put(b"logged", {b"a:x": value(), b"o:x": value(100)})
+    db.rename_table("t", "ns:u")
+    db.create_table("t", PLAIN).put(b"other", {b"a:x": value()})
+    db.table("ns:u").put(b"later", {b"a:x": value(), b"o:x": value(100)})
+
+
+@workload("flush", "compaction", "mob_cleanup")
+def range_deletes(db):
+    value = values()
+    other = db.create_table("other", {"a": {}})
+    table = db.create_table("t", WITH_MOB, splits=[b"row04"])
+    table.put_many([(row, {b"a:x": value(), b"o:x": value(100)}) for row in rows(8)])
+    table.create_index("x", ["a:x"])
+    table.flush()
+    table.mutate([(row, {b"a:x": value(), b"o:y": value(100)}) for row in rows(6)[::2]])
+    other.put(b"earlier", {b"a:x": value()})
+    table.delete_range(b"row01", b"row03")  # from the middle of a file, and of a MemStore
+    table.put(b"row02", {b"a:x": value()})
+    table.delete_range(b"row03", b"row05")
+    table.delete_range(b"row06")
+
+
+@workload("flush", "compaction")
+def checkpoints(db):
+    """Every other commit begins a new manifest."""
+    value = values()
+    with patch.object(
+        ManifestLog, "needs_checkpoint", property(lambda m: m.end > m.checkpoint_end)
+    ):
+        table = db.create_table("t", WITH_MOB)
+        for row in rows(2):
+            table.put(row, {b"a:x": value(), b"o:x": value(100)})
+            table.flush()
+        table.put(b"logged", {b"a:x": value()})
+        table.compact(major=True)
+
+
+@workload("split")
+def writes_during_a_split_and_a_merge(db):
+    def write():
+        table.mutate([(row, {b"a:x": value()}) for row in rows(4)])
+
+    def after(first, commit, change):
+        first()
+        commit(change)
+
+    value = values()
+    table = db.create_table("t", {"a": {}}, compaction_enabled=False)
+    for reshape in (lambda: table.split(b"row02"), lambda: table.merge(b"", b"row02")):
+        write()
+        table.flush()
+        with patch.object(db.db.engine, "commit", partial(after, write, db.db.engine.commit)):
+            reshape()
+
+
 def _during_a_mob_rewrite(db, action):
     value = values()
     table = db.create_table("t", WITH_MOB, compaction_enabled=False)
@@ -183,6 +248,11 @@ def writes_during_a_mob_rewrite(db):
 @workload("compaction")
 def truncate_during_a_compaction(db):
     _during_a_mob_rewrite(db, lambda table: table.truncate()).put(b"new", {b"o:x": b"new" * 50})
+
+
+@workload("compaction")
+def range_delete_during_a_compaction(db):
+    _during_a_mob_rewrite(db, lambda table: table.delete_range(b"row02")).compact(major=True)
 
 
 @workload("compaction")

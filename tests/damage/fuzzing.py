@@ -11,6 +11,7 @@ import lsmkv
 from lsmkv._engine.storage import manifest, mob
 from lsmkv._engine.storage.hfile.layout import DataBlock, IndexPart, Segment, Summary
 from lsmkv._engine.storage.hfile.reader import read_block
+from lsmkv._engine.storage.manifest.log import mark
 from lsmkv._engine.storage.wal import read_records
 from lsmkv._engine.system.checksum import crc32c
 from lsmkv._engine.system.folder import Folder, header, with_crc
@@ -31,9 +32,10 @@ def decoders(data):
     """The bytes as a block, a manifest, a log record and a MOB file, checksummed or not."""
     for sealed in (False, True):
         body = with_crc(data) if sealed else data
+        framed_body = with_crc(struct.pack("<I", len(data)) + data) if sealed else data
         files = {
             "000001.hfile": header("hfile", 1) + body,
-            "000002.manifest": header("manifest", 2) + body,
+            "000002.manifest": header("manifest", 2) + mark(40 + len(framed_body)) + framed_body,
             "000003.log": header("log", 3, b"salt") + (framed(b"salt", data) if sealed else data),
             "000004.mob": header("mob", 4) + data,
         }
@@ -58,7 +60,7 @@ def decoder_seeds():
     for compression in ("none", "snappy", "gz", "lz4", "zstd"):
         for name, piece in _pieces(compression):
             data = sample(compression).files[name][piece["offset"] :][: piece["size"]]
-            yield data[12:] if name.endswith(".log") else data[:-4]
+            yield data[12:] if name.endswith(".log") else data[4 * name.endswith("fest") : -4]
 
 
 @cache

@@ -111,7 +111,7 @@ def sample(compression=None):
             writer.put(row, {b"a:x": b"not synced"})
             states.append(writer.rows)
         files = files_in(fs)
-    del files["LOCK"]
+    files = {n: data for n, data in files.items() if not n.endswith(("LOCK", ".counters"))}
     (log,) = (name for name in files if name.endswith(".log"))
     pieces = FileDump(f"/db/{log}", disk(files)).layout()
     synced_log = next(p["offset"] for p in pieces if p["kind"] == "sync mark")
@@ -120,7 +120,7 @@ def sample(compression=None):
 
 def places(name, everywhere=False):
     """Offsets in a file: both ends and the middle of each of its pieces, or else all."""
+    pieces = [(p["offset"], p["size"]) for p in sample().layout(name) if p["kind"] != "spare room"]
     if everywhere:
-        return range(len(sample().files[name]))
-    pieces = [(piece["offset"], piece["size"]) for piece in sample().layout(name)]
+        return range(max(map(sum, pieces)))
     return [at + step for at, size in pieces for step in (0, size // 2, size - 1)]

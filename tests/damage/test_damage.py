@@ -8,7 +8,7 @@ import pytest
 import lsmkv
 from lsmkv._engine.system.folder import with_crc
 from lsmkv._engine.system.memfs import MemoryFileSystem
-from tests.damage.sample import blamed, disk, flipped, opened, places, problems, sample
+from tests.damage.sample import blamed, disk, files_in, flipped, opened, places, problems, sample
 
 KINDS = ["CURRENT", ".manifest", ".log", ".hfile", ".mob"]
 
@@ -54,7 +54,7 @@ def test_the_sample_is_whole_and_has_every_kind_of_piece():
         assert dict(db.clone_snapshot("s", "c").scan()) == sample().snapshot
     kinds = {piece["kind"] for name in sample().files for piece in sample().layout(name)}
     assert kinds == {
-        *("header", "manifest", "record", "sync mark", "value"),
+        *("header", "mark", "checkpoint", "commit", "spare room", "record", "sync mark", "value"),
         *("data", "segment", "index", "summary", "footer"),
     }
 
@@ -159,3 +159,14 @@ def test_a_file_that_cannot_be_read_is_a_problem():
 
     fs.observer = bad_sector
     assert problems(fs) == [f"cannot read /db/{name}: Input/output error"]
+
+
+def test_damage_to_the_counters_costs_only_counts():
+    fs = MemoryFileSystem()
+    with opened(fs) as db:
+        db.create_table("t", ["a"]).put("r", {"a:x": "1"})
+    files = files_in(fs)
+    (name,) = (name for name in files if name.endswith(".counters"))
+    for data in (b"", files[name][:-1], flipped(files[name], 40)):
+        with opened(disk(files | {name: data})) as db:
+            assert (db.table("t").count(), db.check().problems) == (1, [])

@@ -3,12 +3,14 @@
 import tracemalloc
 
 import pytest
-from msgspec import msgpack
 
+from lsmkv._engine.storage.manifest import log
 from lsmkv._engine.system.folder import Folder, with_crc
 from lsmkv._engine.tools.repair import repair
 from tests.damage.fuzzing import TARGETS, decoders
 from tests.damage.sample import blamed, disk, problems, sample
+from tests.formats.edits import latest
+from tests.formats.reader import frames
 
 DEEP = b"\x91" * 100_000
 HUGE = b"\xff\xff\xff\x7f"
@@ -58,9 +60,10 @@ def first_claim(manifest, region=0):
 )
 def test_a_manifest_that_contradicts_itself(forge, complaint):
     files, (name,) = sample().files, sample().names(".manifest")
-    manifest = msgpack.decode(files[name][28:-4])
+    manifest = latest(frames(files[name]))
     forge(manifest)
-    fs = disk(files | {name: files[name][:28] + with_crc(msgpack.encode(manifest))})
+    checkpoint = log.frame(manifest)
+    fs = disk(files | {name: files[name][:28] + log.mark(40 + len(checkpoint)) + checkpoint})
     assert any(complaint in problem and blamed(problem)[0] == name for problem in problems(fs))
     assert repair(Folder(fs, "/db"), "/new").warnings and problems(fs, "/new") == []
 

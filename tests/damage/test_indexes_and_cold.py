@@ -58,7 +58,7 @@ def test_a_repair_that_builds_indexes_is_over_when_it_returns(indexed, monkeypat
     monkeypatch.setattr(threading.Thread, "start", lambda _: pytest.fail("work went to a thread"))
     repair(Folder(fs, "/db"), "/new")
     pinned = manifest.pin(Folder(fs, "/new"))
-    others = {"CURRENT", "LOCK", file_name(pinned.number, "manifest")}
+    others = {"CURRENT", "LOCK", *(file_name(pinned.number, k) for k in ("manifest", "counters"))}
     assert set(fs.list("/new")) == pinned.manifest.file_names() | others
 
 
@@ -68,7 +68,9 @@ def test_check_finds_rows_that_an_index_lacks(indexed):
     old = manifest.pin(folder).manifest
     hidden = old.tables["t#colour"]
     ((family, store),) = hidden.regions[0].stores.items()
-    emptied = hidden.with_store(b"", family, replace(store, files=()))
+    emptied = replace(
+        hidden, regions=(manifest.RegionMeta(b"", {family: replace(store, files=())}),)
+    )
     manifest.store(folder, old.next_number, old.with_table(emptied))
     assert "index 'colour' of table 't' lacks row '0" in problems(fs)[0]
 

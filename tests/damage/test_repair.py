@@ -161,7 +161,7 @@ def test_current_can_be_done_without():
 
 
 def test_a_current_that_names_a_manifest_long_gone_loses_nothing():
-    report, found = require_honest(disk(sample().files | {"CURRENT": header("CURRENT", 1)}))
+    report, found = require_honest(disk(sample().files | {"CURRENT": header("CURRENT", 0)}))
     assert found == {"t": sample().rows, "snapshot": sample().snapshot}
     assert report.losses == [] and "A newer manifest was used" in report.warnings[0]
 
@@ -225,9 +225,9 @@ def test_without_a_manifest_a_file_that_does_not_open_is_left_out(run, folder):
 
 def test_a_newer_format_is_not_taken_for_damage():
     files, name = sample().files, sample().names(".hfile")[0]
-    newer = with_crc(files[name][:8] + struct.pack("<I", 2) + files[name][12:24])
+    newer = with_crc(files[name][:8] + struct.pack("<I", 7) + files[name][12:24])
     fs = disk(files | {name: newer + files[name][28:]})
-    with pytest.raises(lsmkv.UnsupportedError, match="format version 2"):
+    with pytest.raises(lsmkv.UnsupportedError, match="format version 7"):
         repair(Folder(fs, "/db"), "/new")
     assert fs.list("/new") == ["UNFINISHED"]
 
@@ -249,3 +249,9 @@ def test_a_repair_after_a_power_cut_keeps_all_that_recovery_would():
         with opened(cut) as db:
             found = contents(cut)["t"]
             assert all(found[row] == data for row, data in db.table("t").scan())
+
+
+def test_a_manifest_whose_mark_is_damaged_loses_nothing():
+    report, found = require_honest(with_flip(sample().names(".manifest")[0], 30))
+    assert (report.losses, found) == ([], sample().rows)
+    assert "Its commits were used" in report.warnings[0]

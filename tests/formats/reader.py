@@ -11,6 +11,8 @@ import cramjam
 import crcmod.predefined
 from xxhash import xxh3_64_intdigest as xxh3
 
+from tests.formats.edits import latest
+
 crc = crcmod.predefined.mkCrcFun("crc-32c")
 
 PUT = 4
@@ -72,6 +74,14 @@ def verified(data):
     return data[:-4]
 
 
+def frames(manifest):
+    at, (end,) = 40, struct.unpack("<Q", verified(manifest[28:40]))
+    while at < end:
+        size = 8 + struct.unpack_from("<I", manifest, at)[0]
+        yield unpack(verified(manifest[at : at + size])[4:])
+        at += size
+
+
 def may_hold(bloom, key):
     h = xxh3(key)
     (word,) = struct.unpack_from("<Q", bloom, h % (len(bloom) // 8) * 8)
@@ -95,7 +105,8 @@ class Reader:
         current = (folder / "CURRENT").read_bytes()
         magic, version, number, salt = struct.unpack("<8sIQ4s", verified(current))
         assert (magic, salt) == (b"LSMKVCUR", bytes(4)) and version in (1, 2)
-        self.manifest = unpack(verified(self.file(number, "manifest", b"MAN")[28:]))
+        data = self.file(number, "manifest", b"MAN")
+        self.manifest = unpack(verified(data[28:])) if version == 1 else latest(frames(data))
 
     def file(self, number, extension, kind):
         data = (self.folder / f"{number:06}.{extension}").read_bytes()

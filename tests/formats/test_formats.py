@@ -9,6 +9,7 @@ from msgspec import inspect
 
 import lsmkv
 from lsmkv._engine.storage.manifest import Manifest, Usage
+from lsmkv._engine.storage.manifest.edits import Commit
 from tests.formats.reader import PUT, Cell, Reader, crc
 
 PAGE = (Path(__file__).parents[2] / "docs" / "formats.md").read_text()
@@ -123,8 +124,11 @@ def field_names(kind):
     for inner in ("item_type", "value_type"):
         if hasattr(kind, inner):
             yield from field_names(getattr(kind, inner))
+    for each in getattr(kind, "types", ()):
+        yield from [each.tag] if getattr(each, "tag", None) else []
+        yield from field_names(each)
 
 
 def test_every_field_of_the_manifest_is_documented():
-    names = set(field_names(inspect.type_info(Manifest)))
-    assert {"mob_bytes", "versions"} <= names <= set(re.findall(r"`(\w+)`", PAGE))
+    names = {name for kind in (Manifest, Commit) for name in field_names(inspect.type_info(kind))}
+    assert {"mob_bytes", "versions", "MoveMob"} <= names <= set(re.findall(r"`(\w+)`", PAGE))

@@ -8,6 +8,7 @@ import threading
 import pytest
 
 import lsmkv
+from tests.crash.harness import Run, blank, open_database, settings
 
 FAMILIES = {"a": {}, "o": {"is_mob": True, "mob_threshold": 50}}
 
@@ -105,6 +106,7 @@ def test_a_killed_reader_leaks_nothing(db, folder):
         reader.kill()
     db.sync()
     assert sorted(path.suffix or path.name for path in folder.iterdir()) == [
+        ".counters",
         ".log",
         ".manifest",
         "CURRENT",
@@ -220,3 +222,63 @@ def test_threads_read_while_another_refreshes(db, folder):
         stop.set()
         thread.join()
     assert mixed and not any(mixed)
+
+
+def test_it_holds_back_only_its_own_files_and_stats_say_how_much(db, folder):
+    def size(names):
+        return sum((folder / name).stat().st_size for name in names)
+
+    def held():
+        db.sync()
+        return db.stats()["held_by_replicas"], db.stats()["held_by_scans"]
+
+    table = db.create_table("t", ["a"], compaction_enabled=False)
+    table.put("r", {"a:x": "0"})
+    table.flush()
+    with lsmkv.open(folder, read_only=True) as replica:
+        its = [path.name for path in folder.iterdir() if path.suffix in (".hfile", ".log")]
+        for version in "123":
+            table.put("r", {"a:x": version})
+            table.flush()
+            table.compact(major=True)
+        assert (held(), len(list(folder.glob("*.hfile")))) == ((size(its), 0), 2)
+        replica.refresh()
+        assert held() == (0, 0)
+    begun, its = table.scan(), [path.name for path in folder.glob("*.hfile")]
+    table.truncate()
+    assert held() == (0, size(its))
+    assert len(list(begun)) == 1 and held() == (0, 0)
+
+
+def test_a_refresh_in_the_middle_of_a_flush_loses_no_later_write():
+    def write_and_refresh():
+        table.put(b"later", {b"a:x": b"2"})
+        replica.refresh()
+
+    with Run(blank(), settings(), record=False) as run:
+        table = run.open().create_table("t", {"a": {}})
+        table.put(b"earlier", {b"a:x": b"1"})
+        replica = open_database(run.disk, settings(read_only=True))
+        run.interject("create", ".hfile", write_and_refresh)
+        table.flush()
+        replica.refresh()
+        assert list(dict(replica.table("t").scan())) == [b"earlier", b"later"]
+        assert replica.stats()["memstore_size"] == run.db.stats()["memstore_size"]
+
+
+def test_it_follows_checkpoints_and_keeps_an_old_scans_files(db, folder, monkeypatch):
+    monkeypatch.setattr("lsmkv._engine.storage.manifest.log.MIN_GROWTH", 0)
+    table = db.create_table("t", FAMILIES)
+    first = fill(table, 0)
+    table.flush()
+    with lsmkv.open(folder, read_only=True, block_cache_size=0) as replica:
+        begun, manifests = replica.table("t").scan(), set()
+        for version in range(1, 6):
+            rows = fill(table, version)
+            table.compact(major=True)
+            replica.refresh()
+            assert dict(replica.table("t").scan()) == rows
+            manifests.update(folder.glob("*.manifest"))
+        assert len(manifests) > 2 and dict(begun) == first
+        db.sync()
+        assert len(list(folder.glob("*.manifest"))) == 1

@@ -1,11 +1,12 @@
 """Decides what upkeep is due, and does it. `scheduler` decides on which thread."""
 
+import heapq
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Final
+from typing import Final, TypeVar
 
 from lsmkv._engine.cold.mover import Mover
 from lsmkv._engine.compaction import mob_gc, policy
@@ -17,10 +18,11 @@ from lsmkv._engine.state.engine import Engine, TableSlot
 from lsmkv._engine.state.view import TableView
 from lsmkv._engine.storage.store import Store, StoreKey
 from lsmkv._engine.system.events import logger
-from lsmkv._errors import CorruptionError, StorageError
+from lsmkv._errors import CorruptionError
 from lsmkv._model import LATEST
 
-_RECHECK: Final = 2000  # ms until a store with nothing due is looked at again, for its TTLs
+T = TypeVar("T")
+
 _QUIET: Final = 2.0  # seconds without a write before a table's MOB space is looked into
 _RUSH: Final = 2.0  # seconds after a stall for which minor compactions wait
 _CHEAP: Final = 4 << 20  # bytes of compaction that closing may wait for
@@ -46,6 +48,10 @@ class Maintenance:
         self.tasks: list[Callable[[], bool]] = [self.cold.task]
         self._quiet: dict[int, _Watch] = {}  # by table id
         self._rush_ends = 0.0
+        # A round looks only at what has changed, and at the stores whose time has come.
+        self._timers: list[tuple[int, StoreKey]] = []  # a heap
+        self._timer_of: dict[StoreKey, int] = {}  # the entries there that still count
+        self.look_for_dead_rows = False
 
     def rush(self) -> None:
         """Writers are outrunning the flushes, and a compaction would share the GIL with both.
@@ -76,7 +82,7 @@ class Maintenance:
     def _choose_flush(self) -> tuple[str, Collection[StoreKey]]:
         engine = self._engine
         budget, memory = engine.settings.memstore_size, engine.views.memory
-        dirty = [(view, store) for view, store in engine.views.stores() if store.is_dirty]
+        dirty = engine.views.dirty_stores()
         if memory > self.flush_at:
             largest = set()
             for _, store in sorted(dirty, key=lambda pair: -pair[1].memory):
@@ -109,43 +115,79 @@ class Maintenance:
     # Compactions, splits and MOB space
 
     def compact_due(self) -> bool:
-        """One round over all tables. True if it did anything, since more may then be due."""
-        worked = False
-        for slot in list(self._engine.slots.values()):
-            if slot.view is not None and _is_automatic(slot.view):
-                worked |= self._drop_dead_rows(slot)
-            worked |= self._compact_stores(slot)
-            worked |= self._collect_mobs(slot, LATEST)
+        """One round. True if it did anything, since more may then be due."""
+        views, worked = self._engine.views, False
+        if self.look_for_dead_rows:
+            self.look_for_dead_rows = False
+            for slot in list(self._engine.slots.values()):
+                if slot.view is not None and _is_automatic(slot.view):
+                    worked |= self._drop_dead_rows(slot)
+        now = self._engine.clock.now()
+        self._ring_timers(now)
+        worked |= self._each(views.changed_stores, partial(self._compact_store, now))
+        worked |= self._each(views.changed_mobs, self._collect_table)
         for task in self.tasks:
             worked |= task()
         self._engine.sweep()
         return worked
 
-    def _compact_stores(self, slot: TableSlot) -> bool:
-        now = self._engine.clock.now()
+    def _each(self, changed: dict[T, None], work: Callable[[T], bool]) -> bool:
+        """Work that fails goes to the back, so that it keeps no other from being done."""
         worked = False
-        for key in _keys(slot, lambda store: not now < store.settled <= now + _RECHECK):
-            if self._try(key, partial(self._due, now)) or self._split_if_large(slot, key):
-                self._engine.sweep()
-                worked = True
+        for item in list(changed):
+            changed.pop(item, None)
+            try:
+                worked |= work(item)
+            except BaseException:
+                changed[item] = None
+                raise
         return worked
 
+    def _compact_store(self, now: int, key: StoreKey) -> bool:
+        worked = self._try(key, partial(self._due, now)) or self._split_if_large(key)
+        if worked:
+            self._engine.sweep()
+        return worked
+
+    def _collect_table(self, table: int) -> bool:
+        engine = self._engine
+        name = view.meta.name if (view := engine.views.tables.get(table)) else ""
+        del view  # it would pin the files that are about to go
+        return name in engine.slots and self._collect_mobs(engine.slots[name], LATEST)
+
     def _due(self, now: int, store: Store, skip: int) -> Choice | None:
-        store.settled = 0 if skip else now + _RECHECK
+        """It runs under the compactor's lock, which also guards the timers."""
         if not store.files or not self._may_compact(store):
             return None
+        self._set_timer(store.key, policy.next_look(store.meta, store.family.schema, now))
         whole = None if skip else policy.whole(store.meta, store.family.schema, now)
-        if whole is None and time.monotonic() < self._rush_ends and not store.is_being_read:
-            store.settled = 0
-            return None
-        return whole or policy.minor(store.meta, skip)
+        waits = whole is None and time.monotonic() < self._rush_ends and not store.is_being_read
+        if skip or waits:
+            self._engine.views.changed_stores[store.key] = None
+        return None if waits else whole or policy.minor(store.meta, skip)
 
-    def _split_if_large(self, slot: TableSlot, key: StoreKey) -> bool:
+    def _set_timer(self, key: StoreKey, when: int | None) -> None:
+        if when is not None and self._timer_of.get(key) != when:
+            self._timer_of[key] = when
+            heapq.heappush(self._timers, (when, key))
+            if len(self._timers) > 2 * len(self._timer_of):
+                self._timers = sorted((at, each) for each, at in self._timer_of.items())
+
+    def _ring_timers(self, now: int) -> None:
+        with self.compactor.lock:
+            while self._timers and self._timers[0][0] <= now:
+                when, key = heapq.heappop(self._timers)
+                if self._timer_of.get(key) == when:
+                    del self._timer_of[key]
+                    self._engine.views.changed_stores[key] = None
+
+    def _split_if_large(self, key: StoreKey) -> bool:
         if self._split_point(key) is None:
             return False
         with self._engine.flush_lock:  # nothing else reshapes the table now, so ask again
             if (at := self._split_point(key)) is None:
                 return True
+            slot = self._engine.slots[self._engine.views.routes[key[0]][0].meta.name]
             with _damage_logged():
                 split(self._engine, slot, at, "a store is over max_filesize")
                 return True
@@ -217,13 +259,8 @@ class Maintenance:
             self._collect_mobs(slot, _CHEAP)
 
     def _try(self, key: StoreKey, choose: Callable[[Store, int], Choice | None]) -> bool:
-        try:
-            with _damage_logged():
-                return self.compactor.compact(key, choose)
-        except StorageError:
-            if found := self._engine.views.find(key):
-                found[1].settled = 0
-            raise
+        with _damage_logged():
+            return self.compactor.compact(key, choose)
         return False
 
     # On request
@@ -240,7 +277,7 @@ class Maintenance:
         keys = _keys(slot, lambda store: _has_mobs(store) and _all_assigned(store))
         self._flush("before a major compaction", keys)
         self._each_store(slot, lambda s, _: Choice(s.meta.files, "asked for", major=True))
-        if sparse := mob_gc.sparse_files(engine, slot, share=1):
+        if sparse := mob_gc.sparse_files(engine, slot, any_garbage=True):
             self._each_store(slot, partial(_evacuation, sparse))
         mob_gc.drop_dead_files(engine, slot)
 

@@ -32,6 +32,7 @@ class Scheduler:
         self._stopping = Event(engine.locks)
         self._room = engine.locks.add(Condition())
         self._reporter: threading.Thread | None = None
+        self._next_survey = 0.0
         self._failure = ""  # the last one that was logged
         self._threads: list[threading.Thread] = []
         self._working: set[threading.Thread] = set()
@@ -141,6 +142,7 @@ class Scheduler:
 
     def dead_rows_found(self) -> None:
         """A scan has stepped over many dead rows. It must answer even if their clean-up fails."""
+        self.maintenance.look_for_dead_rows = True
         with suppress(StorageError):  # it is logged and stops the writes
             self.changed()
 
@@ -190,7 +192,10 @@ class Scheduler:
 
     def _compact(self) -> None:
         self._compaction_due.clear()
-        self.maintenance.compact_idle_tables()
+        if time.monotonic() >= self._next_survey:  # these go through every store
+            self._next_survey = time.monotonic() + _TICK / 2
+            self.maintenance.look_for_dead_rows = True
+            self.maintenance.compact_idle_tables()
         self._compact_all()
 
     def _compact_all(self) -> None:

@@ -20,6 +20,7 @@ from msgspec.structs import replace
 
 from lsmkv._engine.state.engine import Engine
 from lsmkv._engine.storage.manifest import Claims, Manifest
+from lsmkv._engine.storage.manifest.edits import ChangeClaims
 from lsmkv._engine.system.events import Event, announce, logger
 from lsmkv._engine.system.object_store import locate
 
@@ -53,7 +54,7 @@ class Claimant:
         # What the original was uploading or deleting stays its own business.
         objects = dict.fromkeys(engine.manifest.cold_objects(), 0)
         claims = Claims(token(), place, objects, inherited=bool(objects))
-        engine.commit(lambda manifest: replace(manifest, claims=claims))
+        engine.edit(ChangeClaims(claims, tuple(old.objects.keys() - objects.keys())))
         if objects:
             logger.warning(
                 "%s is a copy, and shares %d files in cold storage with its original. They stay "
@@ -73,7 +74,7 @@ class Claimant:
             lambda claims: {
                 "owner": claims.owner or token(),
                 "place": claims.place or self._place(),
-                "objects": {**claims.objects, url: now},
+                "objects": {url: now},
             }
         )
 
@@ -88,8 +89,8 @@ class Claimant:
         objects = manifest.claims.objects
         return {
             url
-            for url in (objects.keys() - manifest.cold_objects() if objects else ())
-            if url not in self._released or objects[url] + STRAGGLERS <= now
+            for url in self._engine.references.unused_objects.copy()
+            if url not in self._released or objects.get(url, 0) + STRAGGLERS <= now
         }
 
     def dead(self) -> set[str]:
@@ -99,8 +100,11 @@ class Claimant:
             return set()
         with engine.lock:  # so that no view is half made
             engine.errors.check()
-            unread = {url for url in self.unused() if url not in engine.views.in_use}
-        return unread - engine.obsolete_files.needed_by_readers()
+            gone = engine.references.unused_objects.copy()
+            unread = {
+                u: gone[u] for u in self.unused() if u in gone and u not in engine.views.in_use
+            }
+        return engine.obsolete_files.unpinned(unread)
 
     def release(self, urls: list[str]) -> None:
         engine, done = self._engine, []
@@ -126,9 +130,7 @@ class Claimant:
             announce(Event(kind="cold_cleanup", reason=reason, inputs=tuple(numbers)))
         over = {url for url in urls if objects[url] + STRAGGLERS <= when}
         if over:
-            self._change(
-                lambda c: {"objects": {u: t for u, t in c.objects.items() if u not in over}}
-            )
+            self._change(lambda _: {}, forgotten=tuple(sorted(over)))
         self._released = self._released.union(urls) - over
 
     def _marker(self, name: str) -> str:
@@ -137,9 +139,14 @@ class Claimant:
     def _place(self) -> str:
         return self._engine.folder.fs.identity(self._engine.folder.path)
 
-    def _change(self, fields: Callable[[Claims], dict[str, Any]]) -> None:
-        def change(manifest: Manifest) -> Manifest:
-            return replace(manifest, claims=replace(manifest.claims, **fields(manifest.claims)))
+    def _change(
+        self, fields: Callable[[Claims], dict[str, Any]], forgotten: tuple[str, ...] = ()
+    ) -> None:
+        """`objects`, if it is among the fields, has those to add."""
+
+        def change(manifest: Manifest) -> list[ChangeClaims]:
+            claims = replace(manifest.claims, **{"objects": {}} | fields(manifest.claims))
+            return [ChangeClaims(claims, forgotten)]
 
         with self._engine.flush_lock:  # which `close` holds, so this is before it or is refused
             self._engine.commit(change)

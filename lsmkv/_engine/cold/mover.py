@@ -17,6 +17,9 @@ from lsmkv._engine.cold.claims import Claimant
 from lsmkv._engine.cold.transfers import Transfers
 from lsmkv._engine.compaction.flush import flush
 from lsmkv._engine.state.engine import Engine, TableSlot
+from lsmkv._engine.state.view import TableView
+from lsmkv._engine.storage.manifest import Manifest
+from lsmkv._engine.storage.manifest.edits import PutMobs
 from lsmkv._engine.system.calls import Call
 from lsmkv._engine.system.events import deliver, logger
 from lsmkv._engine.system.object_store import stores_of
@@ -61,11 +64,7 @@ class Mover:
     def task(self) -> bool:
         """Start a round if one is due."""
         engine = self._engine
-        if not engine.manifest.claims.objects and not any(
-            family.schema.cold_storage
-            for table in engine.manifest.tables.values()
-            for family in table.families.values()
-        ):
+        if not (engine.manifest.claims.objects or engine.views.with_cold_storage):
             return False
         self._note_uses()
         engine.sweep()  # a file cannot be recalled until its old local copy has gone
@@ -97,7 +96,7 @@ class Mover:
             raise ValueError(
                 f"no family of table {slot.name!r} has cold_storage; set it with alter()"
             )
-        moves = policy.older(engine.view(slot), engine.clock.now(), older_than * 1000)
+        moves = policy.older(engine, engine.view(slot), engine.clock.now(), older_than * 1000)
         with self._working:
             for move in moves:
                 self._transfers.upload(*move)
@@ -116,13 +115,14 @@ class Mover:
 
     def _note_uses(self) -> None:
         """In the manifest, or a restart would send out a file that is read every day."""
-        engine, used = self._engine, {}
-        for view in list(engine.views.tables.values()):
-            used.update(policy.newly_used(view))
-        if used:
-            engine.commit(
-                lambda m: m.with_mobs(lambda f: replace(f, used=used.get(f.number, f.used)))
-            )
+        engine = self._engine
+        for view in self._views():
+            if used := policy.newly_used(engine, view):
+                engine.commit(partial(_uses, view.meta.name, used))
+
+    def _views(self) -> list[TableView]:
+        views = self._engine.views
+        return list(filter(None, map(views.tables.get, sorted(views.with_cold_storage.copy()))))
 
     # Rounds
 
@@ -176,8 +176,8 @@ class Mover:
         if engine.manifest.claims.inherited:
             yield _Job("claim", "", self._claimant.claim_inherited)
         yield from self._deletions()
-        for view in [] if self._closing else list(engine.views.tables.values()):
-            for move in policy.due(view, now):
+        for view in [] if self._closing else self._views():
+            for move in policy.due(engine, view, now):
                 upload = partial(self._transfers.upload, *move)
                 yield _Job("upload", move.prefix, upload, move.number)
             for meta in policy.recalls(engine, view):
@@ -206,3 +206,9 @@ class Mover:
             return False
         self._failures.pop(job[:2], None)
         return True
+
+
+def _uses(table: str, used: dict[int, int], manifest: Manifest) -> list[PutMobs]:
+    mobs = manifest.tables[table].mobs if table in manifest.tables else {}
+    noted = tuple(replace(mobs[number], used=at) for number, at in used.items() if number in mobs)
+    return [PutMobs(table, noted)] if noted else []

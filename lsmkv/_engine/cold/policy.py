@@ -1,6 +1,5 @@
 """Which MOB files should move. It looks at memory only."""
 
-from collections import Counter
 from collections.abc import Iterator
 from typing import Final, NamedTuple
 
@@ -21,13 +20,13 @@ class Move(NamedTuple):
     reason: str
 
 
-def due(view: TableView, now: int) -> Iterator[Move]:
+def due(engine: Engine, view: TableView, now: int) -> Iterator[Move]:
     """What the family's options send out by themselves."""
-    if not (files := list(_movable(view))):
+    if not (files := list(_movable(engine, view))):
         return
-    unflushed = mob_gc.in_memstores(view)
+    unflushed = mob_gc.in_memstores(engine, view)
     # Their live values are about to move to new files, and those will go.
-    sparse = mob_gc.mostly_dead(view) if view.meta.options.compaction_enabled else set()
+    sparse = mob_gc.mostly_dead(engine, view) if view.meta.options.compaction_enabled else set()
     for meta, schema, prefix in files:
         if meta.number in sparse or (meta.number in unflushed and now < meta.created + LINGER):
             continue
@@ -39,10 +38,10 @@ def due(view: TableView, now: int) -> Iterator[Move]:
             yield Move(view.meta.name, meta.number, prefix, "it has not been used for cold_after")
 
 
-def older(view: TableView, now: int, age: float) -> list[Move]:
+def older(engine: Engine, view: TableView, now: int, age: float) -> list[Move]:
     return [
         Move(view.meta.name, meta.number, prefix, "asked for")
-        for meta, _, prefix in _movable(view)
+        for meta, _, prefix in _movable(engine, view)
         if max(now - meta.created, 0) >= age  # the clock may have been set back
     ]
 
@@ -51,18 +50,20 @@ def recalls(engine: Engine, view: TableView) -> list[MobMeta]:
     """Mostly dead objects. One that a snapshot or a clone has too would free nothing."""
     if not (view.cold and view.meta.options.compaction_enabled):
         return []
-    live, mobs = view.meta.live_mob_bytes(), view.meta.mobs
-    sparse = [mobs[n] for n in sorted(mob_gc.mostly_dead(view)) if mobs[n].cold and live[n]]
-    holders = Counter(meta.number for meta in engine.manifest.mobs()) if sparse else Counter()
+    live, mobs = view.ledger.live, view.meta.mobs
+    metas = filter(None, map(mobs.get, sorted(mob_gc.mostly_dead(engine, view))))
+    sparse = [meta for meta in metas if meta.cold and live[meta.number]]
+    tables = engine.manifest.all_tables() if sparse else []
+    holders = {meta.number: sum(meta.number in table.mobs for table in tables) for meta in sparse}
     # A reader may still have the local file of old, whose deletion would hit the new one.
     return [m for m in sparse if holders[m.number] == 1 and not engine.obsolete_files.has(m.name)]
 
 
-def newly_used(view: TableView) -> dict[int, int]:
+def newly_used(engine: Engine, view: TableView) -> dict[int, int]:
     """File -> its last use, where the manifest is behind by a tenth of `cold_after` or more."""
     return {
         meta.number: used
-        for meta, schema, _ in _movable(view)
+        for meta, schema, _ in _movable(engine, view)
         if schema.cold_after
         and (used := _last_use(view, meta)) - max(meta.used, meta.created)
         >= max(schema.cold_after * 100, LINGER)
@@ -73,10 +74,12 @@ def _last_use(view: TableView, meta: MobMeta) -> int:
     return max(meta.created, meta.used, view.mobs[meta.number].used_at)
 
 
-def _movable(view: TableView) -> Iterator[tuple[MobMeta, FamilySchema, str]]:
+def _movable(engine: Engine, view: TableView) -> Iterator[tuple[MobMeta, FamilySchema, str]]:
+    """An empty file is not among them, since a put may be about to begin it."""
+    unflushed = mob_gc.in_memstores(engine, view)
     for name, family in view.meta.families.items():
         if url := family.schema.cold_storage:
-            for meta in view.meta.mobs.values():
-                empty = meta.size == HEADER_SIZE and meta.number not in mob_gc.in_memstores(view)
-                if meta.family == name and not (meta.cold or empty):
+            local = view.ledger.local.get(name, set()).copy()
+            for meta in filter(None, map(view.meta.mobs.get, sorted(local))):
+                if not meta.cold and (meta.size > HEADER_SIZE or meta.number in unflushed):
                     yield meta, family.schema, url.rstrip("/")

@@ -13,9 +13,10 @@ from lsmkv._engine.state.engine import Engine
 from lsmkv._engine.storage import mob
 from lsmkv._engine.storage.cache import StoredFile
 from lsmkv._engine.storage.cold_object import whole
-from lsmkv._engine.storage.manifest import MobMeta
+from lsmkv._engine.storage.manifest import Manifest, MobMeta
+from lsmkv._engine.storage.manifest.edits import MoveMob
 from lsmkv._engine.system.events import Event, announce
-from lsmkv._engine.system.folder import HEADER_SIZE, Folder
+from lsmkv._engine.system.folder import HEADER_SIZE, Folder, file_name
 from lsmkv._engine.system.object_store import locate
 from lsmkv._errors import CorruptionError, StorageError
 
@@ -32,8 +33,8 @@ class Transfers:
     def reserved(self) -> set[str]:
         """The objects that another try may yet need."""
         unfinished = self._unfinished.copy()
-        mobs = self._engine.manifest.mobs() if unfinished else ()
-        return {unfinished[m.number] for m in mobs if m.number in unfinished and not m.cold}
+        references = self._engine.references
+        return {url for number, url in unfinished.items() if file_name(number, "mob") in references}
 
     def upload(self, table: str, number: int, prefix: str, reason: str) -> None:
         engine = self._engine
@@ -46,7 +47,12 @@ class Transfers:
         if url.rpartition("/")[0] != prefix:
             url = self._unfinished[number] = f"{prefix}/{number:06d}-{token()}.mob"
         store, name = locate(engine.folder, url)
-        store.prepare(any(cold.startswith(f"{prefix}/") for cold in engine.manifest.cold_objects()))
+        store.prepare(
+            any(
+                cold.startswith(f"{prefix}/") and cold in engine.references
+                for cold in engine.manifest.claims.objects
+            )
+        )
         self._claimant.intend(url)
         self._claimant.claim(url)
         store.write(name, data)
@@ -78,12 +84,11 @@ class Transfers:
             metas = [view.meta.mobs[number] for view in views if number in view.mobs]
             if not metas or metas[0].cold:
                 return None
-            ends = [
-                m.mob_ends.get(number, 0) for _, s in engine.views.stores() for m in s.memstores
-            ]
+            stores = [store for _, store in engine.views.dirty_stores()]
+            ends = [m.mob_ends.get(number, 0) for store in stores for m in store.memstores]
             # The manifest may be ahead of the views, and has the snapshots too.
-            metas += (meta for meta in engine.manifest.mobs() if meta.number == number)
-            size = max(*ends, *(meta.size for meta in metas))
+            metas += _entries(engine.manifest, number)
+            size = max([*ends, *(meta.size for meta in metas)])
             return replace(metas[0], size=size), engine.views.stored(metas[0].name)
 
     def recall(self, table: str, meta: MobMeta) -> None:
@@ -108,8 +113,13 @@ class Transfers:
         engine = self._engine
         # A clone or a restore copies a snapshot's list of files under this lock.
         with engine.flush_lock:
-            engine.commit(lambda m: m.with_mobs(lambda f: change(f) if f.number == number else f))
+            engine.commit(lambda m: [MoveMob(change(old)) for old in _entries(m, number)[:1]])
             engine.sweep()
+
+
+def _entries(manifest: Manifest, number: int) -> list[MobMeta]:
+    """A file's, in each table and snapshot that has it."""
+    return [table.mobs[number] for table in manifest.all_tables() if number in table.mobs]
 
 
 def _event(kind: str, table: str, meta: MobMeta, reason: str) -> Event:

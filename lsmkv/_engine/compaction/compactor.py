@@ -12,6 +12,7 @@ from lsmkv._engine.mvcc.retention import Rewrite
 from lsmkv._engine.state.engine import Engine
 from lsmkv._engine.state.view import TableView
 from lsmkv._engine.storage.manifest import Manifest
+from lsmkv._engine.storage.manifest.edits import ManifestEdit, PutMobs, put_store
 from lsmkv._engine.storage.store import Store, StoreKey
 from lsmkv._engine.system.events import Event, announce
 from lsmkv._engine.system.locks import Condition, ReentryError
@@ -30,7 +31,7 @@ class Compactor:
         self._engine = engine
         self._jobs: list[_Job] = []
         self._damaged: set[int] = set()  # files that background work has given up on
-        self._changed = engine.locks.add(Condition())
+        self.lock = engine.locks.add(Condition())
         self._stopping = False
 
     def compact(
@@ -43,11 +44,11 @@ class Compactor:
         """
         job = None
         try:
-            with self._changed:
+            with self.lock:
                 if wait:
                     if any(other.thread == get_ident() for other in self._jobs):
                         raise ReentryError
-                    self._changed.wait_for(lambda: not self._claimed(key))
+                    self.lock.wait_for(lambda: not self._claimed(key))
                 if (found := self._engine.views.find(key)) is None:
                     return False
                 view, store = found
@@ -68,9 +69,9 @@ class Compactor:
             self._end(job)
 
     def _end(self, job: _Job | None) -> None:
-        with self._changed:
+        with self.lock:
             self._jobs = [other for other in self._jobs if other is not job]
-            self._changed.notify_all()
+            self.lock.notify_all()
 
     def _claimed(self, key: StoreKey) -> set[int]:
         return {f.number for job in self._jobs if job.store.key == key for f in job.choice.files}
@@ -84,8 +85,8 @@ class Compactor:
     def stop(self) -> None:
         """Abandon the compactions under way, and wait until they have let go."""
         self._stopping = True
-        with self._changed:
-            self._changed.wait_for(lambda: not self._jobs)
+        with self.lock:
+            self.lock.wait_for(lambda: not self._jobs)
 
     def resume(self) -> None:
         self._stopping = False
@@ -116,12 +117,12 @@ class Compactor:
             output = rewriter.write(sources, choice.files[-1].seq, self._checkpoint)
             applied = []
 
-            def change(manifest: Manifest) -> Manifest:
-                changed = _with_output(manifest, job, output)
-                applied.append(changed is not manifest)
-                store.family.counters.compactions += changed is not manifest
+            def change(manifest: Manifest) -> list[ManifestEdit]:
+                edits = _edits(manifest, job, output)
+                applied.append(bool(edits))
+                store.family.counters.compactions += bool(edits)
                 store.family.counters.compaction_bytes += output.size
-                return changed
+                return edits
 
             engine.commit(change)
         if all(applied):
@@ -141,17 +142,17 @@ class Compactor:
             )
 
 
-def _with_output(manifest: Manifest, job: _Job, output: Output) -> Manifest:
-    """Unchanged if a split, merge, truncate or drop has taken the inputs away meanwhile."""
+def _edits(manifest: Manifest, job: _Job, output: Output) -> list[ManifestEdit]:
+    """None if a change to the table, its regions or its claims has taken the inputs away."""
     table = manifest.tables.get(job.view.meta.name)
     if table is None:
-        return manifest
+        return []
     start, family, inputs = job.store.start, job.store.family.id, tuple(job.choice.files)
     old = table.store(start, family)
     at = old.files.index(inputs[0]) if inputs[0] in old.files else 0
     if old.files[at : at + len(inputs)] != inputs:
-        return manifest
+        return []
     outputs = (output.file,) if output.file else ()
     new = replace(old, files=old.files[:at] + outputs + old.files[at + len(inputs) :])
-    table = replace(table.with_store(start, family, new), mobs={**table.mobs, **output.mobs})
-    return manifest.with_table(table)
+    edits: list[ManifestEdit] = [put_store(table, start, family, new)]
+    return [*edits, PutMobs(table.name, tuple(output.mobs.values()))] if output.mobs else edits

@@ -8,10 +8,12 @@ from msgspec.structs import replace
 from lsmkv._engine.compaction.rewrite import Output, Rewriter
 from lsmkv._engine.mvcc.retention import Rewrite
 from lsmkv._engine.state.engine import Engine
+from lsmkv._engine.state.memstores import gather
 from lsmkv._engine.state.view import TableView
-from lsmkv._engine.storage.manifest import Manifest, StoreMeta
+from lsmkv._engine.storage.manifest import Manifest, MobMeta, StoreMeta
+from lsmkv._engine.storage.manifest.edits import ManifestEdit, PutMobs, SetLogs, put_store
 from lsmkv._engine.storage.memstore import MemStore
-from lsmkv._engine.storage.store import Store
+from lsmkv._engine.storage.store import Store, StoreKey
 from lsmkv._engine.system.events import Event, announce
 from lsmkv._engine.system.folder import HEADER_SIZE, file_name
 
@@ -22,21 +24,60 @@ class _Frozen(NamedTuple):
     memstores: list[MemStore]
 
 
-def flush(engine: Engine, reason: str, wanted: Callable[[Store], bool] = lambda _: True) -> None:
+class Omission(NamedTuple):
+    """Rows that some stores of a table are to lose in the flush's own commit."""
+
+    table: str
+    stores: set[StoreKey]
+    low: bytes
+    high: bytes
+    from_files: Callable[[StoreMeta], StoreMeta]
+
+    def keeps(self, row: bytes) -> bool:
+        return row < self.low or b"" < self.high <= row
+
+
+def flush(
+    engine: Engine,
+    reason: str,
+    wanted: Callable[[Store], bool] = lambda _: True,
+    omission: Omission | None = None,
+) -> None:
     """Flush the wanted stores, all in one change to the manifest."""
-    _flush(engine, reason, wanted, always=False)
+    _flush(engine, reason, wanted, omission, always=omission is not None)
 
 
 def release_logs(engine: Engine) -> None:
     """After MemStores were thrown away: their records are dead, and no flush may come for long."""
     log, worthwhile = engine.wal.current, min(engine.settings.memstore_size // 4, 1 << 20)
+    if not engine.views.memory:  # all of the log can go
+        worthwhile = min(worthwhile, 16 << 10)
     if log and (engine.wal.sealed or log.size > worthwhile):
-        _flush(engine, "", lambda _: False, always=True)
+        _flush(engine, "", lambda _: False, None, always=True)
 
 
-def _flush(engine: Engine, reason: str, wanted: Callable[[Store], bool], *, always: bool) -> None:
+def start_log(engine: Engine) -> None:
+    """With every write flushed. The old logs go first, since the disk may be full of them."""
+    with engine.errors.guard():
+        engine.wal.retire()
+        if old := engine.manifest.logs:
+            engine.edit(SetLogs((), engine.seq))
+            engine.wal.forget(set(old))
+            engine.sweep()
+    if engine.settings.durability != "skip_wal":
+        roll_log(engine)
+
+
+def _flush(
+    engine: Engine,
+    reason: str,
+    wanted: Callable[[Store], bool],
+    omission: Omission | None,
+    *,
+    always: bool,
+) -> None:
     with engine.flush_lock, engine.errors.guard():
-        dirty = [store for _, store in engine.views.stores() if store.is_dirty]
+        dirty = [store for _, store in engine.views.dirty_stores()]
         if not (always or any(map(wanted, dirty))):
             return
         # With no log to replay, part of a batch must never be stored without the rest.
@@ -48,7 +89,7 @@ def _flush(engine: Engine, reason: str, wanted: Callable[[Store], bool], *, alwa
         with engine.lock:
             seq = flushed = engine.seq
             frozen = []
-            for view, store in engine.views.stores():
+            for view, store in engine.views.dirty_stores():
                 memstores = [memstore for memstore in store.memstores if memstore.rows]
                 if memstores and (everything or wanted(store)):
                     frozen.append(_Frozen(view, store, memstores))
@@ -61,16 +102,15 @@ def _flush(engine: Engine, reason: str, wanted: Callable[[Store], bool], *, alwa
         else:  # or a power cut could keep this store's part of a batch and lose another's
             engine.sync()
         with engine.new_files() as created:
-            outputs = [_write(engine, each, seq, created) for each in frozen]
+            outputs = [_write(engine, _kept(each, omission), seq, created) for each in frozen]
             spent = {log for log, (last, _) in engine.wal.sealed.items() if last <= flushed}
             if current := engine.wal.current:  # a roll that failed may have left a log unused
                 spent |= {*engine.manifest.logs} - {*engine.wal.sealed, current.number}
 
-            def change(manifest: Manifest) -> Manifest:
-                for each, output in zip(frozen, outputs):
-                    manifest = _with_output(manifest, each, output, seq)
+            def change(manifest: Manifest) -> list[ManifestEdit]:
+                edits = _store_edits(manifest, frozen, outputs, seq, omission)
                 logs = tuple(log for log in manifest.logs if log not in spent)
-                return replace(manifest, flushed=flushed, logs=logs)
+                return [*edits, *_mob_edits(manifest, frozen, outputs), SetLogs(logs, flushed)]
 
             for each, output in zip(frozen, outputs):
                 _count(each, output)  # first, so that the manifest takes the counts along
@@ -90,9 +130,17 @@ def roll_log(engine: Engine) -> None:
     with engine.new_files() as created:
         created.append(file_name(number, "log"))
         log = engine.wal.prepare(number)
-        engine.commit(lambda manifest: replace(manifest, logs=(*manifest.logs, number)))
+        engine.commit(lambda manifest: [SetLogs((*manifest.logs, number), manifest.flushed)])
     with engine.lock:
         engine.errors.finish(lambda: engine.wal.switch(log))
+
+
+def _kept(frozen: _Frozen, omission: Omission | None) -> _Frozen:
+    if omission is None or frozen.store.key not in omission.stores:
+        return frozen
+    return frozen._replace(
+        memstores=[gather(MemStore(), [m], omission.keeps) for m in frozen.memstores]
+    )
 
 
 def _write(engine: Engine, frozen: _Frozen, seq: int, created: list[str]) -> Output:
@@ -103,21 +151,45 @@ def _write(engine: Engine, frozen: _Frozen, seq: int, created: list[str]) -> Out
     return rewriter.write([memstore.batches(rewriter.window) for memstore in memstores], seq)
 
 
-def _with_output(manifest: Manifest, frozen: _Frozen, output: Output, seq: int) -> Manifest:
-    view, store, memstores = frozen
-    table = manifest.tables[view.meta.name]
-    mobs = {**table.mobs, **output.mobs}
-    for memstore in memstores:
-        for number, end in memstore.mob_ends.items():
-            mobs[number] = replace(mobs[number], size=max(mobs[number].size, end))
-    old = table.store(store.start, store.family.id)
-    new = replace(old, flushed=seq)
-    if file := output.file:
-        typical = (3 * old.typical_flush + file.size) // 4 if old.typical_flush else file.size
-        new = StoreMeta((*old.files, file), seq, typical)
-    return manifest.with_table(
-        replace(table.with_store(store.start, store.family.id, new), mobs=mobs)
-    )
+def _store_edits(
+    manifest: Manifest,
+    frozen: list[_Frozen],
+    outputs: list[Output],
+    seq: int,
+    omission: Omission | None,
+) -> list[ManifestEdit]:
+    stores: dict[tuple[str, StoreKey], StoreMeta] = {}
+    if omission:
+        for family, start in sorted(omission.stores):
+            old = manifest.tables[omission.table].store(start, family)
+            if (new := omission.from_files(old)) is not old:
+                stores[omission.table, (family, start)] = new
+    for (view, store, _), output in zip(frozen, outputs):
+        name = view.meta.name
+        old = stores.get((name, store.key)) or manifest.tables[name].store(
+            store.start, store.family.id
+        )
+        new = replace(old, flushed=seq)
+        if file := output.file:
+            typical = (3 * old.typical_flush + file.size) // 4 if old.typical_flush else file.size
+            new = replace(new, files=(*old.files, file), typical_flush=typical)
+        stores[name, store.key] = new
+    return [
+        put_store(manifest.tables[name], start, family, new)
+        for (name, (family, start)), new in stores.items()
+    ]
+
+
+def _mob_edits(manifest: Manifest, frozen: list[_Frozen], outputs: list[Output]) -> list[PutMobs]:
+    """The new MOB files, and the new sizes of those that the flushed cells refer to."""
+    tables: dict[str, dict[int, MobMeta]] = {}
+    for (view, _, memstores), output in zip(frozen, outputs):
+        listed, mobs = manifest.tables[view.meta.name].mobs, tables.setdefault(view.meta.name, {})
+        mobs.update(output.mobs)
+        for number, end in (each for memstore in memstores for each in memstore.mob_ends.items()):
+            if end > mobs.get(number, listed[number]).size:
+                mobs[number] = replace(listed[number], size=end)
+    return [PutMobs(name, tuple(mobs.values())) for name, mobs in tables.items() if mobs]
 
 
 def _count(frozen: _Frozen, output: Output) -> None:

@@ -52,7 +52,7 @@ def explore(sizes: Sequence[int], min_size: int) -> tuple[int, int] | None:
 def minor(store: StoreMeta, skip: int = 0) -> Choice | None:
     """`skip` is how many of the oldest files are not to be had."""
     files = store.files[skip:]
-    if not skip and any(file.share < 1 for file in files):
+    if not skip and any(file.share < 1 and not file.cut for file in files):
         return Choice(files, "the region shares files with its sibling since a split")
     if not skip and any(file.merged for file in files):
         return Choice(files, "the files are those of two regions, since a merge")
@@ -74,12 +74,12 @@ def _run(store: StoreMeta, start: int, stop: int) -> Sequence[FileMeta]:
 
 
 def may_hold_garbage(store: StoreMeta) -> bool:
-    return len(store.files) > 1 or any(file.markers for file in store.files)
+    return len(store.files) > 1 or any(file.markers or file.cut for file in store.files)
 
 
 def is_mostly_mob(store: StoreMeta) -> bool:
     """Rewriting the store costs less than the space that it could free."""
-    referred = sum(sum(file.mob_bytes.values()) for file in store.files)
+    referred = sum(file.mob_total for file in store.files)
     return referred > sum(file.size for file in store.files)
 
 
@@ -90,6 +90,10 @@ def whole(store: StoreMeta, family: FamilySchema, now: int) -> Choice | None:
         return Choice(files, "about half of a file's cells have expired")
     if not may_hold_garbage(store):
         return None
+    if any(file.cut for file in files):
+        written = sum({file.number: file.size for file in files}.values())
+        if 4 * sum(file.claimed_size for file in files) < 3 * written or is_mostly_mob(store):
+            return Choice(files, "ranges of its rows have been deleted")
     # Only a compaction finds out which MOB values are dead. Waiting for a quarter as many new rows
     # as old ones bounds both the unnoticed garbage and the rewriting.
     if 4 * sum(file.rows for file in files[1:]) >= files[0].rows and is_mostly_mob(store):
@@ -97,6 +101,15 @@ def whole(store: StoreMeta, family: FamilySchema, now: int) -> Choice | None:
     if now - files[0].created > MAJOR_PERIOD and not family.keep_deleted_cells:
         return Choice(files, "the oldest file is over a week old")
     return None
+
+
+def next_look(store: StoreMeta, family: FamilySchema, now: int) -> int | None:
+    """When time alone may next give `whole` a reason."""
+    times = [file.expires for file in store.files]
+    times += [file.created + MAJOR_PERIOD for file in store.files[:1]]
+    if family.ttl != FOREVER:
+        times += [(file.oldest + file.newest) // 2 + family.ttl * 1000 for file in store.files]
+    return min((time + 1 for time in times if time >= now), default=None)
 
 
 def _half_expired(file: FileMeta, family: FamilySchema, now: int) -> bool:
@@ -111,7 +124,9 @@ def _half_expired(file: FileMeta, family: FamilySchema, now: int) -> bool:
 
 def evacuation(store: StoreMeta, sparse: Collection[int]) -> Choice | None:
     """The files that refer to MOB files which are not worth keeping."""
-    hits = [at for at, file in enumerate(store.files) if any(n in sparse for n in file.mob_bytes)]
+    hits = [
+        at for at, file in enumerate(store.files) if not file.mob_bytes.keys().isdisjoint(sparse)
+    ]
     if not hits:
         return None
     files = _run(store, hits[0], hits[-1] + 1)

@@ -16,6 +16,8 @@ from lsmkv._engine.state.view import Region
 from lsmkv._engine.storage.cache import Counters
 from lsmkv._engine.storage.hfile import HFile
 from lsmkv._engine.storage.manifest import FileMeta, Manifest, RegionMeta, StoreMeta
+from lsmkv._engine.storage.manifest.edits import SpliceRegions
+from lsmkv._engine.storage.manifest.meta import region_at
 from lsmkv._engine.system.events import Event, announce
 
 
@@ -43,7 +45,7 @@ def split(engine: Engine, slot: TableSlot, at: bytes, reason: str) -> None:
             lower, upper = {}, {}
             for family, store in meta.stores.items():
                 files = [HFile(engine.views.stored(f.name), f, Counters()) for f in store.files]
-                below, above = zip(*(_cut(f, at) for f in files)) if files else ((), ())
+                below, above = zip(*(cut(f, at) for f in files)) if files else ((), ())
                 typical = store.typical_flush // 2
                 lower[family] = StoreMeta(tuple(filter(None, below)), store.flushed, typical)
                 upper[family] = StoreMeta(tuple(filter(None, above)), store.flushed, typical)
@@ -54,7 +56,8 @@ def split(engine: Engine, slot: TableSlot, at: bytes, reason: str) -> None:
     announce(Event(kind="split", reason=reason, table=slot.name, start=start, stop=stop, at=at))
 
 
-def _cut(file: HFile, at: bytes) -> tuple[FileMeta | None, FileMeta | None]:
+def cut(file: HFile, at: bytes) -> tuple[FileMeta | None, FileMeta | None]:
+    """A claim's rows below `at`, and the rest."""
     meta = file.meta
     if meta.high <= at:
         return meta, None
@@ -63,8 +66,8 @@ def _cut(file: HFile, at: bytes) -> tuple[FileMeta | None, FileMeta | None]:
     rows = file.sample()
     below = (bisect_left(rows, at) + 0.5) / (len(rows) + 1)
     return (
-        replace(meta, high=at, share=meta.share * below),
-        replace(meta, low=at, share=meta.share * (1 - below)),
+        replace(meta, high=at, share=meta.share * below, cut=False),
+        replace(meta, low=at, share=meta.share * (1 - below), cut=False),
     )
 
 
@@ -105,18 +108,17 @@ def _replace_regions(
     what: str,
     replacement: Callable[[list[RegionMeta]], list[RegionMeta]],
 ) -> None:
-    """The regions' MemStores are emptied first, so that none has to be divided or joined."""
+    """The regions are flushed first. Writes go on, and the new regions take over the few that
+    come before the change, which are later than all that any of their files holds."""
     keys = {store.key for region in old for store in region.stores}
-    starts = [region.start for region in old]
 
-    def change(manifest: Manifest) -> Manifest:
-        table = manifest.tables[slot.name]
-        regions = list(table.regions)
-        at = [region.start for region in regions].index(starts[0])
-        regions[at : at + len(old)] = replacement(regions[at : at + len(old)])
-        return manifest.with_table(replace(table, regions=tuple(regions)))
+    def change(manifest: Manifest) -> list[SpliceRegions]:
+        regions, start = manifest.tables[slot.name].regions, old[0].start
+        at = region_at(regions, start)
+        new = replacement(list(regions[at : at + len(old)]))
+        return [SpliceRegions(slot.name, start, len(old), tuple(new))]
 
     flush(engine, f"before a {what}", lambda store: store.key in keys)
-    with engine.lock:  # writers wait only for what they added during that first flush
-        flush(engine, f"before a {what}", lambda store: store.key in keys)
-        engine.commit(change)
+    if any(store.key in keys for _, store in engine.views.dirty_stores()):
+        flush(engine, f"before a {what}", lambda store: store.key in keys)  # so that they are few
+    engine.commit(change)

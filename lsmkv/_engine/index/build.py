@@ -22,6 +22,7 @@ from lsmkv._engine.storage.batch import Batch
 from lsmkv._engine.storage.cache import Counters
 from lsmkv._engine.storage.hfile import HFile
 from lsmkv._engine.storage.manifest import FileMeta, Manifest
+from lsmkv._engine.storage.manifest.edits import ManifestEdit, alter_table, put_store
 from lsmkv._engine.system.events import Event, announce
 from lsmkv._engine.system.pacing import Pacer
 from lsmkv._index.entries import rows_of
@@ -60,14 +61,15 @@ class Build:
         self._created: list[str] = []
 
     def run(self, reason: str) -> bool:
-        """False if the index was dropped, truncated or restored meanwhile."""
+        """False if the index was dropped, truncated, renamed or restored meanwhile."""
         engine, store = self._engine, self._index.store
         with engine.new_files() as self._created:
             built = self._sort(self._entries())
             with engine.flush_lock:  # so a snapshot has the index as it was before, or as after
-                if engine.views.find(store.key) is None:
+                found = engine.views.find(store.key)
+                if found is None or found[0].meta.name != self._index.table.meta.name:
                     return False
-                engine.commit(lambda manifest: self._with_files(manifest, built))
+                engine.commit(lambda manifest: self._edits(manifest, built))
         size = sum(file.size for file in built)
         store.family.counters.compaction_bytes += size
         announce(
@@ -136,14 +138,14 @@ class Build:
         file = rewriter.write(sources, self._seq, self._checkpoint).file
         return [file] if file else []
 
-    def _with_files(self, manifest: Manifest, built: list[FileMeta]) -> Manifest:
+    def _edits(self, manifest: Manifest, built: list[FileMeta]) -> list[ManifestEdit]:
         index, family = self._index, self._index.store.family.id
         hidden = manifest.tables[index.table.meta.name]
         store = hidden.store(b"", family)
         files = (*built, *(file for file in store.files if file.seq > self._seq))
-        manifest = manifest.with_table(hidden.with_store(b"", family, replace(store, files=files)))
+        edit = put_store(hidden, b"", family, replace(store, files=files))
         if index.ready:
-            return manifest
+            return [edit]
         table = manifest.tables[self._view.meta.name]
         ready = replace(table.indexes[index.name], ready=True)
-        return manifest.with_table(replace(table, indexes={**table.indexes, index.name: ready}))
+        return [edit, alter_table(table, indexes={**table.indexes, index.name: ready})]

@@ -42,6 +42,7 @@ class Indexer:
         self._stopping = False
         self._sampled: dict[int, tuple[TableMeta, TableMeta]] = {}  # by the hidden table's id
         self._reads: dict[int, tuple[float, Span]] = {}  # likewise: their cost, and the last one
+        self._asked_about: dict[int, None] = {}  # the tables where that cost is high, by id
 
     def create(self, slot: TableSlot, name: str, columns: tuple[bytes, ...]) -> None:
         """Writes add their entries from the first step on, and reads use them after the last."""
@@ -75,9 +76,12 @@ class Indexer:
 
     def note_read(self, route: Route, cost: float) -> None:
         """Threads may lose a note to each other."""
-        engine, table = self._engine, route.index.table.meta.id
+        engine, hidden = self._engine, route.index.table.meta
+        table = hidden.id
         cost += self._reads.get(table, (0.0,))[0]
         self._reads[table] = cost, route.spans[-1]
+        if cost >= _BUILD_COST and (owner := engine.slots.get(hidden.name.partition("#")[0])):
+            self._asked_about[owner.id] = None
         # Indexes alone: compacting the table could change what the next time range shows.
         if cost >= _BUILD_COST and not (engine.settings.background or engine.errors.refusal):
             if engine.locks.held():
@@ -88,13 +92,22 @@ class Indexer:
 
     def compact_due(self, closing: bool = False) -> bool:
         """Build the indexes that are due, and say whether there were any."""
-        slots = [slot for slot in list(self._engine.slots.values()) if _index_names(slot)]
-        if not slots or not self._lock.acquire(blocking=False):
+        engine = self._engine
+        idle = not (closing or engine.views.changed_indexed or self._asked_about)
+        if idle or not self._lock.acquire(blocking=False):
             return False
         try:
-            live = self._engine.views.tables
-            self._sampled = {table: seen for table, seen in self._sampled.items() if table in live}
-            self._reads = {t: reads for t, reads in self._reads.copy().items() if t in live}
+            live, changed = engine.views.tables, engine.views.changed_indexed
+            tables = list(live if closing else {**changed, **self._asked_about})
+            for table in tables:
+                changed.pop(table, None)
+                self._asked_about.pop(table, None)
+            names = [live[table].meta.name for table in tables if table in live]
+            slots = list(filter(None, map(engine.slots.get, names)))
+            if len(self._sampled) + len(self._reads) > 2 * len(live):
+                self._sampled = {t: seen for t, seen in self._sampled.items() if t in live}
+                self._reads = {t: reads for t, reads in self._reads.copy().items() if t in live}
+            del live  # it would pin files through the builds
             self._stopping = self._stopping and not closing
             work = [(slot, name) for slot in slots for name in _index_names(slot)]
             return any([self._compact(slot, name, closing) for slot, name in work])  # noqa: C419

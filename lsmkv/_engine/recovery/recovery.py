@@ -5,20 +5,20 @@ import socket
 import sys
 from typing import Final
 
-from msgspec.structs import replace
-
-from lsmkv._engine.compaction.flush import flush
+from lsmkv._engine.compaction.flush import flush, start_log
 from lsmkv._engine.recovery.replay import Replay
 from lsmkv._engine.state.engine import Engine
 from lsmkv._engine.storage import manifest as manifests
 from lsmkv._engine.storage.manifest import Generation, Manifest
+from lsmkv._engine.system.error_handler import is_out_of_room
 from lsmkv._engine.system.events import Event, announce
 from lsmkv._engine.system.folder import LOCK, NEXT_CURRENT, Folder, file_name, parse_name
 from lsmkv._engine.system.fs import File, read_up_to, write_all
-from lsmkv._errors import CorruptionError, LockedError, NotADatabaseError
+from lsmkv._errors import CorruptionError, LockedError, NotADatabaseError, StorageError
 
 # What an interrupted creation leaves, and what systems put in folders unasked.
 _HARMLESS: Final = {LOCK, NEXT_CURRENT, file_name(1, "manifest"), "lost+found", ".DS_Store"}
+_HARMLESS.add(file_name(1, "counters"))
 _HARMLESS.add("OWNER")  # the processes that share a folder lock it to choose who opens the engine
 _CHUNK: Final = 1 << 20
 
@@ -67,10 +67,7 @@ def require_files(folder: Folder, manifest: Manifest, names: list[str]) -> None:
 
 
 def recover(engine: Engine) -> None:
-    """Load the manifest, flush whatever the logs hold, and start a new log.
-
-    The old logs leave the manifest before the first new write, so nothing ever follows a torn one.
-    """
+    """Load the manifest, and replay the logs. `resume` must follow before any write."""
     folder = engine.folder
     if holds_database(folder):
         folder.sync()  # a writer may have been killed between renaming CURRENT and syncing it
@@ -84,25 +81,39 @@ def recover(engine: Engine) -> None:
     engine.start_from(
         generation.number, manifest, max(manifest.next_number, 1 + max(ours.values()))
     )
-    replay = _replay(engine, generation)
-
-    log = (
-        None if engine.settings.durability == "skip_wal" else engine.wal.prepare(engine.allocate())
-    )
-    logs = (log.number,) if log else ()
-    engine.commit(lambda latest: replace(latest, logs=logs, flushed=engine.seq))
-    if log:
-        engine.wal.switch(log)
+    engine.start_writing(generation)
     # Only now is it certain which manifest a power cut would leave, and so what is an orphan.
-    engine.obsolete_files.discard(ours.keys() - engine.manifest.file_names())
+    own = {file_name(generation.number, kind) for kind in ("manifest", "counters")}
+    orphans = [name for name in ours.keys() - own if name not in engine.references]
+    for name in orphans:
+        if name.endswith(".manifest"):
+            engine.obsolete_files.watch(name)
+    engine.obsolete_files.discard(orphans, manifest.next_number)
+    replay = _replay(engine, generation)
     if manifest.logs:
         reason = f"replayed {replay.records:,} records, since the database was not closed"
         announce(Event(kind="recovery", reason=reason, inputs=manifest.logs))
 
 
+def resume(engine: Engine) -> None:
+    """Flush whatever the logs held, and start a new log.
+
+    The old logs leave the manifest before the first new write, so nothing ever follows a torn one.
+    """
+    engine.sweep()
+    flush(engine, "recovered from the log")
+    start_log(engine)
+
+
+def sync_old_logs(engine: Engine) -> None:
+    """When there is no room to flush them. Any commit will say that their writes are on disk."""
+    for name in (file_name(log, "log") for log in engine.manifest.logs):
+        _write_again(engine.folder, name, range(engine.folder.size(name)))
+
+
 def _replay(engine: Engine, generation: Generation) -> Replay:
     folder, manifest = engine.folder, generation.manifest
-    replay = Replay(folder, manifest, engine.views)
+    replay, has_room = Replay(folder, manifest, engine.views), True
 
     def save() -> None:
         while replay.unsynced:
@@ -110,11 +121,17 @@ def _replay(engine: Engine, generation: Generation) -> Replay:
         engine.seq = replay.seq
         engine.wal.start_at(replay.seq)
         engine.clock.move_past(replay.time)
-        flush(engine, "recovered from the log")
 
     def save_if_full() -> None:
-        if engine.views.memory > engine.settings.memstore_size:
+        nonlocal has_room
+        if has_room and engine.views.memory > engine.settings.memstore_size:
             save()
+            try:
+                flush(engine, "recovered from the log")
+            except StorageError as error:
+                if engine.errors.refusal or not is_out_of_room(error):
+                    raise
+                has_room = False
 
     replay.run(generation.log_sizes, save_if_full)
     save()
@@ -123,7 +140,7 @@ def _replay(engine: Engine, generation: Generation) -> Replay:
 
 def _write_again(folder: Folder, name: str, span: range) -> None:
     """A sync is not enough: after a failed one, Linux shows pages that it will never write."""
-    file = folder.fs.create(folder.path_of(name), truncate=False)
+    file = folder.create_file(name, truncate=False)
     for offset in span[::_CHUNK]:
         write_all(file, folder.read(name, offset, min(_CHUNK, span.stop - offset)), offset)
     file.sync()

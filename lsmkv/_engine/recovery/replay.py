@@ -31,6 +31,12 @@ class Replay:
         self.records = 0
         self.unsynced: dict[str, range] = {}  # MOB file -> bytes that may be only in the page cache
 
+    def follow(self, manifest: Manifest) -> None:
+        """Go on under a later version of the manifest, which the views follow too."""
+        self._manifest = manifest
+        self._offsets = {log: self._offsets.get(log, HEADER_SIZE) for log in manifest.logs}
+        self.seq = max(self.seq, manifest.flushed)
+
     def run(self, sizes: dict[int, int], after_record: Callable[[], object] | None = None) -> None:
         """Replay as far as `sizes`. It may be called again when the logs have grown."""
         self._sizes = sizes

@@ -2,7 +2,8 @@
 
 Locks, in the order in which they may be taken:
 
-1. `flush_lock`: one flush, or one change to regions or schemas, at a time.
+1. `mob_lock`: one new MOB file at a time; or `flush_lock`: one flush, or one change to
+   regions or schemas, at a time.
 2. `lock`, the write lock: the log's end, the MemStores, the clock and the views.
 3. the manifest's lock, which is held across fsyncs, and so never while waiting for the write lock.
 
@@ -11,6 +12,7 @@ Reads take none of them.
 
 import itertools
 import threading
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -19,19 +21,22 @@ from msgspec.structs import replace
 
 from lsmkv._engine.mvcc.clock import Clock
 from lsmkv._engine.state.obsolete_files import ObsoleteFiles
+from lsmkv._engine.state.references import References
 from lsmkv._engine.state.settings import Settings
 from lsmkv._engine.state.usage import UsageCounters
 from lsmkv._engine.state.view import TableView, Views
 from lsmkv._engine.storage import manifest as manifests
 from lsmkv._engine.storage.cache import BlockCache
-from lsmkv._engine.storage.manifest import Change, Manifest, TableMeta
+from lsmkv._engine.storage.manifest import Generation, Manifest, TableMeta
+from lsmkv._engine.storage.manifest.edits import Change, Commit, Delta, Draft, ManifestEdit, SetLogs
+from lsmkv._engine.storage.manifest.log import ManifestLog
 from lsmkv._engine.storage.memstore import MemStore
 from lsmkv._engine.storage.store import Store, StoreKey
 from lsmkv._engine.storage.wal import WriteAheadLog
 from lsmkv._engine.system.error_handler import ErrorHandler
 from lsmkv._engine.system.folder import Appender, Folder, file_name
 from lsmkv._engine.system.locks import Locks
-from lsmkv._errors import ClosedError, Error, NoSuchTableError
+from lsmkv._errors import ClosedError, Error, NoSuchTableError, StorageError
 from lsmkv._schema import suggest, table_name
 
 
@@ -61,6 +66,8 @@ class Engine:
         self.seq = 0  # the read point: every write through this one is wholly in the MemStores
         self.manifest = Manifest()
         self.manifest_number = 0
+        self.manifest_log: ManifestLog | None = None  # only a writer has one
+        self.references = References(self.manifest)
         self.usage = UsageCounters()
         self.slots: dict[str, TableSlot] = {}
         # The MOB files that take values, by writer: a family's id, negated for values
@@ -68,7 +75,9 @@ class Engine:
         self.open_mobs: dict[int, Appender] = {}
         self.starting_mobs: set[int] = set()  # files that are about to be among those
         self.closed = ""  # why, once it is
-        self._tried: set[int] = set()  # manifests begun since the last one that was finished
+        self._unfollowed: deque[tuple[Manifest, Delta]] = deque()  # commits, for the views
+        self._views_are_torn = False  # Ctrl-C has cut a change to them short
+        self._replaced: list[str] = []  # old manifests, until the new CURRENT is synced
 
         self.locks = Locks()
         self.flush_lock = self.locks.add(threading.RLock())
@@ -84,8 +93,18 @@ class Engine:
         self._numbers = itertools.count(next_number)
         self.seq = manifest.flushed
         self.clock.move_past(manifest.time)
-        self.install()
+        self.views.update(manifest)
+        self.publish()
         self.usage.resume(manifest.usage, self.views)
+
+    def start_writing(self, generation: Generation) -> None:
+        """After this, no power cut can bring back an earlier version of the manifest."""
+        self.references = References(self.manifest)
+        with self.errors.guard():
+            self.manifest_log = ManifestLog.resume(
+                self.folder, generation.number, generation.position
+            )
+        self.obsolete_files.watch(self.manifest_log.name)
 
     def allocate(self) -> int:
         """A number that no file, table or family has had."""
@@ -122,76 +141,155 @@ class Engine:
     def gone(self, slot: TableSlot) -> Error:
         if self.closed:
             return ClosedError(self.closed)
-        return NoSuchTableError(f"table {slot.name!r} has been dropped")
+        return NoSuchTableError(f"table {slot.name!r} has been dropped or renamed")
 
     def table_meta(self, slot: TableSlot) -> TableMeta:
         return self.view(slot).meta
 
     # Changing
 
+    def edit(self, *edits: ManifestEdit) -> None:
+        """`commit`, for a caller whose locks keep what it has seen of the manifest true."""
+        self.commit(lambda _: edits)
+
     def commit(self, change: Change) -> None:
-        """Apply `change` to the latest manifest, on disk and then in the views."""
+        """Apply the edits that `change` makes of the latest manifest, on disk and in the views."""
         with self.errors.guard():
             try:
                 with self.manifest_lock:
                     self.errors.check()
-                    changed = change(self.manifest)
-                    if changed is not self.manifest:
-                        self.errors.finish(partial(self._store, changed))
+                    if edits := tuple(change(self.manifest)):
+                        self._commit(edits)
                 self._follow()
             except BaseException:  # even Ctrl-C in `_follow`: writes to a stale view would be lost
                 self.errors.finish(self._follow)
                 raise
 
+    def _commit(self, edits: tuple[ManifestEdit, ...]) -> None:
+        log, old = self._current_log(), self.manifest
+        flushed = max([old.flushed, *(edit.flushed for edit in edits if isinstance(edit, SetLogs))])
+        synced = max(old.synced, flushed, self.wal.synced)
+        commit = Commit(self.allocate(), synced, self.clock.high_water, edits)
+        draft = Draft(old).apply(commit)
+        manifest, counts = draft.finish(), self.references.after(draft.delta.references)
+        gone = [name for name, count in counts.items() if not count and "/" not in name]
+        spent = sum(self.folder.size(name) for name in gone if name.endswith(".log"))
+        offset, size, log_bytes = log.end, log.size, self.usage.log_bytes + spent
+
+        def store() -> None:
+            log.append(commit, offset)
+            # These may be deleted from now on, so the count of references must come second.
+            self.obsolete_files.discard([*gone, *self._replaced], commit.next_number)
+            self.references.update(counts, manifest)
+            self._replaced, self.usage.log_bytes = [], log_bytes
+            self.manifest = manifest
+            if not self._unfollowed or self._unfollowed[-1][0] is not manifest:
+                self._unfollowed.append((manifest, draft.delta))
+
+        if self.usage.is_due():
+            log.note(self.usage.reading(manifest, self.views, self.seq, log_bytes))
+        self.errors.finish(store)
+        self.usage.manifest_bytes += log.size - size
+
+    def _current_log(self) -> ManifestLog:
+        """After a checkpoint, if one is due. One of format 1 is thereby upgraded."""
+        if (log := self.manifest_log) is None:
+            raise ClosedError(self.closed)
+        if log.needs_checkpoint:
+            try:
+                self._checkpoint(log)
+            except StorageError:
+                if self.errors.refusal or not log.checkpoint_end:
+                    raise
+        return self.manifest_log or log
+
+    def _checkpoint(self, old: ManifestLog) -> None:
+        number = self.allocate()
+        usage = self.usage.reading(self.manifest, self.views, self.seq, self.usage.log_bytes)
+        manifest = replace(self.manifest, next_number=self.allocate(), usage=usage)
+
+        def switch() -> None:
+            self.obsolete_files.watch(log.name)
+            log.make_current()
+            self._replaced = [*self._replaced, old.name, old.counters_name]
+            self.manifest_number, self.manifest_log = number, log
+
+        try:
+            with self.errors.attempt():
+                log = ManifestLog.create(self.folder, number, manifest)
+            with self.errors.guard():
+                self.errors.finish(switch)
+            self.usage.manifest_bytes += log.size
+        finally:
+            if self.manifest_number != number:
+                self.obsolete_files.discard(file_name(number, k) for k in ("manifest", "counters"))
+
+    def save_counters(self) -> None:
+        """For closing. Commits save them only now and then, and never sync them."""
+        with self.manifest_lock:
+            if (log := self.manifest_log) and log.checkpoint_end:
+                usage = self.usage.reading(
+                    self.manifest, self.views, self.seq, self.usage.log_bytes
+                )
+                log.note(usage, sync=True)
+
     def _follow(self) -> None:
         with self.lock:
-            self.errors.finish(self.install)
+            self.errors.finish(self._install)
 
-    def _store(self, manifest: Manifest) -> None:
-        number = self.allocate()
-        self._tried.add(number)  # if Ctrl-C comes after the rename, a reader may take it up
-        spent = [file_name(log, "log") for log in self.manifest.logs if log not in manifest.logs]
-        log_bytes = sum(map(self.folder.size, spent))
-        manifest = replace(
-            manifest,
-            next_number=self.allocate(),
-            synced=max(manifest.synced, manifest.flushed, self.wal.synced),
-            time=self.clock.high_water,
-            usage=self.usage.reading(manifest, self.views, self.seq, log_bytes),
-        )
-        self.usage.manifest_bytes += manifests.store(self.folder, number, manifest)
-        gone = self.manifest.file_names() - manifest.file_names()
-        older = (self._tried | {self.manifest_number}) - {number}
-        self.obsolete_files.discard([*(file_name(each, "manifest") for each in older), *gone])
-        self.manifest_number, self.manifest, self._tried = number, manifest, set()
-
-    def install(self, memstores: dict[StoreKey, tuple[MemStore, ...]] | None = None) -> None:
-        """Bring the views up to the manifest. The caller holds the write lock."""
+    def _install(self, memstores: dict[StoreKey, tuple[MemStore, ...]] | None = None) -> None:
+        """Bring the views up to the manifest. Safe to repeat. The caller holds the write lock."""
         if self.closed:
             return
-        self.views.update(self.manifest, memstores)
+        views, torn, self._views_are_torn = self.views, self._views_are_torn, True
+        while self._unfollowed:
+            manifest, delta = self._unfollowed[0]
+            if torn:
+                views.update(manifest)
+            elif manifest.next_number > views.manifest.next_number:
+                views.follow(manifest, delta)
+            self._unfollowed.popleft()
+            if delta.tables:
+                for family in set(map(abs, self.open_mobs)) - views.routes.keys():
+                    self.seal_mob(family)
+        if torn:
+            views.update(views.manifest)
+        if memstores:
+            views.set_memstores(memstores)
+        self._views_are_torn = False
         self.publish()
-        for family in set(map(abs, self.open_mobs)) - self.views.routes.keys():
-            self.seal_mob(family)
 
     def publish(self) -> None:
-        slots = {}
-        for view in self.views.tables.values():
-            slot = self.slots.get(view.meta.name)
-            slot = slot if slot and slot.id == view.meta.id else TableSlot(view)
+        """Show the views that have changed to the handles. Safe to repeat."""
+        slots, views = self.changes_to_slots(TableSlot)
+        for slot, view in views:
             slot.view = view
-            slots[slot.name] = slot
-        for name, slot in self.slots.items():
-            if slots.get(name) is not slot:
-                slot.view = None
         self.slots = slots
+        self.views.unpublished = {}
+
+    def changes_to_slots(
+        self, kind: type[TableSlot]
+    ) -> tuple[dict[str, TableSlot], list[tuple[TableSlot, TableView | None]]]:
+        """The slots by name as they are to be, and each old slot's new view."""
+        views, slots = self.views, self.slots.copy()
+        changes: list[tuple[TableSlot, TableView | None]] = []
+        for name in views.unpublished:
+            meta = views.manifest.tables.get(name)
+            view = views.tables[meta.id] if meta else None
+            if (slot := slots.get(name)) and view and slot.id == view.meta.id:
+                changes.append((slot, view))
+                continue
+            if slot:
+                changes.append((slots.pop(name), None))
+            if view:
+                slots[name] = kind(view)
+        return slots, changes
 
     def freeze(self, stores: Iterable[Store]) -> None:
         """Give each store a new MemStore, so that those it has can be flushed."""
-        memstores = {
-            store.key: (MemStore(), *(m for m in store.memstores if m.rows)) for store in stores
-        }
-        self.errors.finish(partial(self.install, memstores))
+        new = self.views.new_memstore
+        memstores = {s.key: (new(s.key), *(m for m in s.memstores if m.rows)) for s in stores}
+        self.errors.finish(partial(self._install, memstores))
 
     def seal_mob(self, family: int) -> None:
         self.seal_writer(family)
@@ -216,7 +314,7 @@ class Engine:
             with self.errors.attempt():
                 yield names
         finally:
-            self.obsolete_files.discard(set(names) - self.manifest.file_names())
+            self.obsolete_files.discard(name for name in names if name not in self.references)
 
     def sweep(self) -> None:
         self.wal.close_finished()
@@ -230,6 +328,7 @@ class Engine:
             slot.view = None
         self.views = Views(self.folder, self.cache)
         self.open_mobs = {}
+        self.manifest_log = None
         self.wal.close()
         self.folder.anchor = None  # it holds a lock
         self.folder.close_files()

@@ -1,19 +1,22 @@
 """Carries the counters from one run to the next, and to readers in other processes.
 
-Puts and gets count in memory only. Each manifest that is written anyway takes a copy, so the
-counters cost no write of their own, and a crash loses the reads since the last flush.
+Puts and gets count in memory only. Commits save a reading, unsynced, in a file beside the manifest:
+each of them in a small database, and in a large one so few that the cost for each stays the same.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import Final
 
-from msgspec.structs import asdict
+from msgspec.structs import astuple
 
 from lsmkv._engine.state.view import DROPPED, Views
 from lsmkv._engine.storage.cache import Counters
 from lsmkv._engine.storage.manifest import Manifest, TableUsage, Usage
 from lsmkv._engine.storage.mob import RECORD_OVERHEAD
 from lsmkv._engine.storage.wal import Edit
+
+_REGIONS_PER_COMMIT: Final = 64
+_FAMILY_COST: Final = 4  # in regions
 
 
 class UsageCounters:
@@ -23,12 +26,19 @@ class UsageCounters:
         self.stalls = 0
         self.stall_seconds = 0.0
         self.manifest_bytes = 0
+        self.log_bytes = 0  # in logs that have left the manifest
+        self._cost = 0  # of the last reading, less what commits have paid since
+
+    def is_due(self) -> bool:
+        """Whether this commit is to save a reading."""
+        self._cost -= _REGIONS_PER_COMMIT
+        return self._cost <= 0
 
     def resume(self, usage: Usage, views: Views) -> None:
         """Count on from `usage`, in views that have just been made from its manifest."""
         self.stalls, self.stall_seconds = usage.stalls, usage.stall_seconds
-        self.manifest_bytes = usage.manifest_bytes
-        _assign(views.counters[DROPPED], usage.dropped)
+        self.manifest_bytes, self.log_bytes = usage.manifest_bytes, usage.log_bytes
+        _assign(views.counters.setdefault(DROPPED, Counters()), usage.dropped)
         for table_id, view in views.tables.items():
             table = usage.tables.get(table_id, TableUsage())
             for name, family in view.families.items():
@@ -37,12 +47,11 @@ class UsageCounters:
                 region.load.reads, region.load.writes = table.regions.get(region.start, (0, 0))
 
     def reading(self, manifest: Manifest, views: Views, seq: int, log_bytes: int) -> Usage:
-        """The counters for `manifest`, which the views do not follow yet.
-
-        `log_bytes` is the size of the logs that it drops.
-        """
+        """The counters for `manifest`, which the views may not follow yet."""
         counters, tables = views.counters.copy(), {}
+        self._cost = 0
         for meta in manifest.tables.values():
+            self._cost += len(meta.regions) + _FAMILY_COST * len(meta.families)
             starts = [region.start for region in meta.regions]
             ranges = set(zip(starts, [*starts[1:], b""]))
             view = views.tables.get(meta.id)
@@ -62,7 +71,7 @@ class UsageCounters:
             seq=seq,
             tables=tables,
             dropped=total(counters.values()),
-            log_bytes=manifest.usage.log_bytes + log_bytes,
+            log_bytes=log_bytes,
             manifest_bytes=self.manifest_bytes,
             stalls=self.stalls,
             stall_seconds=self.stall_seconds,
@@ -88,10 +97,8 @@ def count_replayed(views: Views, manifest: Manifest, last: int, edits: Sequence[
 
 def total(parts: Iterable[Counters]) -> dict[str, int]:
     """Sums by name, without the zeros."""
-    sums: Counter[str] = Counter()
-    for part in parts:
-        sums.update(asdict(part))
-    return dict(+sums)
+    sums = map(sum, zip(*map(astuple, parts)))
+    return {name: count for name, count in zip(Counters.__struct_fields__, sums) if count > 0}
 
 
 def _assign(counters: Counters, values: dict[str, int]) -> None:

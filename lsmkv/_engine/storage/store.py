@@ -63,7 +63,6 @@ class Store:
         self.cached: dict[bytes, Any] = {}  # resolved rows; see `read.lookup`
         self.account: Account | None = None
         self.dead_rows = dead_rows or DeadRows()
-        self.settled = 0  # until this time, maintenance need not look here again
 
     @property
     def key(self) -> StoreKey:

@@ -27,9 +27,16 @@ CURRENT: Final = "CURRENT"
 NEXT_CURRENT: Final = "CURRENT.tmp"
 LOCK: Final = "LOCK"
 
-KINDS: Final = {"log": b"WAL", "hfile": b"HFL", "mob": b"MOB", "manifest": b"MAN", CURRENT: b"CUR"}
+KINDS: Final = {
+    "log": b"WAL",
+    "hfile": b"HFL",
+    "mob": b"MOB",
+    "manifest": b"MAN",
+    "counters": b"CNT",
+    CURRENT: b"CUR",
+}
 _HEADER: Final = struct.Struct("<5s3sIQ4s")
-_NAME: Final = re.compile(r"([0-9]{6,})\.(log|hfile|mob|manifest)")
+_NAME: Final = re.compile(r"([0-9]{6,})\.(log|hfile|mob|manifest|counters)")
 _RESIDUE: Final = 0x48674BC7  # the CRC-32C of any bytes followed by their own CRC-32C
 
 
@@ -135,6 +142,7 @@ class Folder:
         self._pool = Pool()
         self._open = self._pool.files  # by name, with a "+" if it is open for writing
         self._growing: WeakValueDictionary[str, _PooledFile] = WeakValueDictionary()
+        self._last_change = self._last_synced = object()  # of the folder's entries
         self.anchor: tuple[str, File] | None = None  # a file that nothing of ours would delete
 
     def path_of(self, name: str) -> str:
@@ -182,6 +190,7 @@ class Folder:
     def create(self, number: int, kind: str, salt: bytes = bytes(4)) -> Appender:
         name = file_name(number, kind)
         file = self.create_file(name)
+        self._last_change = object()
         if kind == "mob":  # every family may have one that is growing
             self._pool.add(f"{name}+", file)
             file = self._growing[name] = _PooledFile(self, name)
@@ -201,8 +210,20 @@ class Folder:
         with suppress(FileNotFoundError):
             self.fs.delete(self.path_of(name))
 
+    def rename(self, source: str, target: str) -> None:
+        self.require_anchor()
+        self.fs.rename(self.path_of(source), self.path_of(target))
+        self._last_change = object()
+
     def sync(self) -> None:
+        change = self._last_change
         synced(partial(with_descriptor, partial(self.fs.sync_folder, self.path)))
+        self._last_synced = change
+
+    def sync_if_changed(self) -> None:
+        """If a numbered file has been made, or any renamed."""
+        if self._last_synced is not self._last_change:
+            self.sync()
 
     def close_files(self) -> None:
         self._open.clear()

@@ -13,11 +13,18 @@ from typing import Any, Final, TypeAlias
 from msgspec import DecodeError, to_builtins
 
 from lsmkv._engine.mvcc.cells import TYPE_OF, Version, decode_tuple
-from lsmkv._engine.storage import manifest as manifests
 from lsmkv._engine.storage import mob
 from lsmkv._engine.storage.hfile.codec import CODEC_IDS
 from lsmkv._engine.storage.hfile.layout import Wide
-from lsmkv._engine.storage.manifest import TableMeta
+from lsmkv._engine.storage.manifest import (
+    Manifest,
+    RegionMeta,
+    SnapshotMeta,
+    StoreMeta,
+    TableMeta,
+    edits,
+)
+from lsmkv._engine.storage.manifest.log import MARK_SIZE, ManifestReader, frames
 from lsmkv._engine.storage.wal import LogRecord, read_records
 from lsmkv._engine.system.folder import (
     CURRENT,
@@ -73,6 +80,7 @@ class FileDump:
             "log": self._log,
             "mob": self._values,
             "manifest": self._manifest,
+            "counters": self._counters,
             CURRENT: lambda _: iter(()),
         }
         end = HEADER_SIZE
@@ -176,19 +184,36 @@ class FileDump:
             yield piece
 
     def _manifest(self, records: bool) -> Iterator[Piece]:
-        file = self._folder.fs.open(self._folder.path)
-        manifest = manifests.read(self._folder, self._name, file)
+        reader = ManifestReader(self._folder, self._name, self._folder.fs.open(self._folder.path))
+        end = reader.end()
+        if reader.version > 1:
+            yield _piece("mark", HEADER_SIZE, MARK_SIZE, end=end)
+        for offset, stop, content in reader.parts(0, end):
+            if isinstance(content, Manifest):
+                yield self._checkpoint(content, offset, stop, records)
+            else:
+                facts = _plain(content) | {"edits": len(content.edits)}
+                piece = _piece("commit", offset, stop - offset, **facts)
+                found = (record for edit in content.edits for record in _edit_records(edit))
+                yield piece | {"records": list(found)} if records else piece
+        if end < self.size:
+            yield _piece("spare room", end, self.size - end)
+
+    def _counters(self, records: bool) -> Iterator[Piece]:
+        data = self._folder.read(self._name, HEADER_SIZE, max(self.size - HEADER_SIZE, 0))
+        for start, stop in frames(data):
+            yield _piece("reading", HEADER_SIZE + start, stop - start)
+
+    def _checkpoint(self, manifest: Manifest, offset: int, stop: int, records: bool) -> Piece:
         facts = _plain(manifest)
         del facts["tables"], facts["snapshots"], facts["usage"]
-        piece = _piece("manifest", HEADER_SIZE, self.size - HEADER_SIZE, **facts)
+        piece = _piece("checkpoint", offset, stop - offset, **facts)
         if records:
             found = [r for table in manifest.tables.values() for r in _table_records(table)]
             for name, snapshot in manifest.snapshots.items():
-                found.append({"snapshot": name, "created": snapshot.created})
-                for table in (snapshot.table, *snapshot.index_tables):
-                    found += _table_records(table)
+                found += _snapshot_records(name, snapshot)
             piece["records"] = found
-        yield piece
+        return piece
 
     def _damaged(self, start: int, stop: int, what: str) -> Piece:
         problem = finding(self._folder.damage(self._name, start, what))
@@ -254,14 +279,46 @@ def _table_records(table: TableMeta) -> Iterator[dict[str, Any]]:
         yield {"family": name, "id": family.id} | _plain(family.schema)
     for name, index in table.indexes.items():
         yield {"index": name} | _plain(index)
-    for region in table.regions:
-        yield {"region": region.start}
-        for number, store in region.stores.items():
-            yield {"store": number, "flushed": store.flushed}
-            yield from ({"store_file": file.name} | _plain(file) for file in store.files)
+    yield from _region_records(table.regions)
     yield from ({"mob_file": meta.name} | _plain(meta) for meta in table.mobs.values())
 
 
+def _region_records(regions: tuple[RegionMeta, ...]) -> Iterator[dict[str, Any]]:
+    for region in regions:
+        yield {"region": region.start}
+        for number, store in region.stores.items():
+            yield from _store_records(number, store)
+
+
+def _store_records(family: int, store: StoreMeta) -> Iterator[dict[str, Any]]:
+    yield {"store": family, "flushed": store.flushed}
+    yield from ({"store_file": file.name} | _plain(file) for file in store.files)
+
+
+def _snapshot_records(name: str, snapshot: SnapshotMeta) -> Iterator[dict[str, Any]]:
+    yield {"snapshot": name, "created": snapshot.created}
+    yield from (record for table in snapshot.tables for record in _table_records(table))
+
+
+def _edit_records(edit: edits.ManifestEdit) -> Iterator[dict[str, Any]]:
+    """The edit, and then what it carries."""
+    carried: dict[str, Iterator[dict[str, Any]]] = {}
+    match edit:
+        case edits.PutTable():
+            carried["table"] = _table_records(edit.table)
+        case edits.PutSnapshot():
+            carried["snapshot"] = _snapshot_records(edit.name, edit.snapshot)
+        case edits.SpliceRegions():
+            carried["regions"] = _region_records(edit.regions)
+        case edits.SpliceStore():
+            carried["store"] = _store_records(edit.family, edit.store)
+        case edits.PutMobs():
+            carried["mobs"] = ({"mob_file": meta.name} | _plain(meta) for meta in edit.mobs)
+    yield {name: value for name, value in _plain(edit).items() if name not in carried}
+    for records in carried.values():
+        yield from records
+
+
 def _plain(struct: object) -> dict[str, Any]:
-    fields: dict[str, Any] = to_builtins(struct, builtin_types=(bytes,))
+    fields: dict[str, Any] = to_builtins(struct, builtin_types=(bytes,), enc_hook=dict)
     return fields

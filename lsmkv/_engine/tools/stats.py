@@ -59,7 +59,8 @@ def database_stats(engine: Engine) -> dict[str, Any]:
     dropped = total(each for key, each in views.counters.copy().items() if key not in live)
     totals |= {name: totals[name] + count for name, count in dropped.items()}
     log_size = sum(log_sizes(engine, manifest).values())
-    log_bytes = manifest.usage.log_bytes + log_size
+    held = engine.obsolete_files.held_back(views.in_use)
+    log_bytes = meter.log_bytes + log_size
     return {
         **_with_ratios(totals, log_bytes + meter.manifest_bytes),
         "logs": len(manifest.logs),
@@ -67,6 +68,8 @@ def database_stats(engine: Engine) -> dict[str, Any]:
         "log_bytes": log_bytes,
         "cache_size": engine.cache.size,
         "cache_capacity": engine.cache.capacity,
+        "held_by_scans": held["scans"],
+        "held_by_replicas": held["replicas"],
         "stalls": meter.stalls,
         "stall_seconds": meter.stall_seconds,
         "tables": {name: tables[name] for name in sorted(tables) if not is_hidden(name)},
@@ -136,7 +139,7 @@ def _live_size(stores: list[Store], mob_referred_to: int) -> int:
     live = float(mob_referred_to)
     for store in stores:
         shares = live_shares(store, max(_SAMPLES // len(stores), 8))
-        referred = sum(file.share * sum(file.mob_bytes.values()) for file in store.meta.files)
+        referred = sum(file.share * file.mob_total for file in store.meta.files)
         live += shares.files * store.file_size - (1 - shares.mobs) * referred
     return max(round(live), 0)
 

@@ -3,13 +3,12 @@
 Starting a file takes several syncs, so a writer calls `make_room` before it takes the lock.
 """
 
-from msgspec.structs import replace
-
 from lsmkv._engine.mvcc.cells import MobRef
 from lsmkv._engine.state.engine import Engine, TableSlot
 from lsmkv._engine.state.view import TableView
 from lsmkv._engine.storage import mob
 from lsmkv._engine.storage.manifest import Manifest, MobMeta
+from lsmkv._engine.storage.manifest.edits import PutMobs
 from lsmkv._engine.storage.store import Family
 from lsmkv._engine.system.folder import file_name
 
@@ -53,12 +52,11 @@ def _new_file(engine: Engine, table_name: str, family: Family, writer: int) -> N
     """It enters the manifest before any record refers to it, so readers and recovery know it."""
     number, name, now = engine.allocate(), family.name.decode(), engine.clock.now()
 
-    def change(manifest: Manifest) -> Manifest:
+    def change(manifest: Manifest) -> list[PutMobs]:
         table = manifest.tables.get(table_name)
         if table is None or family.id not in table.regions[0].stores:  # truncated, perhaps
-            return manifest
-        meta = MobMeta(number, name, file.size, now, outbound=writer < 0)
-        return manifest.with_table(replace(table, mobs={**table.mobs, number: meta}))
+            return []
+        return [PutMobs(table_name, (MobMeta(number, name, file.size, now, outbound=writer < 0),))]
 
     try:
         engine.starting_mobs.add(number)

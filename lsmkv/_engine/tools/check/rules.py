@@ -46,7 +46,7 @@ def manifest_faults(manifest: Manifest) -> Iterator[str]:
     described: dict[int, FileMeta] = {}
     for table in manifest.all_tables():
         for file in table.files():
-            whole = structs.replace(file, low=b"", high=b"", share=1.0, merged=False)
+            whole = structs.replace(file, low=b"", high=b"", share=1.0, merged=False, cut=False)
             if described.setdefault(file.number, whole) != whole:
                 yield f"two entries for {file.name} disagree"
         yield from (f"in table {table.name!r}, {fault}" for fault in _table_faults(table))

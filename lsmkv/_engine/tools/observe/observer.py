@@ -152,4 +152,4 @@ def _picture(engine: Engine, table: str, on_disk: int = 0) -> Json:
 
 
 def _contents(engine: Engine) -> str:
-    return f"{engine.manifest_number} {engine.seq}"
+    return f"{engine.manifest.next_number} {engine.seq}"

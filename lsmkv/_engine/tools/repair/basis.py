@@ -14,6 +14,7 @@ from lsmkv._engine.storage.manifest import (
     StoreMeta,
     TableMeta,
 )
+from lsmkv._engine.storage.manifest.log import ManifestReader
 from lsmkv._engine.storage.wal import Edit, read_records
 from lsmkv._engine.system.folder import Folder, file_name, parse_name
 from lsmkv._engine.tools.check.blocks import UNREADABLE, cells_of, finding, uncached
@@ -60,6 +61,8 @@ def find_manifest(folder: Folder) -> Basis:
         return Basis(_read(folder, number), warnings)
     except UNREADABLE as error:
         problem = finding(error) if number else "There is no manifest"
+    with suppress(*UNREADABLE):  # only its mark may be damaged
+        return Basis(_read(folder, number, unmarked=True), [f"{problem}. Its commits were used."])
     # A copy of a running database may have an old CURRENT. An older manifest would hide files.
     for newer in reversed([each for each in present if each > number]):
         with suppress(*UNREADABLE):
@@ -75,10 +78,12 @@ def find_manifest(folder: Folder) -> Basis:
     return Basis(_guess(folder, warnings), warnings, guessed=True)
 
 
-def _read(folder: Folder, number: int) -> Manifest:
+def _read(folder: Folder, number: int, *, unmarked: bool = False) -> Manifest:
     name = file_name(number, "manifest")
     try:
-        manifest = manifests.read(folder, name, folder.fs.open(folder.path_of(name)))
+        reader = ManifestReader(folder, name, folder.open(name))
+        end = reader.end_without_mark() if unmarked else reader.end()
+        manifest = reader.applied(Manifest(), list(reader.parts(0, end)))
     except OSError as error:
         raise folder.unreadable(name, error) from error
     require_sound(folder, number, manifest)

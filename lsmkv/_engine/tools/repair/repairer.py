@@ -89,6 +89,7 @@ def _rebuild_indexes(target: Folder, manifest: Manifest) -> None:
     lock = recovery.lock(target)
     try:
         recovery.recover(engine)
+        recovery.resume(engine)
         indexer = Indexer(engine, Catalog(engine))
         for table, name, columns in wanted:
             indexer.create(engine.slot(table), name, columns)
@@ -174,7 +175,14 @@ class _Repair:
                 files.append(claim)
             elif new and (low := max(claim.low, new.low)) < (high := min(claim.high, new.high)):
                 files.append(
-                    replace(new, low=low, high=high, share=claim.share, merged=claim.merged)
+                    replace(
+                        new,
+                        low=low,
+                        high=high,
+                        share=claim.share,
+                        merged=claim.merged,
+                        cut=claim.cut,
+                    )
                 )
             for gap in gaps:
                 low, high = max(claim.low, gap.low), min(claim.high, gap.high or TOP)

@@ -1,0 +1,102 @@
+"""`delete_range` and `rename_table` in a folder. Their crashes are among the crash workloads."""
+
+from random import Random
+
+import pytest
+
+import lsmkv
+from lsmkv import col
+from tests.crash.harness import blank, open_database, settings
+from tests.crash.workloads import WITH_MOB
+from tests.engine.helpers import folder_size, noise
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_histories_agree_with_a_dict_here_and_in_a_replica(seed):
+    random, disk, model = Random(seed), blank().disk, {}
+    db = open_database(disk, settings())
+    table = db.create_table("t", WITH_MOB, compaction_enabled=seed % 2 == 0)
+    table.create_index("x", ["a:x"])
+    replica = open_database(disk, settings(read_only=True))
+    for step in range(120):
+        low, high = sorted(b"%02d" % random.randrange(40) for _ in range(2))
+        starts = [region.start for region in table.regions()]
+        match random.choice("pppddfcsm"):
+            case "p":
+                data = {b"a:x": b"%d" % (step % 3), b"o:x": noise(step, random.choice((9, 99)))}
+                rows = {b"%02d" % n: data for n in random.sample(range(40), 12)}
+                table.put_many(rows.items())
+                model |= rows
+            case "d":
+                table.delete_range(low, high)
+                model = {row: data for row, data in model.items() if not low <= row < high}
+            case "f":
+                table.flush()
+            case "c":
+                table.compact(major=step % 2 == 0)
+            case "s" if low not in starts:
+                table.split(low)
+            case "m" if len(starts) > 1:
+                table.merge(*starts[-2:])
+        assert list(table.scan()) == sorted(model.items())
+        if random.random() < 0.4:
+            replica.refresh()
+            assert dict(replica.table("t").scan(reverse=True)) == model
+    ones = {row: data for row, data in model.items() if data[b"a:x"] == b"1"}
+    assert dict(table.scan(filter=col("a:x") == "1", index="x")) == ones
+    assert db.check().problems == []
+    db.close()
+
+
+@pytest.mark.parametrize("flushed", [False, True])
+def test_it_goes_by_write_order_and_spares_scans_and_snapshots(db, flushed):
+    table = db.create_table("t", ["a"])
+    table.put_many([(row, {"a:x": "future"}) for row in "abc"], timestamp=1 << 50)
+    if flushed:
+        db.snapshot("t", "s")
+    table.delete("b", timestamp=1 << 40)
+    begun = table.scan()
+    table.delete_range(prefix="b")
+    assert list(dict(table.scan())) == [b"a", b"c"]
+    table.put("b", {"a:x": "past"}, timestamp=1)
+    assert table.get("b") == {b"a:x": b"past"}
+    assert len(list(begun)) == 3
+    assert not flushed or db.clone_snapshot("s", "c").count() == 3
+
+
+@pytest.mark.parametrize("column", ["a:x", "o:x"])
+def test_the_space_comes_back(db, tmp_path, column):
+    table = db.create_table("t", WITH_MOB)
+    table.put_many((b"%03d" % n, {column: noise(n, 2000)}) for n in range(500))
+    table.flush()
+    table.delete_range("050", "450")
+    assert (table.count(), folder_size(tmp_path) < 300_000) == (100, True)
+
+
+def test_a_narrow_range_rewrites_nothing(db):
+    table = db.create_table("t", ["a"])
+    table.put_many((b"%04d" % n, {"a:x": noise(n, 200)}) for n in range(5000))
+    table.flush()
+    table.delete_range("2000", "2010")
+    assert (table.count(), table.stats()["compaction_bytes"]) == (4990, 0)
+
+
+def test_a_renamed_table_keeps_everything_and_copies_nothing(db, tmp_path):
+    table = db.create_table("t", WITH_MOB)
+    table.create_index("x", ["a:x"])
+    table.put("flushed", {"a:x": "1", "o:x": bytes(99)})
+    table.flush()
+    table.put("logged", {"a:x": "1"})
+    db.create_table("taken", ["a"])
+    files = set((tmp_path / "db").iterdir())
+    with lsmkv.open(tmp_path / "db", read_only=True) as replica:
+        with pytest.raises(lsmkv.TableExistsError):
+            db.rename_table("t", "taken")
+        db.rename_table("t", "ns:u")
+        replica.refresh()
+        for each in (db, replica):
+            assert each.tables() == ["ns:u", "taken"]
+            assert each.table("ns:u").count(filter=col("a:x") == "1", index="x") == 2
+    assert set((tmp_path / "db").iterdir()) == files
+    with pytest.raises(lsmkv.NoSuchTableError, match="renamed"):
+        table.get("logged")
