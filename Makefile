@@ -3,7 +3,7 @@ BIN := .venv/bin
 
 .PHONY: demo test lint bench clean
 
-demo: .venv/.core
+demo: .venv/.sql
 	$(BIN)/lsmkv demo
 
 test: .venv/.test
@@ -24,11 +24,7 @@ clean:
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-.venv/.core: setup.cfg | $(BIN)/python
-	$(BIN)/pip install -q -e .
-	touch $@
-
-.venv/.test .venv/.lint .venv/.bench: .venv/.%: setup.cfg | $(BIN)/python
+.venv/.sql .venv/.test .venv/.lint .venv/.bench: .venv/.%: setup.cfg | $(BIN)/python
 	$(BIN)/pip install -q -e '.[$*]'
 	touch $@
 

@@ -13,6 +13,7 @@ SUITES = {
     "scale": "bench.suites.scale",
     "import": "bench.suites.imports",
     "index": "bench.suites.index",
+    "sql": "bench.suites.sql",
     "hbase": "bench.suites.hbase",
     "objectstore": "bench.suites.objectstore",
 }

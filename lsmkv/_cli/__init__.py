@@ -19,6 +19,7 @@ _MODULES: Final = {
     "backup": "backup",
     "dump": "dump",
     "copy": "copy",
+    "sql": "sql",
     "shell": "shell",
     "serve": "serve",
     "ui": "ui",

@@ -44,6 +44,7 @@ def command(folder: str | None) -> None:
             workload(db, tell)
         tell.chapter("The engine's own figures", "From db.stats(). Only (all) counts the log.")
         console.print(ratios(db.stats()))
+        typed = any(db.table(name)._attributes() for name in db.tables())
 
     elapsed = duration(time.perf_counter() - start)
     console.print(f"All {tell.checks} answers are right. The demo took {elapsed}.", style="bold")
@@ -52,5 +53,10 @@ def command(folder: str | None) -> None:
         return
     console.print("Look inside the database:")
     kept = shlex.quote(click.format_filename(folder))
-    for suggestion in f"stats {kept} --regions", f"shell {kept}", f"export {kept} feed feed.jsonl":
+    for suggestion in (
+        f"stats {kept} --regions",
+        f"shell {kept}",
+        *[f"sql {kept} 'SELECT s1, count(*) FROM objects GROUP BY s1'"] * typed,
+        f"export {kept} feed feed.jsonl",
+    ):
         console.print(f"  lsmkv {suggestion}", style="cyan", soft_wrap=True)

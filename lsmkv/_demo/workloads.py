@@ -2,14 +2,18 @@
 
 import hashlib
 import random
-from typing import Final
+from collections.abc import Callable
+from typing import Final, TypeAlias
 
 from rich.filesize import decimal
 
-from lsmkv import Database, Table, col, keys
+from lsmkv import Database, Table, UnsupportedError, col, keys
 from lsmkv._arguments import counted
 from lsmkv._demo.narrator import Narrator
 from lsmkv._model import Row
+
+# How to store an object, the query as it is shown, and how to run that.
+_Objects: TypeAlias = tuple[Callable[..., object], str, Callable[[str, str, str], list[bytes]]]
 
 _EPOCH: Final = 1_700_000_000_000
 _WORDS: Final = (
@@ -31,28 +35,52 @@ def objects(db: Database, tell: Narrator) -> None:
         (groups[number % 4], rng.randbytes(25).hex(), rng.randbytes(25).hex()): rng.randbytes(size)
         for number, size in enumerate(sizes)
     }
-    table = db.create_table("objects", {"a": {}, "o": {"is_mob": True, "mob_threshold": 50_000}})
+    try:
+        put, code, select = _typed_objects(db)
+    except UnsupportedError as error:
+        tell.line("note", f"this chapter can be in SQL, but {error}")
+        put, code, select = _untyped_objects(db)
+    table = db.table("objects")
     with tell.writing(f"{len(source)} objects of 100 kB to 10 MB ({decimal(sum(sizes))})"):
-        for (s1, s2, s3), value in source.items():
-            table.put(s1 + s2, {"a:s3": s3, "o:object": value})
+        for attributes, value in source.items():
+            put(*attributes, value)
         table.flush()
     _tell_mob(table, tell)
 
     x, y, z = groups[1], "4" * 50, "8" * 50
-    expected = [
-        ((s1 + s2).encode(), {b"a:s3": s3.encode(), b"o:object": value})
-        for (s1, s2, s3), value in sorted(source.items())
-        if s1 == x and s2 > y and s3 < z
-    ]
-    size = sum(len(data[b"o:object"]) for _, data in expected)
-    tell.query(
-        'objects.scan(prefix=x, after=x + y, filter=col("a:s3") < z)',
-        lambda: list(table.scan(prefix=x, after=x + y, filter=col("a:s3") < z)),
-        expected,
-        f"{len(expected)} objects ({decimal(size)})",
-    )
+    expected = [v for (s1, s2, s3), v in sorted(source.items()) if s1 == x and s2 > y and s3 < z]
+    answer = f"{len(expected)} objects ({decimal(sum(map(len, expected)))})"
+    tell.query(code, lambda: select(x, y, z), expected, answer)
     tell.line(
         "MOB", f"{table.stats()['mob_reads']} of the {len(source)} objects were read from disk"
+    )
+
+
+def _typed_objects(db: Database) -> _Objects:
+    db.sql(
+        "CREATE TABLE objects (s1 VARCHAR, s2 VARCHAR, a.s3 VARCHAR, o.object VARBINARY, "
+        "PRIMARY KEY (s1, s2)) o.IS_MOB=true, o.MOB_THRESHOLD=50000"
+    )
+    query = "SELECT object FROM objects WHERE s1 = ? AND s2 > ? AND s3 < ?"
+    return (
+        lambda *row: db.sql("UPSERT INTO objects VALUES (?, ?, ?, ?)", row),
+        query,
+        lambda *bounds: [value for (value,) in db.sql(query, bounds)],
+    )
+
+
+def _untyped_objects(db: Database) -> _Objects:
+    """The demo also runs where the `[sql]` extra is not installed."""
+    table = db.create_table("objects", {"a": {}, "o": {"is_mob": True, "mob_threshold": 50_000}})
+
+    def select(x: str, y: str, z: str) -> list[bytes]:
+        rows = table.scan(prefix=x, after=x + y, filter=col("a:s3") < z)
+        return [data[b"o:object"] for _, data in rows]
+
+    return (
+        lambda s1, s2, s3, value: table.put(s1 + s2, {"a:s3": s3, "o:object": value}),
+        'objects.scan(prefix=x, after=x + y, filter=col("a:s3") < z)',
+        select,
     )
 
 

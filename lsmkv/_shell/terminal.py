@@ -50,7 +50,7 @@ def run_terminal(shell: Session) -> None:
         multiline=True,
         prompt_continuation="lsmkv* ",
         key_bindings=keys,
-        history=_history(),
+        history=history_in(".lsmkv_history"),
         completer=Completions(shell),
         complete_style=CompleteStyle.READLINE_LIKE,
     )
@@ -70,9 +70,9 @@ def run_terminal(shell: Session) -> None:
             shell.out.line("\nInterrupted.")
 
 
-def _history() -> History:
+def history_in(name: str) -> History:
     try:
-        path = Path.home() / ".lsmkv_history"
+        path = Path.home() / name
         path.touch(mode=0o600)  # it holds whatever was put
     except (OSError, RuntimeError):  # no home that can be written
         return InMemoryHistory()

@@ -71,7 +71,7 @@ def _plain(value: Any, number: int, depth: int = 0) -> Any:
         return str.__str__(value)
     if isinstance(value, int | float):
         return int(value) if isinstance(value, int) else float(value)
-    raise SqlError(f"parameter {number} is a {type(value).__name__}, which no SQL type holds")
+    raise SqlError(f"parameter {number} is of type {type(value).__name__}, which no SQL type holds")
 
 
 def number(text: str) -> int | float | Decimal:

@@ -24,6 +24,7 @@ Tokens: TypeAlias = list[Token]
 
 _OPENERS: Final = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE)
 _CLOSERS: Final = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE)
+_BEFORE_A_VALUE: Final = ("SELECT", "(", ",", "=", "<", ">", "<=", ">=", "<>", "!=")
 _WORD: Final = re.compile(r"[^\W\d]\w*")
 
 
@@ -61,7 +62,7 @@ class Statement:
         self.tokens = list(self._checked(tokens))
 
     def _checked(self, tokens: Tokens) -> Iterator[Token]:
-        depth = 0
+        depth, before = 0, tokens[0]
         for token in tokens:
             kind = token.token_type
             depth += (kind in _OPENERS) - (kind in _CLOSERS)
@@ -71,8 +72,10 @@ class Statement:
                 raise self.error(f"syntax error: {token.text!r} closes nothing", token)
             if kind is TokenType.SEMICOLON:
                 raise self.error("give one statement at a time", token)
-            if kind is TokenType.PARAMETER and token.text == "$":
+            named = kind is TokenType.COLON and self.raw(before).upper() in _BEFORE_A_VALUE
+            if named or (kind is TokenType.PARAMETER and token.text == "$"):
                 raise self.error("write each parameter as ?", token)
+            before = token
             if kind is not TokenType.STRING and token.text.lower().startswith(RESERVED):
                 raise self.error(f"the name {token.text!r} is reserved", token)
             if kind is TokenType.PLACEHOLDER:

@@ -6,7 +6,7 @@ row's key, so that no object is read for a row that a filter, a join or a LIMIT 
 - A handle that is simply selected passes through DuckDB, and is fetched as the result is read.
 - In an expression, it is wrapped in a function that fetches it.
 - Where a mention of the column might be missed, the table becomes a subquery that fetches it.
-  DuckDB moves filters below that, and drops it if nothing uses it.
+  DuckDB moves most filters below that, and drops it if nothing uses it.
 """
 
 import re
@@ -20,6 +20,7 @@ from sqlglot import exp
 from lsmkv._sql import duck
 from lsmkv._sql.catalog import RESERVED, ROWID, Column
 from lsmkv._sql.dialect import Statement, Tokens, quoted
+from lsmkv._sql.objects import is_plain, mentions_to_fetch
 from lsmkv._sql.sources import Source, Sources
 
 _FETCH: Final = re.compile(
@@ -47,6 +48,7 @@ class Rewrite:
         for node in tree.find_all(exp.Column):
             self._drop_family(node)
         self._hide_rowids()
+        self._match_case()
         for source in sources.all:
             self._replace(
                 source, [c for c in source.columns if c in objects[source.definition.name]]
@@ -78,12 +80,20 @@ class Rewrite:
                     return
             select = select.parent_select
 
+    def _match_case(self) -> None:
+        """DuckDB takes `A` for `a`, but not `Ä` for `ä`."""
+        for source in self._sources.all:
+            for name in source.names:
+                column = source.definition.find(name.name)
+                if column and isinstance(name.parent, exp.Column) and not name.name.isascii():
+                    self._edits[name.meta["start"]] = quoted(column.name)
+
     def _hide_rowids(self) -> None:
         """A `rowid` that the query names is in the stream, and `*` must still leave it out."""
         hidden: dict[int, tuple[exp.Star, list[str]]] = {}
         for source in self._sources.all:
             if source.definition.spec.numbered and source.definition.key[0] in source.columns:
-                for star in filter(_is_plain, source.stars):
+                for star in filter(is_plain, source.stars):
                     name = f"{quoted(source.alias)}.{ROWID}"
                     hidden.setdefault(id(star), (star, []))[1].append(name)
         for star, names in hidden.values():
@@ -97,13 +107,13 @@ class Rewrite:
             self.handles.append((source, column))
             before = f"{duck.fetch_function(column.type.arrow)}($session, {number}, struct_extract("
             after = f", '{handle_type(number)[0].name}'))"
-            if (mentions := self._mentions(source, column)) is None:
+            if (mentions := mentions_to_fetch(self._tree, self._sources, source, column)) is None:
                 fetched.append(f"{before}{quoted(column.name)}{after} AS {quoted(column.name)}")
                 continue
             for node in mentions:
                 first, last = node.parts[0], node.parts[-1]
                 self._edits[first.meta["start"]] = before + self._text(first)
-                name = f" AS {quoted(column.name)}" * _is_selected(node, source)
+                name = f" AS {quoted(column.name)}" * _is_selected(node)
                 self._edits[last.meta["start"]] = self._text(last) + after + name
                 self.fetches = True
         if fetched:
@@ -118,28 +128,6 @@ class Rewrite:
         alias = "" if node.alias else f" AS {quoted(node.name)}"
         self._edits[node.this.meta["start"]] = text + alias
 
-    def _mentions(self, source: Source, column: Column) -> list[exp.Column] | None:
-        """The places where a handle must be fetched. None if they are not all known."""
-        select = source.select
-        passes = select is self._tree and _passes_outputs_on(self._tree)
-        stars_pass = passes and all(_is_plain(s) and _is_output(s, select) for s in source.stars)
-        if source.implicit or (source.stars and not stars_pass):
-            return None
-        mentions = []
-        for name in source.names:
-            node = name.parent
-            if source.definition.find(name.name) is not column or isinstance(node, exp.Table):
-                continue
-            if not isinstance(node, exp.Column) or "start" not in name.meta:
-                return None
-            if self._sources.resolve(node) != (source, column):
-                return None
-            alias = node.parent.alias.lower() if isinstance(node.parent, exp.Alias) else None
-            reused = alias and any(c.name.lower() == alias for c in self._tree.find_all(exp.Column))
-            if not (passes and _is_output(node, select) and not reused):
-                mentions.append(node)
-        return mentions
-
 
 def handle_type(number: int) -> pa.StructType:
     """Its field's name tells a handle in a query's result from any other value."""
@@ -151,23 +139,5 @@ def output_name(name: str) -> str:
     return _FETCH.sub(r"\1", name)
 
 
-def _is_plain(star: exp.Star) -> bool:
-    return not any(star.args.values())
-
-
-def _is_selected(node: exp.Expr, source: Source) -> bool:
-    return node.parent is source.select and node.arg_key == "expressions"
-
-
-def _is_output(node: exp.Expr, select: exp.Expr | None) -> bool:
-    if isinstance(node.parent, exp.Alias | exp.Column):
-        node = node.parent
-    return node.parent is select and node.arg_key == "expressions"
-
-
-def _passes_outputs_on(select: exp.Expr) -> bool:
-    """Whether the query does nothing with its outputs' values unless it names them again."""
-    if select.args.get("distinct") or select.args.get("group"):
-        return False
-    order = select.args.get("order")
-    return all(each.this.find(exp.Column) for each in (order.expressions if order else ()))
+def _is_selected(node: exp.Expr) -> bool:
+    return isinstance(node.parent, exp.Select) and node.arg_key == "expressions"

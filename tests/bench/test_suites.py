@@ -71,6 +71,8 @@ def test_the_command_prints_and_saves_every_figure_and_verdict(tmp_path):
         ("scale", "feed", [], [], {"get, 10x", "open, 1x", "recover, 10x", "peak memory, 10x"}),
         ("index", "scans", ["sqlite"], [], {"one column", "two columns"}),
         ("index", "puts", [], [], {"put", "put, two columns"}),
+        ("sql", "flights", ["sqlite", "duckdb"], [], {"load", "GROUP BY", "to_pandas"}),
+        ("sql", "objects", ["sqlite", "duckdb"], [], {"object query"}),
         ("import", "people", [], [], {"csv", "jsonl"}),
     ],
 )

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs the last commit in two new environments, from a built wheel and from a git URL, and
-# runs `lsmkv demo` in each, outside the checkout. $PYTHON needs the `build` package.
+# Installs the last commit in two new environments, from a built wheel and, with SQL, from a git
+# URL, and runs `lsmkv demo` in each, outside the checkout. $PYTHON needs the `build` package.
 set -euo pipefail
 
 python=${PYTHON:-python3}
@@ -31,6 +31,7 @@ check() {
 git clone --quiet "$checkout" source
 "$python" -m build --outdir dist source > build.log 2>&1 || { cat build.log; exit 1; }
 check wheel dist/*.whl
-check git-url "git+file://$scratch/source"
+check git-url "lsmkv[sql] @ git+file://$scratch/source"
+git-url/bin/lsmkv sql git-url-db 'SELECT count(*) FROM objects' --format csv | grep 80
 wheel/bin/lsmkv --help > /dev/null  # loads every command, with no extra installed
 echo "== Both installations work"

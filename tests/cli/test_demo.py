@@ -7,6 +7,7 @@ import pytest
 import lsmkv
 from lsmkv._cli import demo
 from lsmkv._demo import workloads
+from lsmkv._errors import import_extra
 from tests.cli.conftest import store
 from tests.cli.test_folders import files_in
 
@@ -15,6 +16,7 @@ def test_the_demo_shows_what_its_database_holds(run):
     output = run("demo", "db").stdout
     for label in "flush", "compaction", "split", "MOB", "compression":
         assert re.search(rf"^ *{label}  [1-9]", output, re.M)
+    assert "SELECT object FROM objects WHERE s1 = ? AND s2 > ? AND s3 < ?" in output
     assert "All 6 answers are right" in output
     load = [int(n.replace(",", "")) for n in re.findall(r"\N{BLACK SQUARE} +([\d,]+)", output)]
     with lsmkv.open("db", read_only=True) as db:
@@ -29,6 +31,13 @@ def test_without_a_folder_the_demo_leaves_nothing(run, tmp_path, monkeypatch):
     monkeypatch.setattr(demo, "WORKLOADS", [workloads.reports])
     assert "user1's newest report" in run("demo").stdout
     assert os.listdir() == []
+
+
+def test_without_the_extra_the_demo_scans_bytes(run, monkeypatch):
+    monkeypatch.setattr(lsmkv.Database, "sql", lambda *_: import_extra("no_such_module", "sql"))
+    monkeypatch.setattr(demo, "WORKLOADS", [workloads.objects])
+    output = run("demo", "db").stdout
+    assert "objects.scan(" in output and "[sql]" in output and "lsmkv sql" not in output
 
 
 def test_a_wrong_answer_fails_the_demo(run, monkeypatch):

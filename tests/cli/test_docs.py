@@ -14,7 +14,7 @@ from lsmkv._cli import main
 DOCS = Path(__file__).parents[2] / "docs"
 
 
-@pytest.mark.parametrize("page", ["moving-data.md", "cli.md"])
+@pytest.mark.parametrize("page", ["moving-data.md", "cli.md", "sql.md"])
 def test_console_examples(page, tmp_path):
     blocks = re.findall(r"^```console\n(.*?)^```", (DOCS / page).read_text(), re.M | re.S)
     steps = re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks), re.M)

@@ -1,0 +1,69 @@
+"""`lsmkv sql`."""
+
+import sys
+from collections.abc import Sequence
+from functools import partial
+
+import click
+
+import lsmkv
+from lsmkv._arguments import counted
+from lsmkv._cli.common import open_existing, open_for_writing
+from lsmkv._cli.sql_output import FORMATS, Show, as_csv
+
+
+@click.command()
+@click.argument("target", metavar="DB")
+@click.argument("statement", required=False)
+@click.option("--format", type=click.Choice(list(FORMATS)), default="table", show_default=True)
+@click.option(
+    "--no-formula-guard",
+    "guarded",
+    flag_value=False,
+    default=True,
+    help="In CSV, put no ' before fields such as +47 22 33, which a spreadsheet would run.",
+)
+@click.option("--read-only", is_flag=True, help="Refuse writes; works beside a running writer.")
+def command(
+    target: str, statement: str | None, format: str, guarded: bool, read_only: bool
+) -> None:
+    """Run SQL on typed tables.
+
+    With no STATEMENT it prompts, or reads a script from standard input, in which each statement
+    ends with ; and the first error stops the run. Statements that only read need an existing DB,
+    and work beside a running writer.
+    """
+    from lsmkv._sql import is_read_only, split_script
+
+    show = FORMATS[format] if guarded or format != "csv" else partial(as_csv, guarded=False)
+    if statement is None and sys.stdin.isatty():
+        from lsmkv._cli.sql_prompt import prompt
+
+        with (open_existing if read_only else open_for_writing)(target) as db:
+            return prompt(db, target, partial(_run, db, show))
+    script = sys.stdin.buffer.read().decode("utf-8-sig") if statement is None else statement
+    statements = split_script(script, whole=True)[0]
+    if statement is not None and not statements:
+        raise lsmkv.SqlError("the statement is empty")
+    read_only = read_only or all(is_read_only(text) for _, text in statements)
+    with (open_existing if read_only else open_for_writing)(target) as db:
+        _run(db, show, statements)
+
+
+def _run(
+    db: lsmkv.Database,
+    show: Show,
+    statements: Sequence[tuple[int, str]],
+) -> None:
+    for line, text in statements:
+        try:
+            with db.sql(text) as result:
+                if result.columns:
+                    show(result.columns, result)
+                elif result.rowcount >= 0:
+                    click.echo(f"{counted(result.rowcount, 'row')} changed", err=True)
+        except lsmkv.Error as error:
+            if len(statements) > 1:
+                error.args = (f"in the statement that starts on line {line}: {error}",)
+            raise
+        sys.stdout.flush()

@@ -1,0 +1,78 @@
+import json
+import os
+
+from prompt_toolkit.application import create_app_session
+from prompt_toolkit.input import create_pipe_input
+from prompt_toolkit.output import DummyOutput
+
+import lsmkv
+from lsmkv._cli.sql import _run
+from lsmkv._cli.sql_output import as_csv
+from lsmkv._cli.sql_prompt import prompt
+
+SCRIPT = """\ufeff-- a table; with a comment
+CREATE TABLE t (k INTEGER PRIMARY KEY, s VARCHAR, d DOUBLE, b VARBINARY, day DATE);
+UPSERT INTO t VALUES (-1, '=1;\x1b', 'nan'::DOUBLE, 'a', '2024-02-29'),
+                     (2, NULL, 0.5, NULL, NULL)
+"""
+
+
+def test_a_script_and_each_format(run):
+    assert run("sql", "db", input=SCRIPT).stderr == "2 rows changed\n"
+    assert run("sql", "db", "SELECT k, s, b FROM t;").stdout.splitlines() == [
+        "k   s        b",
+        "--  -------  ----",
+        "-1  =1;\\x1b  b'a'",
+        "2   NULL     NULL",
+        "(2 rows)",
+    ]
+    as_text = run("sql", "db", "SELECT * FROM t", "--format", "csv")
+    assert as_text.stdout.split() == ["k,s,d,b,day", "-1,'=1;\\x1B,nan,61,2024-02-29", "2,,0.5,,"]
+    assert "look like formulas" in as_text.stderr
+    assert (
+        "=x" in run("sql", "db", "SELECT '=x'", "--format=csv", "--no-formula-guard").stdout.split()
+    )
+    lines = run("sql", "db", "SELECT *, 1.10 AS k FROM t", "--format", "jsonl").stdout.splitlines()
+    assert list(map(json.loads, lines)) == [
+        {"k": -1, "s": "=1;\x1b", "d": "NaN", "b": "YQ==", "day": "2024-02-29", "k_": 1.1},
+        {"k": 2, "s": None, "d": 0.5, "b": None, "day": None, "k_": 1.1},
+    ]
+
+
+def test_a_long_table_has_every_row(run):
+    run("sql", "db", input=SCRIPT)
+    lines = run("sql", "db", "FROM range(2000)").stdout.splitlines()
+    assert [int(line) for line in lines if line.isdigit()] == list(range(2000))
+    assert lines[-1] == "(2,000 rows)"
+
+
+def test_a_script_stops_at_its_first_error(run):
+    failed = run("sql", "db", input=f"{SCRIPT};\nSELECT kk FROM t;\nDELETE FROM t", code=1)
+    assert "starts on line 6: line 1, column 8: there is no column 'kk'" in failed.stderr
+    assert "(2 rows)" in run("sql", "db", "FROM t").stdout
+
+
+def test_reading_makes_no_database_and_works_beside_a_writer(run):
+    run("sql", "db", "SHOW TABLES", code=1)
+    assert os.listdir() == []
+    with lsmkv.open("db") as db:
+        db.sql("CREATE TABLE t (k INTEGER PRIMARY KEY)")
+        assert '"k" INTEGER NOT NULL,\n' in run("sql", "db", "SHOW CREATE TABLE t").stdout
+        assert "read-only" in run(
+            "sql", "db", "DELETE FROM t", "--read-only", code=1
+        ).stderr.replace("_", "-")
+
+
+def test_the_prompt_goes_on_after_an_error(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    typed = "SELEC 1;\rSELECT 'a;\r' AS x,\r2 AS y;\rhelp\rexit\rSELECT 3;\r"
+    with (
+        lsmkv.memory() as db,
+        create_pipe_input() as keys,
+        create_app_session(keys, DummyOutput()),
+    ):
+        keys.send_text(typed)
+        prompt(db, "db", lambda statements: _run(db, as_csv, statements))
+    out, err = capsys.readouterr()
+    assert 'x,y\r\n"a;\n",2' in out and "SHOW TABLES" in out and "3\r\n" not in out
+    assert "did you mean 'SELECT'" in err
