@@ -94,7 +94,7 @@ class FileSystem:
         os.unlink(path)
 
     def list(self, path: str) -> list[str]:
-        return os.listdir(path)
+        return system.list_folder(path)
 
     def make_folder(self, path: str) -> None:
         os.mkdir(path)

@@ -240,6 +240,8 @@ class ColdStore:
         self.reads = self.bytes_read = 0
         scheme, _, path = url.partition("://")
         path = unquote(path, errors="surrogateescape")  # the reverse of `Path.as_uri`
+        if os.path.splitdrive(path[1:])[0]:  # as in file:///C:/cold, on Windows
+            path = path[1:]
         self._driver: _Driver = (
             _Disk(fs, path) if scheme == "file" else _DRIVERS.get(scheme, _Fsspec)(url)
         )

@@ -25,6 +25,7 @@ _UNSUPPORTED: Final = {errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL, errno.ENOT
 
 read = os.pread
 write = os.pwrite
+list_folder = os.listdir
 register_at_fork = os.register_at_fork
 
 

@@ -112,6 +112,12 @@ def write(fd: int, data: bytes | memoryview, offset: int) -> int:
 sync = os.fsync
 
 
+def list_folder(path: str) -> list[str]:
+    if os.path.isfile(path):  # for which the system's own error varies
+        raise NotADirectoryError(errno.ENOTDIR, os.strerror(errno.ENOTDIR), path)
+    return os.listdir(path)
+
+
 def sync_folder(path: str) -> None:
     fd = _open(path, _WRITE, _OPEN_EXISTING, _FOLDER)
     try:
