@@ -78,6 +78,20 @@ def test_damage_to_a_synced_record_is_loud_and_to_the_unsynced_tail_is_a_crash(r
     assert rows_after(garbled(b"row03")) == rows(3)
 
 
+@pytest.mark.parametrize("value", [b"1", b"large" * 40], ids=["inline", "mob"])
+def test_with_fsync_wal_damage_to_the_very_last_record_is_loud(value):
+    with Run(blank(), settings("fsync_wal"), record=False) as run:
+        run.open()
+        table = run.create_table("t", WITH_MOB)
+        for row in rows(2):
+            table.put(row, {b"o:x": value})
+        (log,) = paths(run.disk, ".log")
+        crashed = run.now().kill()
+        overwrite(crashed.disk, log, read(run.disk, log).replace(b"row01", b"ROW01"))
+    with pytest.raises(CorruptionError, match=rf"{log} is damaged at byte \d+"):
+        rows_after(crashed)
+
+
 def test_a_write_in_a_new_log_never_survives_without_those_in_the_old(run):
     def write_and_look():
         table.put(b"later", {b"a:x": b"2"})

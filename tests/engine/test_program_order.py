@@ -4,6 +4,7 @@ import pytest
 
 import lsmkv
 
+YEAR = 365 * 86_400_000
 FAMILIES = {
     "default": {},
     "versions": {"versions": 3},
@@ -49,11 +50,25 @@ class Session:
     def set_clock_back(self):
         self.clock.now -= 60_000
 
-    def restart_with_clock_back(self):
+    def set_clock_far_back(self):
+        self.clock.now -= YEAR
+
+    def flush_and_set_clock_far_back(self):
+        self.flush()
+        self.set_clock_far_back()
+
+    def restart(self):
         self.db.close()
-        self.set_clock_back()
         self.db = lsmkv.open(self.path, background=False, clock=self.clock)
         self.table = self.db.table("t")
+
+    def restart_with_clock_back(self):
+        self.set_clock_back()
+        self.restart()
+
+    def restart_with_clock_far_back(self):
+        self.set_clock_far_back()
+        self.restart()
 
 
 @pytest.fixture
@@ -63,7 +78,12 @@ def session(tmp_path, clock):
     opened.db.close()
 
 
-@pytest.fixture(params=["nothing", "flush", "compact", "set_clock_back", "restart_with_clock_back"])
+@pytest.fixture(
+    params=[
+        *("nothing", "flush", "compact", "set_clock_back", "restart_with_clock_back"),
+        *("set_clock_far_back", "flush_and_set_clock_far_back", "restart_with_clock_far_back"),
+    ]
+)
 def between(request, session):
     return getattr(session, request.param)
 

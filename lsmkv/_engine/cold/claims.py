@@ -49,7 +49,7 @@ class Claimant:
         if not old.owner or old.place == (place := self._place()):
             return
         if _is_same_folder(old.place, place):
-            engine.commit(lambda manifest: replace(manifest, claims=replace(old, place=place)))
+            engine.edit(ChangeClaims(replace(old, place=place, objects={})))
             return
         # What the original was uploading or deleting stays its own business.
         objects = dict.fromkeys(engine.manifest.cold_objects(), 0)

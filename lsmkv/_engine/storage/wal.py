@@ -29,7 +29,7 @@ from lsmkv._engine.system.fs import write_all
 
 
 class Edit(Struct, array_like=True, gc=False):
-    """LogRecords for one family that share a shape and a stamp: one for each row."""
+    """Records for one family that share a shape and a stamp: one for each row."""
 
     family: int  # its id
     shape: Shape
@@ -94,7 +94,7 @@ class WriteAheadLog:
             log.size, self.written, self._buffer = size, self.appended, bytearray()
 
     def mark(self) -> None:
-        """LogRecord the last sync, which otherwise only the next write would."""
+        """Record the last sync, which otherwise only the next write would."""
         if self._marked < self.synced:
             self.append(self.appended + 1, self.appended, ())
             self.drain()

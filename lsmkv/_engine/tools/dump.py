@@ -192,7 +192,7 @@ class FileDump:
             if isinstance(content, Manifest):
                 yield self._checkpoint(content, offset, stop, records)
             else:
-                facts = _plain(content) | {"edits": len(content.edits)}
+                facts: dict[str, Any] = _plain(content) | {"edits": len(content.edits)}
                 piece = _piece("commit", offset, stop - offset, **facts)
                 found = (record for edit in content.edits for record in _edit_records(edit))
                 yield piece | {"records": list(found)} if records else piece
