@@ -3,12 +3,14 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
+from operator import length_hint
 from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, TypeAlias, TypedDict
 
 from lsmkv._errors import LimitError
 from lsmkv._model import (
     ALL_VERSIONS,
     LATEST,
+    MAX_BATCH,
     MAX_INDEX_COLUMNS,
     MAX_QUALIFIER,
     MAX_ROW,
@@ -115,6 +117,12 @@ def cell_value(value: object, column: bytes) -> bytes:
     return encoded
 
 
+def require_put_fits(values: Iterable[object]) -> None:
+    """Before any value is copied, since one object may stand in many columns."""
+    if (size := sum(map(length_hint, values))) > MAX_BATCH:
+        raise LimitError(f"a put of {size:,} bytes is over the limit of {MAX_BATCH:,}")
+
+
 def timestamp_of(timestamp: object) -> int | None:
     """None means "use the clock", and so does HBase's own spelling of that."""
     if timestamp is None or whole_number("timestamp (in milliseconds)", timestamp, 0) == LATEST:
@@ -149,6 +157,7 @@ def put_mutation(row: object, data: object, timestamp: object, ttl: object) -> M
         raise TypeError(f"data must be a dict of column to value, not {type(data).__name__}")
     if not data:
         raise ValueError("a put needs at least one column")
+    require_put_fits(data.values())
     cells: Row = {}
     for name, value in data.items():
         column = column_name(name)

@@ -10,7 +10,7 @@ from typing import Any, Final, TypeAlias
 
 from msgspec import Struct
 
-from lsmkv._arguments import cell_value, column_name, family_of
+from lsmkv._arguments import cell_value, column_name, family_of, require_put_fits
 from lsmkv._engine.mvcc.cells import (
     DELETE_FAMILY,
     DELETE_FAMILY_VERSION,
@@ -29,6 +29,7 @@ from lsmkv._model import MAX_BATCH
 from lsmkv._schema import no_such_family
 
 _LARGE_PUT: Final = 16 << 20  # bytes that a put may encode before its whole size is checked
+_FEW_VALUES: Final = 16  # for so few, copies cost at most that many times what the caller holds
 
 # A record's values. They stay in a list if some are large, and may be bound for a MOB file.
 Encoded: TypeAlias = bytes | list[bytes]
@@ -95,6 +96,8 @@ class Write(Struct, gc=False):
     def _add_unusual(self, part: Part, values: Sequence[Any], encoded: list[Encoded]) -> int:
         """For values that are not all short `bytes`."""
         longest = part.longest
+        if len(values) > _FEW_VALUES:
+            require_put_fits(values)
         try:
             checked = list(map(str.encode, values))
         except TypeError:
