@@ -3,6 +3,7 @@
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from io import BufferedReader, BytesIO
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, BinaryIO, Final, Unpack, cast
 
 from lsmkv import _arguments as arguments
@@ -13,6 +14,7 @@ from lsmkv._engine.compaction.flush import flush
 from lsmkv._engine.compaction.range_delete import delete_range
 from lsmkv._engine.index.planner import plan
 from lsmkv._engine.index.reads import indexed_rows
+from lsmkv._engine.index.stored import keys_in
 from lsmkv._engine.mvcc.cells import DELETE_FAMILY, PUT
 from lsmkv._engine.read.lookup import Choice, choices_of, lookup
 from lsmkv._engine.read.objects import Objects
@@ -25,7 +27,7 @@ from lsmkv._engine.write.chunks import chunks
 from lsmkv._engine.write.edits import write_of
 from lsmkv._engine.write.plans import Plan, plan_of
 from lsmkv._model import Binary, Cell, Check, ColumnBatch, Mutation, Query, RegionInfo, Row
-from lsmkv._schema import FamilySchema, Options, TableOptions, altered
+from lsmkv._schema import FamilySchema, Options, TableOptions, altered, no_such_index
 
 if TYPE_CHECKING:
     from lsmkv._engine.database import FolderDatabase
@@ -35,6 +37,7 @@ _MAX_CACHED_COLUMNS: Final = 64
 
 class FolderTable(Table):
     _causes_upkeep = True  # its scans may set off a compaction or an index build
+    _plans_indexes = True
 
     def __init__(self, database: "FolderDatabase", slot: TableSlot) -> None:
         self.name = slot.name
@@ -196,6 +199,20 @@ class FolderTable(Table):
     def _count(self, query: Query) -> int:
         return self._range_scanner(query).count()
 
+    def _index_choice(self, query: Query) -> tuple[str | None, str]:
+        route, reason, *_ = plan(self._read_point()[0], query)
+        return route.index.name if route else None, reason
+
+    def _index_entries(
+        self, name: str, low: bytes, high: bytes, reverse: bool, limit: int
+    ) -> list[bytes]:
+        view = self._read_point()[0]
+        for index in view.indexes:
+            if index.name == name and index.ready:
+                keys = chain.from_iterable(keys_in(index.store, low, high, reverse))
+                return list(islice(keys, limit))
+        raise no_such_index(self.name, name, list(self.indexes()))
+
     # Schema and upkeep
 
     def families(self) -> dict[str, FamilySchema]:
@@ -219,7 +236,7 @@ class FolderTable(Table):
             self._database.catalog.alter(self._slot, changes, drop, options)
 
     def indexes(self) -> dict[str, list[bytes]]:
-        indexes = self._engine.view(self._slot).indexes
+        indexes = self._read_point()[0].indexes
         return {index.name: list(index.columns) for index in indexes if index.ready}
 
     def _create_index(self, name: str, columns: tuple[bytes, ...]) -> None:
