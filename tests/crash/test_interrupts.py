@@ -8,17 +8,13 @@ import pytest
 
 import lsmkv
 from lsmkv._engine.storage import manifest
-from lsmkv._engine.storage.cache import StoredFile
+from lsmkv._engine.system.fs import File
 from tests.crash.harness import LEVELS, Run, blank, open_database, record, settings, telling
 from tests.crash.interrupter import Interrupter
 from tests.crash.workloads import rows, values
 from tests.engine.helpers import eventually
 
-pytestmark = [
-    pytest.mark.timeout(240),  # a hang is one of the ways in which these fail
-    # An object that is interrupted in its constructor is finalized all the same.
-    pytest.mark.filterwarnings("ignore:Exception ignored.*StoredFile.__del__"),
-]
+pytestmark = pytest.mark.timeout(240)  # a hang is one of the ways in which these fail
 
 BIG = values()(2000)
 
@@ -216,5 +212,8 @@ def test_a_reader_keeps_the_files_of_a_manifest_whose_writing_was_interrupted(mo
         assert list(readers[0].table("t").scan()) == expected
 
 
-def test_a_file_object_that_ctrl_c_left_half_made_goes_quietly():
-    assert StoredFile.__new__(StoredFile).__del__() is None
+def test_a_file_object_that_ctrl_c_left_half_made_goes_quietly(monkeypatch):
+    complaints = []
+    monkeypatch.setattr("sys.unraisablehook", complaints.append)
+    File.__new__(File)
+    assert complaints == []

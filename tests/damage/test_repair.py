@@ -253,5 +253,5 @@ def test_a_repair_after_a_power_cut_keeps_all_that_recovery_would():
 
 def test_a_manifest_whose_mark_is_damaged_loses_nothing():
     report, found = require_honest(with_flip(sample().names(".manifest")[0], 30))
-    assert (report.losses, found) == ([], sample().rows)
+    assert (report.losses, found["t"]) == ([], sample().rows)
     assert "Its commits were used" in report.warnings[0]

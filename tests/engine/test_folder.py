@@ -104,6 +104,18 @@ def test_the_catalog_is_stored(tmp_path):
         assert table.get("r") == {b"b:x": b"1"}
 
 
+@pytest.mark.parametrize("durability", ["skip_wal", "sync_wal"])
+def test_the_first_change_after_an_open_is_seen_here_and_in_a_replica(tmp_path, durability):
+    with lsmkv.open(tmp_path, durability=durability) as db:
+        db.create_table("t", ["a"])
+    with lsmkv.open(tmp_path, read_only=True) as replica:
+        for regions, at in enumerate("abc", 2):
+            with lsmkv.open(tmp_path, durability=durability) as db:
+                db.table("t").split(at)
+                replica.refresh()
+                assert len(db.table("t").regions()) == len(replica.table("t").regions()) == regions
+
+
 def test_close_ends_the_threads_and_background_false_starts_none(tmp_path):
     before = set(threading.enumerate())
     for background in (True, False):

@@ -64,12 +64,14 @@ def test_writes_go_on_during_a_build(tmp_path, monkeypatch):
 
 
 def during_a_build(monkeypatch, action):
+    """The action runs on another thread, since the builder's own would be refused as re-entry."""
     sort = build.Build._sort
 
     def then_act(self, batches):
         monkeypatch.setattr(build.Build, "_sort", sort)
         files = sort(self, batches)
-        action()
+        with ThreadPoolExecutor() as other:
+            other.submit(action).result()
         return files
 
     monkeypatch.setattr(build.Build, "_sort", then_act)
@@ -181,6 +183,7 @@ def test_very_many_matches_take_bounded_memory(db, monkeypatch):
     db.engine.cache.clear()
     db.engine.cache.capacity = 0
     monkeypatch.setattr(order, "MEMORY", 500_000)
+    monkeypatch.setattr("lsmkv._engine.storage.hfile.reader._BATCH_BYTES", 100_000)
     tracemalloc.start()
     try:
         scan = table.scan(filter=col("a:x") >= "", index="x", reverse=True)

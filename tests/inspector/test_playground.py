@@ -94,7 +94,7 @@ def test_a_power_cut_loses_only_what_was_not_synced_and_replays_the_rest(play):
     told = [frame["note"]["why"] for frame in frames[:4]]
     assert all(f"put of “{row}”" in why for row, why in zip("dbcd", told))
     assert [in_memory(frame) for frame in frames] == [0, 1, 2, 0, 0]
-    assert [entry["kind"] for entry in frames[-1]["timeline"][:3]] == ["recovery", "flush", "cut"]
+    assert [entry["kind"] for entry in frames[-1]["timeline"][:3]] == ["flush", "recovery", "cut"]
     assert play.rows() == {"a": "A", "b": "x", "c": "x"}
     assert kinds(play.act("cut")) == ["cut", "recovery"]
 

@@ -122,7 +122,7 @@ def test_a_queue_that_is_read_by_column_recovers_too(tmp_path, read, deleted, lo
         for _ in range(2):
             looked_at["rows"] = 0
             assert list(table.scan(limit=1, **read)) == [(b"1500", {b"a:x": b"job"})]
-        assert looked_at["rows"] == 0
+        assert looked_at["rows"] <= ("filter" in read)  # which looks up the row that passes
 
 
 def test_a_scan_of_a_queue_answers_though_the_disk_is_too_full_to_clean_it():
@@ -133,6 +133,9 @@ def test_a_scan_of_a_queue_answers_though_the_disk_is_too_full_to_clean_it():
         assert [table.count(), table.count()] == [1, 1]
         with pytest.raises(lsmkv.StorageError, match="No space left"):
             table.put("r", {"a:x": "job"})
+        disk.inject(None)
+        table.put("r", {"a:x": "job"})
+        assert table.count() == 2
 
 
 def test_rows_that_only_lack_a_column_are_not_taken_for_dead(tmp_path):

@@ -169,7 +169,9 @@ class Engine:
         log, old = self._current_log(), self.manifest
         flushed = max([old.flushed, *(edit.flushed for edit in edits if isinstance(edit, SetLogs))])
         synced = max(old.synced, flushed, self.wal.synced)
-        commit = Commit(self.allocate(), synced, self.clock.high_water, edits)
+        # Views and pins tell versions apart by this number. After an open, the old one is unspent.
+        version = max(self.allocate(), old.next_number + 1)
+        commit = Commit(version, synced, self.clock.high_water, edits)
         draft = Draft(old).apply(commit)
         manifest, counts = draft.finish(), self.references.after(draft.delta.references)
         gone = [name for name, count in counts.items() if not count and "/" not in name]
