@@ -13,6 +13,7 @@ _TITLES: Final = {
     "mob": "MOB file",
     "manifest": "manifest",
     "counters": "counters",
+    "run": "scratch file of a bulk load",
     "CURRENT": "pointer to the manifest",
 }
 _DEPTHS: Final = {"family": 1, "index": 1, "region": 1, "mob_file": 1, "store": 2, "store_file": 3}

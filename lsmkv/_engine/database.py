@@ -11,6 +11,7 @@ from typing import Any
 from lsmkv._api import Database, Table
 from lsmkv._api.transaction import Transaction, Writes
 from lsmkv._engine.background.scheduler import Scheduler
+from lsmkv._engine.bulk.load import Loader
 from lsmkv._engine.catalog import Catalog
 from lsmkv._engine.compaction.flush import flush
 from lsmkv._engine.index.upkeep import Indexer
@@ -49,6 +50,7 @@ class FolderDatabase(Database):
         self.engine = engine = Engine(folder, settings)
         self.scheduler = Scheduler(engine)
         self.committer = Committer(engine, self.scheduler)
+        self.loader = Loader(engine, self.committer)
         self.catalog = Catalog(engine)
         self.indexer = Indexer(engine, self.catalog)
         self.scheduler.maintenance.tasks.append(self.indexer.compact_due)
@@ -158,6 +160,7 @@ class FolderDatabase(Database):
         """Safe to repeat, so it takes a second Ctrl-C to leave writes unsaved."""
         if self.engine.closed:
             return
+        self.loader.stop()
         self.indexer.stop()
         self.scheduler.stop()
         with suppress(StorageError):  # `_save` says what matters of it

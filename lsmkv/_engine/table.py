@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from io import BufferedReader, BytesIO
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, BinaryIO, Final, Unpack, cast
@@ -9,6 +10,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Final, Unpack, cast
 from lsmkv import _arguments as arguments
 from lsmkv._api import Scan, Table
 from lsmkv._arguments import Columns, Data, FilterLike, ReadArguments
+from lsmkv._engine.bulk.load import Loader
+from lsmkv._engine.bulk.mutations import encoded
 from lsmkv._engine.compaction import split
 from lsmkv._engine.compaction.flush import flush
 from lsmkv._engine.compaction.range_delete import delete_range
@@ -25,7 +28,7 @@ from lsmkv._engine.state.view import TableView
 from lsmkv._engine.tools import stats
 from lsmkv._engine.write.chunks import chunks
 from lsmkv._engine.write.edits import write_of
-from lsmkv._engine.write.plans import Plan, plan_of
+from lsmkv._engine.write.plans import Plan, Write, plan_of
 from lsmkv._model import Binary, Cell, Check, ColumnBatch, Mutation, Query, RegionInfo, Row
 from lsmkv._schema import FamilySchema, Options, TableOptions, altered, no_such_index
 
@@ -45,6 +48,7 @@ class FolderTable(Table):
         self._slot = slot
         self._engine = database.engine
         self._committer = database.committer
+        self._loader: Loader = database.loader
         self._scheduler = database.scheduler
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -84,6 +88,21 @@ class FolderTable(Table):
             self._committer.write(self._slot, writes)
             stored += sum([len(write.rows) for write in writes])
         return stored
+
+    def bulk_load(self, items: Iterable[tuple[Binary, Data]]) -> int:
+        plan = partial(self._plan, kind=PUT, ttl=0)
+        return self._load(chunks(iter(items), plan, None, lambda error, _: error))
+
+    def _bulk_load(self, mutations: Iterable[Mutation]) -> None:
+        self._load(encoded(mutations, self._plan))
+
+    def _load(self, writes: Iterable[Sequence[Write]]) -> int:
+        with self._upkeep():
+            try:
+                return self._loader.load(self._slot, writes)
+            except BaseException:
+                self._scheduler.sweep()
+                raise
 
     def delete(
         self, row: Binary, columns: Columns | None = None, *, timestamp: int | None = None

@@ -6,7 +6,7 @@ import pytest
 
 import lsmkv
 from lsmkv import col
-from tests.api.conftest import FOLDERS
+from tests.api.conftest import FOLDERS, in_a_folder
 
 
 def versions(table, row, columns=None):
@@ -306,3 +306,35 @@ def test_check_and_mutate_applies_if_the_row_passes(table, row, backend, action,
         test = col("a:state") == "new"
     assert table.check_and_mutate(row, test, **action) is True
     assert list(table.get(row)) == left.split()
+
+
+def test_bulk_load_takes_rows_in_any_order(table, row):
+    items = [(row + b"%d" % n, {b"a:x": b"%d" % n, b"o:x": b"%d" % n * 200}) for n in (3, 1, 2)]
+    table.put(row + b"1", {"a:x": "old", "b:x": "kept"})
+    assert table.bulk_load([(row + b"2", {"a:x": "replaced"}), *items]) == 4
+    items[1][1][b"b:x"] = b"kept"
+    assert list(table.scan(prefix=row)) == sorted(items)
+    assert table.bulk_load([]) == 0
+
+
+@in_a_folder
+@pytest.mark.parametrize(
+    ("bad", "error"),
+    [({"a:x": 1}, TypeError), ({"nope:x": ""}, lsmkv.NoSuchFamilyError), ({}, ValueError)],
+)
+def test_bulk_load_is_all_or_nothing(table, row, bad, error):
+    good = [(row + b"%04d" % n, {"a:x": "1"}) for n in range(2500)]
+    with pytest.raises(error) as raised:
+        table.bulk_load([*good, (row, bad)])
+    assert "put_many" not in str(raised.value)
+    assert table.count(prefix=row) == 0
+
+
+def test_delete_range_removes_just_its_rows(table, row):
+    keys = [row + b"%d" % n for n in range(6)]
+    table.put_many((key, {"a:x": "1", "o:x": bytes(200)}) for key in keys)
+    table.delete_range(keys[1], keys[3])
+    table.delete_range(prefix=keys[4])
+    assert [key for key, _ in table.scan(prefix=row)] == [keys[0], keys[3], keys[5]]
+    with pytest.raises(ValueError, match="truncate"):
+        table.delete_range()

@@ -104,6 +104,10 @@ class ModelTable:
         for row, data in items:
             self.put(row, data)
 
+    def bulk_load(self, items):
+        self.mutate(items)
+        self._model.sync()
+
     def delete(self, row, columns=None):
         self.mutate([(row, columns)])
 

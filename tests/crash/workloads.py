@@ -194,6 +194,22 @@ def range_deletes(db):
     table.delete_range(b"row06")
 
 
+@workload("flush", memstore_size=32768)
+def bulk_loads(db):
+    value = values()
+    other = db.create_table("other", {"a": {}})
+    table = db.create_table("t", PLAIN | WITH_MOB, splits=[b"row02"], compaction_enabled=False)
+    table.create_index("x", ["a:x"])
+    table.put(b"row01", {b"a:x": value(), b"b:x": value(), b"o:x": value(100)})
+    other.put(b"earlier", {b"a:x": value()})
+    data = [(row, {b"a:x": value(), b"b:x": value(), b"o:x": value(100)}) for row in rows(4) * 2]
+    with patch("lsmkv._engine.write.chunks.CHUNK_BYTES", 1):  # so that it is sorted in two runs
+        table.bulk_load([*data[:5], (b"row00", {b"a:y": value(8000)}), *data[5:]])
+    table.put(b"row01", {b"b:x": value()})
+    other.bulk_load([(b"loaded", {b"a:x": value()})])
+    table.put(b"row03", {b"a:x": value()})
+
+
 @workload("flush", "compaction")
 def checkpoints(db):
     """Every other commit begins a new manifest."""

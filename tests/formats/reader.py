@@ -215,6 +215,9 @@ class Reader:
         mob_bytes = {}
         for number, _, size, *_ in (c.value for c in cells if isinstance(c.value, list)):
             mob_bytes[number] = mob_bytes.get(number, 0) + size + 8
+        if claim.get("shift") is not None:
+            seq = claim["seq"]
+            cells = [cell._replace(timestamp=cell.timestamp + claim["shift"]) for cell in cells]
         measured = {
             "size": len(data),
             "raw_size": sum(raw_sizes),

@@ -2,6 +2,7 @@
 
 import random
 import re
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -132,3 +133,15 @@ def field_names(kind):
 def test_every_field_of_the_manifest_is_documented():
     names = {name for kind in (Manifest, Commit) for name in field_names(inspect.type_info(kind))}
     assert {"mob_bytes", "versions", "MoveMob"} <= names <= set(re.findall(r"`(\w+)`", PAGE))
+
+
+def test_a_bulk_load_is_read_with_the_timestamp_of_its_commit(tmp_path):
+    with lsmkv.open(tmp_path, background=False, clock=count(NOW).__next__) as db:
+        table = db.create_table("t", {"a": {"blocksize": 1024}})
+        table.bulk_load(
+            [("wide", {b"a:%02d" % n: bytes(200) for n in range(50)}), ("r", {"a:": ""})]
+        )
+        expected = [Cell(*cell[:3], PUT, 0, cell.value) for cell in table.scan_cells()]
+        assert all(file.shift for file in db.engine.manifest.tables["t"].files())
+    reader = Reader(tmp_path)
+    assert sorted(reader.cells(reader.manifest["tables"]["t"])["a"]) == expected

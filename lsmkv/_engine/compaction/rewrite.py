@@ -1,12 +1,14 @@
 """Turns MemStores or store files into one new store file. Flushes and compactions share this."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
 from itertools import compress, repeat
 from operator import is_not
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from lsmkv._engine.compaction.mob_files import MobFiles
 from lsmkv._engine.mvcc import retention
 from lsmkv._engine.mvcc.cells import Layered, Record, Value, Version, history_of
 from lsmkv._engine.mvcc.retention import Rewrite
@@ -25,7 +27,6 @@ from lsmkv._engine.storage.hfile import HFileWriter
 from lsmkv._engine.storage.hfile.writer import Stored
 from lsmkv._engine.storage.manifest import FileMeta, MobMeta
 from lsmkv._engine.storage.store import Family
-from lsmkv._engine.system.folder import Appender, file_name
 from lsmkv._model import LATEST
 
 
@@ -70,8 +71,9 @@ class Rewriter:
         self._take_back = take_back
         self._threshold = schema.mob_threshold if schema.is_mob else LATEST
         self.window = retention.window_of(schema, rules)  # for the sources' `batches`
-        self._open_mobs: dict[bool, Appender] = {}  # by whether it is outbound
-        self._mobs: dict[int, MobMeta] = {}
+        self._mobs = MobFiles(
+            family, view.meta.options, partial(engine.create, created, "mob"), rules.now
+        )
 
     def write(
         self,
@@ -81,7 +83,9 @@ class Rewriter:
     ) -> Output:
         """`sources` are newest first. `checkpoint` may raise to abandon the work."""
         has_refs = self._has_refs or self._schema.is_mob
-        writer = HFileWriter(self._create("hfile"), self._schema, seq, has_refs)
+        writer = HFileWriter(
+            self._engine.create(self._created, "hfile"), self._schema, seq, has_refs
+        )
         for batch in merge(sources):
             checkpoint()
             writer.give_way()
@@ -93,10 +97,8 @@ class Rewriter:
                 kept = list(map(is_not, entries, repeat(None)))
                 rows, entries = list(compress(rows, kept)), list(compress(entries, kept))
             writer.add(rows, entries)
-        for outbound in list(self._open_mobs):
-            self._finish_mob(outbound)
-        name = self._family.name.decode()
-        return Output(writer.finish(self._view.meta.name, name, self._rules.now), self._mobs)
+        mobs, name = self._mobs.finish(), self._family.name.decode()
+        return Output(writer.finish(self._view.meta.name, name, self._rules.now), mobs)
 
     def _unsettled(self, batch: Batch, max_inline: int) -> Collection[int]:
         """The positions of the rows that may not pass through as they are."""
@@ -150,22 +152,4 @@ class Rewriter:
             value = mob.read(self._view.mobs[value[0]], value)
         if len(value) <= self._threshold:
             return replace(version, value=value)
-        outbound = outbound or mob.is_outbound(self._schema, len(value))
-        if outbound not in self._open_mobs:
-            self._open_mobs[outbound] = self._create("mob")
-        ref = mob.append(self._open_mobs[outbound], value)
-        if self._open_mobs[outbound].size >= mob.target_size(self._view.meta.options):
-            self._finish_mob(outbound)
-        return replace(version, value=ref)
-
-    def _finish_mob(self, outbound: bool) -> None:
-        file, name = self._open_mobs.pop(outbound), self._family.name.decode()
-        file.sync()
-        self._mobs[file.number] = MobMeta(
-            file.number, name, file.size, self._rules.now, outbound=outbound
-        )
-
-    def _create(self, kind: str) -> Appender:
-        number = self._engine.allocate()
-        self._created.append(file_name(number, kind))
-        return self._engine.folder.create(number, kind)
+        return replace(version, value=self._mobs.append(value, outbound))

@@ -58,13 +58,13 @@ class Build:
         self._clean_up = clean_up
         self._checkpoint = checkpoint
         self._seq = index.store.meta.flushed  # the files to replace are those through this one
-        self._created: list[str] = []
 
     def run(self, reason: str) -> bool:
         """False if the index was dropped, truncated, renamed or restored meanwhile."""
         engine, store = self._engine, self._index.store
-        with engine.new_files() as self._created:
-            built = self._sort(self._entries())
+        with engine.new_files() as created:
+            sorter = EntrySorter(engine, self._index, self._seq, created, self._checkpoint)
+            built = sorter.sort(self._entries())
             with engine.flush_lock:  # so a snapshot has the index as it was before, or as after
                 found = engine.views.find(store.key)
                 if found is None or found[0].meta.name != self._index.table.meta.name:
@@ -95,8 +95,36 @@ class Build:
                 rows = set(rows_of(batch.rows))
                 yield [key for row in rows for key in self._deriver.for_row(row)]
 
-    def _sort(self, batches: Iterable[list[bytes]]) -> list[FileMeta]:
-        """An external merge sort, to one file or none."""
+    def _edits(self, manifest: Manifest, built: list[FileMeta]) -> list[ManifestEdit]:
+        index, family = self._index, self._index.store.family.id
+        hidden = manifest.tables[index.table.meta.name]
+        store = hidden.store(b"", family)
+        files = (*built, *(file for file in store.files if file.seq > self._seq))
+        edit = put_store(hidden, b"", family, replace(store, files=files))
+        if index.ready:
+            return [edit]
+        table = manifest.tables[self._view.meta.name]
+        ready = replace(table.indexes[index.name], ready=True)
+        return [edit, alter_table(table, indexes={**table.indexes, index.name: ready})]
+
+
+class EntrySorter:
+    """An external merge sort of an index's entries. `created` learns of every file made."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        index: Index,
+        seq: int,
+        created: list[str],
+        checkpoint: Callable[[], object],
+    ) -> None:
+        self._engine, self._index, self._seq = engine, index, seq
+        self._created, self._checkpoint = created, checkpoint
+        self._memory = min(engine.settings.memstore_size // 4, _MEMORY)
+
+    def sort(self, batches: Iterable[list[bytes]]) -> list[FileMeta]:
+        """To one file or none."""
         levels: list[list[FileMeta]] = [[]]
         keys: list[bytes] = []
         size = 0
@@ -106,7 +134,7 @@ class Build:
             pacer.give_way()
             keys += batch
             size += sum(map(len, batch)) + KEY_OVERHEAD * len(batch)
-            if size > _MEMORY:
+            if size > self._memory:
                 levels[0] += self._write([self._batches(keys)])
                 keys, size = [], 0
                 for level, files in enumerate(levels):
@@ -137,15 +165,3 @@ class Build:
         )
         file = rewriter.write(sources, self._seq, self._checkpoint).file
         return [file] if file else []
-
-    def _edits(self, manifest: Manifest, built: list[FileMeta]) -> list[ManifestEdit]:
-        index, family = self._index, self._index.store.family.id
-        hidden = manifest.tables[index.table.meta.name]
-        store = hidden.store(b"", family)
-        files = (*built, *(file for file in store.files if file.seq > self._seq))
-        edit = put_store(hidden, b"", family, replace(store, files=files))
-        if index.ready:
-            return [edit]
-        table = manifest.tables[self._view.meta.name]
-        ready = replace(table.indexes[index.name], ready=True)
-        return [edit, alter_table(table, indexes={**table.indexes, index.name: ready})]

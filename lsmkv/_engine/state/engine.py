@@ -318,6 +318,12 @@ class Engine:
         finally:
             self.obsolete_files.discard(name for name in names if name not in self.references)
 
+    def create(self, created: list[str], kind: str) -> Appender:
+        """A new file, whose name is first added to `created`."""
+        number = self.allocate()
+        created.append(file_name(number, kind))
+        return self.folder.create(number, kind)
+
     def sweep(self) -> None:
         self.wal.close_finished()
         self.obsolete_files.sweep(self.views.in_use)

@@ -33,10 +33,11 @@ KINDS: Final = {
     "mob": b"MOB",
     "manifest": b"MAN",
     "counters": b"CNT",
+    "run": b"RUN",
     CURRENT: b"CUR",
 }
 _HEADER: Final = struct.Struct("<5s3sIQ4s")
-_NAME: Final = re.compile(r"([0-9]{6,})\.(log|hfile|mob|manifest|counters)")
+_NAME: Final = re.compile(r"([0-9]{6,})\.(log|hfile|mob|manifest|counters|run)")
 _RESIDUE: Final = 0x48674BC7  # the CRC-32C of any bytes followed by their own CRC-32C
 
 

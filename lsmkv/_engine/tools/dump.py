@@ -81,6 +81,7 @@ class FileDump:
             "mob": self._values,
             "manifest": self._manifest,
             "counters": self._counters,
+            "run": lambda _: iter(()),
             CURRENT: lambda _: iter(()),
         }
         end = HEADER_SIZE

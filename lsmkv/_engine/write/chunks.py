@@ -10,7 +10,10 @@ from lsmkv._model import MAX_ROW
 
 
 def chunks(
-    items: Iterable[Any], plan_of: Callable[[tuple[Any, ...]], Plan], timestamp: int | None
+    items: Iterable[Any],
+    plan_of: Callable[[tuple[Any, ...]], Plan],
+    timestamp: int | None,
+    explain: Callable[[Exception, int], Exception] = with_count,
 ) -> Iterator[list[Write]]:
     """In a chunk, rows with the same columns share a `Write`, as far as each row's order allows.
 
@@ -46,6 +49,6 @@ def chunks(
     except Exception as error:
         if chunk:
             yield chunk
-        raise with_count(error, count) from error.__cause__
+        raise explain(error, count) from error.__cause__
     if chunk:
         yield chunk

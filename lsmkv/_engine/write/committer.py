@@ -14,6 +14,7 @@ from functools import partial
 
 from lsmkv._api.transaction import Writes
 from lsmkv._engine.background.scheduler import Scheduler
+from lsmkv._engine.mvcc.cells import FAMILY, encode, shape_of
 from lsmkv._engine.state.engine import Engine, TableSlot
 from lsmkv._engine.storage.wal import Edit
 from lsmkv._engine.system.locks import ReentryError, owner_test
@@ -76,6 +77,14 @@ class Committer:
         with engine.lock:
             yield lambda writes: self._commit_tables(self._by_table(writes))
         self._settle(engine.seq)
+
+    def skip(self, count: int) -> None:
+        """Take sequence numbers for writes that bypass the log, where a gap would read as a crash.
+
+        The caller holds the write lock. No family has the id 0, so a replay passes over these.
+        """
+        shape, values = shape_of((FAMILY,)), encode([b""])
+        self._commit([Edit(0, shape, 0, [b"-"] * count, [values] * count)])
 
     def _by_table(self, writes: Writes) -> dict[TableSlot, list[Write]]:
         by_table: dict[TableSlot, list[Write]] = {}

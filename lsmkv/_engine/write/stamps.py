@@ -25,7 +25,7 @@ def stamped(
 
 def stamp_row(clock: Clock, base: int, view: TableView, write: Write, row: bytes) -> int:
     plan, table, at_least, now = write.plan, view.meta.id, write.at_least, base >> 1
-    if clock.stepped_back and (last := _last_assigned(view, row, now)) >= max(now, at_least):
+    if clock.stepped_back and (last := last_assigned(view, row, now)) >= max(now, at_least):
         return clock.assign(last + bool(plan.versioned or plan.keeps_deleted))
     if at_least > now + MAX_LEAD:  # the caller's own future, not the engine's
         return at_least * 2
@@ -34,7 +34,7 @@ def stamp_row(clock: Clock, base: int, view: TableView, write: Write, row: bytes
     return clock.stamp_row(base, table, row, plan.versioned, at_least)
 
 
-def _last_assigned(view: TableView, row: bytes, now: int) -> int:
+def last_assigned(view: TableView, row: bytes, now: int) -> int:
     """The row's highest assigned timestamp, if that is beyond what `Clock.recent` covers.
 
     The time range spares every file that was not written while the clock was ahead.

@@ -26,6 +26,7 @@ from lsmkv._engine.storage.hfile.layout import (
     Summary,
     Wide,
 )
+from lsmkv._engine.storage.hfile.shift import shift_block, shift_cells
 from lsmkv._engine.storage.hfile.wide import WideRow
 from lsmkv._engine.storage.manifest import FileMeta
 from lsmkv._engine.system.folder import HEADER_SIZE, crc_matches
@@ -215,6 +216,8 @@ class HFile:
         if block is None:
             data, size = read_block(self.stored, DataBlock, offset, part.sizes[at])
             try:
+                if self.meta.shift is not None:
+                    shift_block(data, self.meta.shift, self.meta.seq)
                 block = Block(data, offset, self.meta.seq, size)
             except DecodeError as error:
                 raise _malformed(self.stored, offset, error) from error
@@ -228,6 +231,8 @@ class HFile:
         segment: Segment | None = self.cached.get(offset)
         if segment is None:
             segment, raw_size = read_block(self.stored, Segment, offset, size)
+            if self.meta.shift is not None:
+                shift_cells(segment, self.meta.shift, self.meta.seq)
             segment.size = raw_size + (1 + len(segment.stamps)) * 2 * ROW_OVERHEAD
             self._missed(offset, segment, size, fill)
         elif fill:

@@ -33,6 +33,9 @@ class FileMeta(Struct, frozen=True, gc=False):
     merged: bool = False  # a merge has put it among another region's files
     cut: bool = False  # `share` is below 1 only because rows were deleted by range
     mob_total: int = 0  # the sum of `mob_bytes`, which may have a million entries
+    # A bulk load writes its files before it knows when it will commit. In those, every timestamp is
+    # this much later than the blocks say, and every cell has this claim's `seq`.
+    shift: int | None = None
 
     def __post_init__(self) -> None:
         if self.mob_bytes and not self.mob_total:

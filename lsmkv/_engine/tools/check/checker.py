@@ -154,7 +154,7 @@ class Checker:
             if block.problem:
                 self._note(name, block.problem)
             elif block.kind == "summary":
-                seq = block.content.seq
+                seq = block.content.seq if meta.shift is None else meta.seq
             elif block.kind == "data":
                 rows, high = rows + len(block.content.rows), block.high
             for ref in references(block):

@@ -14,6 +14,7 @@ from lsmkv._engine.storage.cache import BlockCache, StoredFile
 from lsmkv._engine.storage.cold_object import stored_mob
 from lsmkv._engine.storage.hfile import HFileWriter
 from lsmkv._engine.storage.hfile.layout import Wide
+from lsmkv._engine.storage.hfile.shift import shifted
 from lsmkv._engine.storage.manifest import FileMeta, MobMeta
 from lsmkv._engine.system.folder import Appender, Folder, file_name
 from lsmkv._engine.tools.check.blocks import (
@@ -94,7 +95,7 @@ class Salvager:
         file = self._target.create(self._number, "hfile")
         writer = HFileWriter(file, schema, old.seq, has_refs=True)
         for row, cells in self._rows(old):
-            kept = ((column, self._moved(row, column, versions)) for column, versions in cells)
+            kept = ((column, self._moved(row, column, _shifted(old, v))) for column, v in cells)
             if stored := writer.pack(kept):
                 writer.add([row], [stored])
         meta = writer.finish(table, family, old.created)
@@ -144,3 +145,7 @@ class Salvager:
             except CorruptionError as error:
                 causes.append(f"column {show(column)}: {finding(error)}")
         self.gaps += [Gap(row, row + b"\0", cause, count > 1) for cause in causes]
+
+
+def _shifted(file: FileMeta, versions: Iterable[Version]) -> Iterable[Version]:
+    return versions if file.shift is None else (shifted(v, file.shift, file.seq) for v in versions)

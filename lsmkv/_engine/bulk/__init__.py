@@ -1,0 +1,1 @@
+"""Bulk loads: `sorting` orders the writes, `files` and `entries` store them, and `load` commits."""
