@@ -1,6 +1,7 @@
 """Turns what a caller passed into checked bytes, mutations and queries, for both backends."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 from operator import length_hint
@@ -105,6 +106,14 @@ def column_name(name: object) -> bytes:
 
 def family_of(column: bytes) -> bytes:
     return column.partition(b":")[0]
+
+
+def names_its_family(label: str) -> bool:
+    """Whether a heading in a file or a frame is `family:name`, and does not just hold a colon.
+
+    `info:name` is. `Start: day`, `Time (hh:mm)`, `http://host` and `12:30` are not.
+    """
+    return re.match(r"(?!\d+:\d)\w[\w.-]*:(?![ /])", label) is not None
 
 
 def cell_value(value: object, column: bytes) -> bytes:

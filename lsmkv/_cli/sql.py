@@ -41,13 +41,21 @@ def command(
 
         with (open_existing if read_only else open_for_writing)(target) as db:
             return prompt(db, target, partial(_run, db, show))
-    script = sys.stdin.buffer.read().decode("utf-8-sig") if statement is None else statement
+    script = _read_script() if statement is None else statement
     statements = split_script(script, whole=True)[0]
     if statement is not None and not statements:
         raise lsmkv.SqlError("the statement is empty")
     read_only = read_only or all(is_read_only(text) for _, text in statements)
     with (open_existing if read_only else open_for_writing)(target) as db:
         _run(db, show, statements)
+
+
+def _read_script() -> str:
+    try:
+        return sys.stdin.buffer.read().decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise ValueError(f"line {line} is not UTF-8; save the script as UTF-8") from error
 
 
 def _run(

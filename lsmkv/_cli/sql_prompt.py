@@ -60,6 +60,7 @@ def prompt(
             click.echo(_HELP)
             continue
         try:
+            db.refresh()  # so that --read-only follows the writer
             run(split_script(text)[0])
         except KeyboardInterrupt:
             click.echo("\nInterrupted.")

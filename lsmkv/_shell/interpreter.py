@@ -17,7 +17,7 @@ from lsmkv._shell.tokens import NOT_RUBY, ParseError
 from lsmkv._shell.values import Hash, JavaClass, JavaObject, ShellError, TableReference, Value
 
 _FAILURES: Final = (Error, ValueError, OverflowError, OSError)
-_UNTIMED: Final = ("help", "table_help", "puts")
+_UNTIMED: Final = ("help", "table_help", "puts", "sleep")
 
 
 class CommandError(ShellError):
@@ -97,19 +97,23 @@ def _loop(shell: Session, loop: Loop) -> Value:
     arguments = [evaluate(shell, argument) for argument in loop.over.arguments]
     variables = shell.variables
     hidden = {name: variables[name] for name in loop.variables if name in variables}
+    maps, results = loop.over.name == "map", list[Value]()
     try:
         for values in ruby.items(receiver, loop.over.name, arguments):
             if len(values) == 1 < len(loop.variables) and isinstance(values[0], list):
                 values = values[0]  # as in [['a', 1], ['b', 2]].each { |key, value| ... }
             variables.update(dict.fromkeys(loop.variables) | dict(zip(loop.variables, values)))
+            last = None
             for statement in loop.body:
-                execute(shell, statement)
+                last = execute(shell, statement)
+            if maps:
+                results.append(last)
     finally:
         if loop.scoped:
             for name in loop.variables:
                 variables.pop(name, None)
             variables.update(hidden)
-    return receiver
+    return results if maps else receiver
 
 
 def _call(shell: Session, call: Call) -> Value:

@@ -28,7 +28,7 @@ KEYWORDS: Final[dict[str, Value]] = {"true": True, "false": False, "nil": None}
 
 _IMPORTS: Final = ("import", "java_import", "include", "include_class", "require")
 _LIBRARIES: Final = (b"java", b"time", b"date")  # `require` of any other would skip its code
-_LOOPS: Final = ("each", "each_with_index", "times", "upto", "downto", "step")
+_LOOPS: Final = ("each", "each_with_index", "times", "upto", "downto", "step", "map")
 _RUBY: Final = ("load", "while", "until", "if", "unless", "case", "def", "begin", "class", "module")
 _RANKS: Final = {"..": 1, "...": 1, "+": 2, "-": 2, "*": 3, "/": 3, "%": 3, "**": 4}
 _CLOSERS: Final = {"[": "]", "{": "}", "(": ")"}

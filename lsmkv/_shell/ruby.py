@@ -3,6 +3,7 @@
 import operator
 import re
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import Any, Final
 
 from lsmkv._model import MAX_VALUE
@@ -10,6 +11,7 @@ from lsmkv._shell.tokens import NOT_RUBY
 from lsmkv._shell.values import Range, ShellError, Value, binary, literal, wrong
 
 _MAX_BITS: Final = 1024
+_MAX_ITEMS: Final = 100_000
 _ARITHMETIC: Final[dict[str, Callable[[Any, Any], Any]]] = {
     "+": operator.add,
     "-": operator.sub,
@@ -49,6 +51,8 @@ def method(receiver: Value, name: str, arguments: list[Value]) -> Value:
             return Range(first, last, name == "..")
         case (bytes() as start, ".." | "...", [bytes() as end]):
             return Range(start, end, name == "..")
+        case Range() | list(), "to_a", []:
+            return _array(receiver)
         case int() as code, "chr", [] if 0 <= code < 256:
             return bytes([code])
         case bytes() as string, _, _:
@@ -127,6 +131,8 @@ def items(receiver: Value, name: str, arguments: list[Value]) -> Iterable[list[V
     match receiver, name, arguments:
         case _, "each_with_index", []:
             return ([*each, at] for at, each in enumerate(items(receiver, "each", [])))
+        case _, "map", []:
+            values = _array(receiver)
         case list() as listed, "each", []:
             values = listed.copy()
         case int() as count, "times", []:
@@ -146,6 +152,13 @@ def items(receiver: Value, name: str, arguments: list[Value]) -> Iterable[list[V
         case _:
             raise _unknown(receiver, name, arguments)
     return ([value] for value in values)
+
+
+def _array(receiver: Value) -> list[Value]:
+    values = [value for (value,) in islice(items(receiver, "each", []), _MAX_ITEMS + 1)]
+    if len(values) > _MAX_ITEMS:
+        raise ShellError(f"map and to_a take at most {_MAX_ITEMS:,} items; each takes any number")
+    return values
 
 
 def _strings(first: bytes, last: bytes, closed: bool) -> Iterator[bytes]:

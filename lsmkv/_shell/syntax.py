@@ -48,7 +48,7 @@ class Assignment(NamedTuple):
 
 
 class Loop(NamedTuple):
-    """`over` gives the items. Its receiver is the loop's own value."""
+    """`over` gives the items. Its receiver is the loop's own value, unless the loop is a `map`."""
 
     over: Call
     variables: list[str]

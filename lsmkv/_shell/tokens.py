@@ -114,9 +114,21 @@ class Tokens:
         """Move to a line of commands, which may have been pasted with its prompt."""
         if not self._read_line():
             return False
-        if prompt := _PROMPT.match(self._source):
+        if self._source.split()[:1] == ["=begin"]:
+            self._skip_block_comment()
+        elif prompt := _PROMPT.match(self._source):
             self._offset = prompt.end()
         return True
+
+    def _skip_block_comment(self) -> None:
+        """From `=begin` to the end of the line that starts with `=end`."""
+        start = self._at(0)
+        self.recent.pop()
+        for number, line in self._lines:
+            if line.split()[:1] == ["=end"]:
+                self._line, self._source = number, ""
+                return
+        raise UnfinishedError("this =begin has no =end", start)
 
     def next(self) -> Token:
         """The next token of this line. At its end that is "newline", until `next_line`."""

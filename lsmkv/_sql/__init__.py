@@ -3,11 +3,11 @@
 | Job | Modules |
 |---|---|
 | Values as bytes | `types`, `keys`; `catalog` keeps a table's definition |
-| Reading a statement | `dialect`, `statements`, `sources`, `shape`, `constants` |
+| Reading a statement | `scripts`, `dialect`, `statements`, `sources`, `shape`, `constants` |
 | Planning | `conditions` restates WHERE, `pushdown` divides it, `ordered` uses an index's order |
 | Reading objects late | `objects` finds their uses, for `rewrite` |
 | Running a query | `query` chooses the route, `scans` reads; `streams` gives `duck` a `rewrite` |
-| Writing | `writes`, `loading`, `mutations`; `create` and `alter` for the schema |
+| Writing | `writes`, `loading` and its `input`, `mutations`; `create` and `alter` for the schema |
 | Answering | `frames`, `exporting`, `explain` |
 """
 
@@ -17,9 +17,9 @@ for _module in "numpy", "pyarrow", "sqlglot":
     import_extra(_module, "sql")
 
 from lsmkv._sql.catalog import ATTRIBUTE, Column, Definition, definition_of  # noqa: E402
-from lsmkv._sql.dialect import split_script  # noqa: E402
 from lsmkv._sql.exporting import export  # noqa: E402
 from lsmkv._sql.loading import load  # noqa: E402
+from lsmkv._sql.scripts import split_script  # noqa: E402
 from lsmkv._sql.statements import is_read_only, run  # noqa: E402
 
 __all__ = [

@@ -6,7 +6,7 @@ and not SQL that was generated from the tree, so that nothing changes its meanin
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import ClassVar, Final, NoReturn, TypeAlias
 
 from sqlglot import exp
@@ -175,8 +175,9 @@ class Words:
     def choose(self, *keywords: str) -> str:
         word = self._word(self._at)
         if word not in keywords:
-            hint = near(word, keywords) if word and len(keywords) > 3 else ""
-            self.fail(" or ".join(keywords) if len(keywords) < 7 else "a keyword", hint)
+            if len(keywords) <= 5:
+                self.fail(" or ".join(keywords))
+            self.fail("a keyword", near(word, keywords))
         self._at += 1
         return word
 
@@ -253,27 +254,3 @@ def quoted(name: str) -> str:
 
 def too_deep() -> SqlError:
     return SqlError(f"expressions are nested too deep; {MAX_DEPTH} levels is the limit")
-
-
-def split_script(script: str, *, whole: bool = False) -> tuple[Sequence[tuple[int, str]], str]:
-    """The statements, each with the line that it starts on, and what follows the last `;`.
-
-    In a `whole` script that is a statement too.
-    """
-    statements, start, line, counted = [], None, 1, 0
-    for match in _SCRIPT.finditer(script):
-        ends = match["end"] == ";" or (whole and match["end"] == "")
-        if ends and start is not None:
-            line, counted = line + script.count("\n", counted, start), start
-            statements.append((line, script[start : match.start()]))
-            start = None
-        elif start is None and match["end"] is None and not match["comment"]:
-            start = match.start()
-    return statements, "" if start is None else script[start:]
-
-
-_SCRIPT: Final = re.compile(
-    r"""(?P<end>;|\Z) | (?P<comment>--[^\n]* | /\*.*?\*/) | /\*.* | \b[eE]'(?:[^'\\]|\\.)*+'?
-    | '[^']*+'? | "[^"]*+"? | (?P<tag>\$\w*\$).*?(?:(?P=tag)|\Z) | \w+ | \S""",
-    re.VERBOSE | re.DOTALL,
-)

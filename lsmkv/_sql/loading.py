@@ -1,11 +1,9 @@
 """`Database.load`: a data frame, or any Arrow stream, into a typed table."""
 
-import sys
-import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from itertools import chain
-from typing import Any, Final
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +11,7 @@ from msgspec import structs
 
 from lsmkv import _schema as schema
 from lsmkv._api import Database, Table
+from lsmkv._arguments import names_its_family
 from lsmkv._errors import Error, SqlError, TableExistsError
 from lsmkv._model import CellType, Mutation
 from lsmkv._schema import Families, Options
@@ -28,86 +27,8 @@ from lsmkv._sql.catalog import (
     near,
 )
 from lsmkv._sql.create import create_table, placed, same_family
+from lsmkv._sql.input import Input
 from lsmkv._sql.mutations import Encoder, next_rowid, puts, shown_key
-
-_BATCH_ROWS: Final = 16_384
-_BATCH_BYTES: Final = 8 << 20
-_IN_MEMORY: Final = 64 << 20  # of a stream, beyond which it waits in a temporary file
-_MOST_CATEGORY_BYTES: Final = 64 << 10  # that are kept in a table's definition
-
-
-class Input:
-    """Rows that can be read more than once, so that all are checked before any is stored."""
-
-    def __init__(self, data: Any, stack: ExitStack) -> None:
-        self.dtypes: dict[str, str] = {}
-        pandas = sys.modules.get("pandas")
-        if pandas and isinstance(data, pandas.DataFrame):
-            data = self._from_pandas(data, pandas)
-        if isinstance(data, pa.RecordBatch):
-            data = pa.table(data)
-        if not hasattr(data, "__arrow_c_stream__"):
-            raise TypeError(
-                "load() takes a pandas or polars frame, or an Arrow table or stream, not "
-                f"{type(data).__name__}; pyarrow.table() makes one of a dict of lists"
-            )
-        self._held: list[pa.RecordBatch] = []
-        self._file = None
-        if isinstance(data, pa.Table):
-            self.schema, self._held, self.count = data.schema, data.to_batches(), len(data)
-            return
-        # Reading a Python stream through the C interface would turn its exceptions into text.
-        reader = (
-            data
-            if isinstance(data, pa.RecordBatchReader)
-            else pa.RecordBatchReader.from_stream(data)
-        )
-        self.schema, self.count, size = reader.schema, 0, 0
-        for batch in reader:
-            self.count, size = self.count + len(batch), size + batch.get_total_buffer_size()
-            self._held.append(batch)
-            if size > _IN_MEMORY:
-                self._file = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-                with pa.ipc.new_stream(self._file, self.schema) as writer:
-                    for rest in reader:
-                        self.count += len(rest)
-                        writer.write(rest)
-                break
-
-    def _from_pandas(self, frame: Any, pandas: Any) -> pa.Table:
-        """An index that has a name is data, and one that has none is only the rows' numbers."""
-        if any(name is not None for name in frame.index.names):
-            frame = frame.reset_index()
-        arrays = []
-        for name, series in frame.items():
-            try:
-                arrays.append(pa.array(series, from_pandas=True))
-            except types.MISFITS as error:
-                raise SqlError(f"column {name!r} has no one type: {error}") from None
-            dtype = series.dtype
-            if isinstance(dtype, pandas.ArrowDtype):
-                self.dtypes[str(name)] = "arrow"
-            elif dtype.name in ("object", "string", "boolean") or dtype.name[0] in "IUF":
-                self.dtypes[str(name)] = dtype.name
-        return pa.table(arrays, names=list(map(str, frame.columns)))
-
-    def __iter__(self) -> Iterator[pa.RecordBatch]:
-        batches: Iterable[pa.RecordBatch] = self._held
-        if self._file is not None:
-            self._file.seek(0)
-            batches = chain(batches, pa.ipc.open_stream(self._file))
-        for batch in filter(len, batches):
-            size = batch.get_total_buffer_size()
-            rows = max(1, min(_BATCH_ROWS, len(batch) * _BATCH_BYTES // (size + 1)))
-            for start in range(0, len(batch), rows):
-                yield batch.slice(start, rows)
-
-    def categories(self, at: int) -> pa.Array | None:
-        """A dictionary column with no rows. Its categories' order may be its meaning."""
-        if not (self._held and pa.types.is_dictionary(self.schema[at].type)):
-            return None
-        column = self._held[0].column(at)
-        return column.slice(0, 0) if column.dictionary.nbytes <= _MOST_CATEGORY_BYTES else None
 
 
 def load(
@@ -157,12 +78,14 @@ def _load(
     return rows.count
 
 
-def _split(label: str) -> tuple[str | None, str]:
-    family, colon, name = label.partition(":")
-    try:
-        return (schema.family_name(family), name) if colon and name else (None, label)
-    except ValueError:
-        return None, label
+def _split(label: str, families: Container[str]) -> tuple[str | None, str]:
+    """A column's family, if its label gives one, and its name."""
+    family, _, name = label.partition(":")
+    return (
+        (family, name)
+        if name and (family in families or names_its_family(label))
+        else (None, label)
+    )
 
 
 def _define(
@@ -174,7 +97,7 @@ def _define(
             kind = types.for_arrow(field.type)
         except ValueError as error:
             raise ValueError(f"column {field.name!r}: {error}") from None
-        family, column = _split(field.name)
+        family, column = _split(field.name, options)
         label = field.name if family else None
         spec = ColumnSpec(column, kind.name, family, label=label, dtype=rows.dtypes.get(field.name))
         untyped = pa.types.is_null(field.type)

@@ -47,7 +47,7 @@ class Streams:
             kinds = list(map(str, relation.types))
             heavy = heavy and any(map(_MAY_BE_LARGE.search, kinds))
             schema, batches = session.start(relation, OBJECT_ROWS if heavy else _RESULT_ROWS)
-            names = list(map(output_name, schema.names))
+            names = list(map(self._name, schema.names))
             numbers = {handle_type(number): number for number in range(len(rewrite.handles))}
             late = [numbers.get(kind) for kind in schema.types]
             stored = self._stored_outputs(names)
@@ -83,6 +83,10 @@ class Streams:
             made = Rewrite(self._statement, self._tokens, self._tree, self._sources, objects)
             self._rewrites[key] = made
         return self._rewrites[key]
+
+    def _name(self, output: str) -> str:
+        is_stored = any(source.definition.find(output) for source in self._sources.all)
+        return output if is_stored else output_name(output)
 
     def _stored_outputs(self, names: list[str]) -> list[Column | None]:
         """For each output, the stored column that it simply is, so that it keeps its type."""

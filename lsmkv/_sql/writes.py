@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import closing
-from typing import Any
+from typing import Any, Final
 
 import pyarrow as pa
 from sqlglot.tokenizer_core import TokenType
@@ -22,6 +22,8 @@ from lsmkv._sql.dialect import Statement, Tokens, Words, quoted
 from lsmkv._sql.frames import done
 from lsmkv._sql.mutations import Encoded, Encoder, next_rowid, puts, shown_key
 from lsmkv._sql.query import Query
+
+_NARROWING: Final = ("WHERE", "ORDER BY", "LIMIT")  # the rows of an UPDATE or a DELETE
 
 
 class Write(ABC):
@@ -84,7 +86,9 @@ class Write(ABC):
 
     def _where(self) -> Tokens:
         words = self._words
-        if words.token and not words.sees("WHERE"):
+        if words.sees("FROM", "USING"):
+            raise words.error("to use another table, put a subquery in SET or WHERE")
+        if words.token and not words.sees(*_NARROWING):
             words.fail("WHERE")
         tokens = words.until("RETURNING", "GROUP BY", "UNION", "EXCEPT", "INTERSECT", "HAVING")
         words.end()
@@ -95,6 +99,7 @@ class Upsert(Write):
     """INSERT is the same, but refuses a key that exists."""
 
     def __init__(self, db: Database, words: Words, verb: str) -> None:
+        _refuse_conflict_clause(words, "OR")
         words.choose("INTO")
         super().__init__(db, words)
         self.verb, definition = verb, self.definition
@@ -104,6 +109,7 @@ class Upsert(Write):
             self._rows = self._values(db, len(columns))
         else:
             self.query = Query(db, words.statement, words.until() or words.fail("VALUES or SELECT"))
+        _refuse_conflict_clause(words, "ON")
         words.end()
         self._width = len(columns)
         self._numbered = definition.spec.numbered and definition.key[0] not in columns
@@ -207,7 +213,9 @@ class Update(Write):
                 cause = f"{column.name!r} is in the key; UPSERT the new row and DELETE the old one"
                 raise words.error(cause, start)
             words.choose("=")
-            tokens = words.expression("WHERE", "RETURNING")
+            tokens = words.expression(*_NARROWING, "FROM", "RETURNING")
+            while words.sees("FROM") and tokens[-1].token_type is TokenType.DISTINCT:
+                tokens += words.tokens(1) + words.expression(*_NARROWING, "FROM", "RETURNING")
             if (value := simple_value(words.statement, tokens)) is None:
                 computed[column] = tokens
             else:
@@ -219,6 +227,7 @@ class Update(Write):
         self, tables: Mapping[str, Table], parameters: Parameters
     ) -> Iterator[tuple[int, list[Mutation]]]:
         encoder, count = self._encoder, 0
+        seen: set[bytes] = set()
         fixed = {
             c.cell: encoder.value(c, value(parameters)) for c, value in self._constants.items()
         }
@@ -226,6 +235,9 @@ class Update(Write):
             encoded = encoder.arrays(batch.columns, count + 1)
             encoded.cells.update({cell: [data] * len(batch) for cell, data in fixed.items()})
             count += len(batch)
+            seen.update(encoded.keys)
+            if len(seen) < count:  # as with unnest()
+                raise SqlError("each expression in SET must give one value for a row")
             yield len(batch), list(puts(self.definition, encoded, fresh=False))
 
 
@@ -235,7 +247,7 @@ class Delete(Write):
     def __init__(self, db: Database, words: Words) -> None:
         words.choose("FROM")
         super().__init__(db, words)
-        self._alias("WHERE")
+        self._alias(*_NARROWING, "USING")
         self.query = self._selecting(db, [], self._where())
         self._encoder = Encoder(self.definition, self.definition.key)
 
@@ -245,6 +257,15 @@ class Delete(Write):
         for batch in self._batches(tables, parameters, len(self.definition.key)):
             keys = self._encoder.arrays(batch.columns, 1).keys
             yield len(keys), [Mutation(key, CellType.DELETE_FAMILY, {}) for key in keys]
+
+
+def _refuse_conflict_clause(words: Words, keyword: str) -> None:
+    """Other databases have `INSERT OR REPLACE`, `ON CONFLICT` and `ON DUPLICATE KEY`."""
+    if words.sees(keyword):
+        raise words.error(
+            "if a key exists, INSERT is refused and UPSERT updates its row; "
+            "neither takes a clause for that"
+        )
 
 
 def target(db: Database, words: Words) -> Definition:

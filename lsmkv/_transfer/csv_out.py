@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import Final, TextIO
 
 from lsmkv._api import Scan
-from lsmkv._arguments import family_of
-from lsmkv._transfer.records import KEY_NAME, OwnHeader, names_its_family
+from lsmkv._arguments import family_of, names_its_family
+from lsmkv._transfer.records import KEY_NAME, OwnHeader
 from lsmkv._transfer.report import Report, quoted
 from lsmkv.keys import unpack
 

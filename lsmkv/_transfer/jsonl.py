@@ -16,7 +16,7 @@ from typing import Final, TextIO, TypeAlias
 import msgspec
 
 from lsmkv._api import Scan
-from lsmkv._arguments import column_name
+from lsmkv._arguments import column_name, names_its_family
 from lsmkv._errors import LimitError
 from lsmkv._schema import family_name
 from lsmkv._transfer.records import (
@@ -30,7 +30,6 @@ from lsmkv._transfer.records import (
     Records,
     column_for,
     key_positions,
-    names_its_family,
 )
 from lsmkv._transfer.report import Report, quoted
 from lsmkv.keys import pack

@@ -1,12 +1,12 @@
 """What the readers of CSV, TSV and JSON Lines have in common."""
 
 import codecs
-import re
 from collections.abc import Iterator, Sequence
 from typing import Final, NamedTuple, TypeAlias
 
 from msgspec import Struct
 
+from lsmkv._arguments import names_its_family
 from lsmkv._model import Row
 from lsmkv._transfer.report import quoted
 
@@ -17,9 +17,6 @@ OTHER_KEYS: Final = (
     "choose a unique column with --key, or several with --key A --key B, "
     "or number the rows with --row-number"
 )
-
-# `info:name` names its family. `Start: day`, `http://host` and `12:30` only hold a colon.
-_QUALIFIED: Final = re.compile(r"(?!\d+:\d)\w[\w.-]*:(?![ /])")
 
 Record: TypeAlias = tuple[int, bytes, Row, int | None]  # line, row key, data, timestamp
 
@@ -68,10 +65,6 @@ class Records(NamedTuple):
 class BadLineError(ValueError):
     def __init__(self, line: int, cause: object) -> None:
         super().__init__(f"line {line}: {cause}")
-
-
-def names_its_family(name: str) -> bool:
-    return _QUALIFIED.match(name) is not None
 
 
 def column_for(name: str, family: str) -> bytes:

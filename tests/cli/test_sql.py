@@ -1,6 +1,7 @@
 import json
 import os
 
+import pytest
 from prompt_toolkit.application import create_app_session
 from prompt_toolkit.input import create_pipe_input
 from prompt_toolkit.output import DummyOutput
@@ -76,3 +77,24 @@ def test_the_prompt_goes_on_after_an_error(tmp_path, monkeypatch, capsys):
     out, err = capsys.readouterr()
     assert 'x,y\r\n"a;\n",2' in out and "SHOW TABLES" in out and "3\r\n" not in out
     assert "did you mean 'SELECT'" in err
+
+
+def test_a_script_in_another_encoding_is_refused(run):
+    script = "SELECT 1;\nSELECT 'é';".encode("cp1252")
+    assert "line 2 is not UTF-8" in run("sql", "db", input=script, code=1).stderr
+
+
+def test_the_prompt_on_a_real_terminal_beside_a_writer(tmp_path):
+    terminals = pytest.importorskip("tests.terminal")  # Windows has no pseudo-terminals
+    with lsmkv.open(tmp_path / "db") as db:
+        db.sql("CREATE TABLE people (id BIGINT PRIMARY KEY)")
+        with terminals.Terminal(r"rows?\).*sql>", "sql", tmp_path / "db", "--read-only") as screen:
+            screen.type("", until="sql>")
+            screen.type("SELECT * FROM pe\t", until="people")
+            assert "(0 rows)" in screen.type("\rLIMIT 5;\r")
+            db.sql("UPSERT INTO people VALUES (42)")
+            assert "42\n(1 row)" in screen.type(terminals.UP + "\r")
+            screen.type("SELECT 6 * 7; SELECT sum(hash(range)) FROM range(1e15::BIGINT);\r", "42")
+            screen.type(terminals.CTRL_C, until="Interrupted.*sql>")
+            assert "(1 row)" in screen.type("SHOW TABLES;\r")
+            assert screen.leave() == 0

@@ -91,7 +91,7 @@ def test_values(source, value):
         ("`date`", 1, "does not run Ruby"),
         ("for i in 1..3 do", 1, "has no 'end'"),
         ("while true do", 1, "does not run Ruby"),
-        ("list.map { |t| t }", 12, "does not run Ruby"),
+        ("list.select { |t| t }", 15, "does not run Ruby"),
         ("require 'helpers'", 1, "does not run Ruby"),
     ],
 )

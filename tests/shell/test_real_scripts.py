@@ -126,7 +126,7 @@ def test_a_patterns_flags_replace_the_default(shell, table, screen):
         "disable 't'\ndrop 't'",
         "if false\n  create 'no', 'f'\n  2.times do\n  end\n  create 'no', 'f' # end\nend",
         "for i in 1..2 do\n  put ]\n  create 'no', 'f'\nend",
-        "(1..2).map { |i|\n  create 'no', {NAME => 'f'}\n}",
+        "(1..2).select { |i|\n  create 'no', {NAME => 'f'}\n}",
         "put 'do', 'end {|', ]",
         "x = " + "1 + " * 5000 + "1",
     ],
@@ -228,3 +228,35 @@ def test_delete_table_snapshots(shell, db, table):
         db.snapshot(name[0], name)
     run(shell, "delete_table_snapshots 't'\nn\ndelete_table_snapshots 't', '.*old'\ny")
     assert sorted(db.snapshots()) == ["t_new", "u_old"]
+
+
+@pytest.mark.parametrize(
+    ("splits", "points"),
+    [
+        ('(1..n).map {|i| "user#{1000 + i * 9000 / n}"}', "user10000 user4000 user7000"),
+        ("['b', 'a'].map do |letter|\n twice = letter * 2\n twice\nend", "aa bb"),
+        ("('a'...'c').to_a", "a b"),
+    ],
+)
+def test_computed_splits(shell, db, splits, points):
+    run(shell, f"n = 3\ncreate 't', 'f', {{SPLITS => {splits}}}")
+    assert [region.start.decode() for region in db.table("t").regions()[1:]] == points.split()
+
+
+def test_a_range_too_long_for_an_array_is_refused(shell):
+    with pytest.raises(ShellError, match="at most 100,000 items"):
+        run(shell, "(1..10**15).map { |i| i }")
+
+
+def test_a_block_comment_never_runs(shell, table):
+    comment = "=begin old\nend\nput 't', 'no', 'f:x', 1\nit's\n=end of it\n"
+    with pytest.raises(ShellError, match=r"Unknown table u! \(line 7\)"):
+        run(shell, f"{comment}put 't', 'yes', 'f:x', 1\nscan 'u'")
+    with pytest.raises(ShellError, match=r"line 1, .*has no =end"):
+        run(shell, "=begin\nput 't', 'no', 'f:x', 1")
+    assert [row for row, _ in table.scan()] == [b"yes"]
+
+
+def test_sleep_lets_a_cell_expire(shell, table):
+    run(shell, "put 't', 'r', 'f:x', 1, {TTL => 1}\nsleep 0.01")
+    assert table.count() == 0

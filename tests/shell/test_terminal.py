@@ -1,12 +1,5 @@
 """The shell at a keyboard: prompt_toolkit with keys piped in, and a process on a real terminal."""
 
-import os
-import pty
-import re
-import select
-import subprocess
-import sys
-import termios
 from pathlib import Path
 
 import pytest
@@ -18,8 +11,7 @@ from prompt_toolkit.output import DummyOutput
 import lsmkv
 from lsmkv._shell.runner import run_script
 from lsmkv._shell.terminal import Completions, run_terminal
-
-UP, CTRL_C, CTRL_D = "\x1b[A", "\x03", "\x04"
+from tests.terminal import CTRL_C, CTRL_D, UP, Terminal
 
 
 @pytest.fixture(autouse=True)
@@ -91,46 +83,6 @@ def test_completions(typed, offered, shell, db):
     assert [completion.text for completion in found] == offered
 
 
-class Terminal:
-    """`lsmkv shell` in a process of its own, on a pseudo-terminal of 60 columns."""
-
-    def __init__(self, folder):
-        self.master, slave = pty.openpty()
-        termios.tcsetwinsize(slave, (24, 60))
-        start = (  # a test run in the background hands on an ignored SIGINT
-            "import os, signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
-            "os.login_tty(0); from lsmkv._cli import main; main()"
-        )
-        self.process = subprocess.Popen(
-            [sys.executable, "-c", start, "shell", folder],
-            stdin=slave,
-            env=os.environ | {"TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1"},
-        )
-        os.close(slave)
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.process.kill()
-        self.process.wait()
-        os.close(self.master)
-
-    def type(self, keys, until=r"Took .*lsmkv>"):
-        """What the screen shows, without its control sequences, once that matches `until`."""
-        os.write(self.master, keys.encode())
-        received = shown = ""
-        while not re.search(until, shown, re.DOTALL):
-            assert select.select([self.master], [], [], 60)[0], shown
-            received += os.read(self.master, 1 << 16).decode()
-            shown = re.sub(r"\x1b\[[?\d;]*\w|\r", "", received)
-        return shown
-
-    def leave(self):
-        os.write(self.master, CTRL_D.encode())
-        return self.process.wait(60)
-
-
 def test_on_a_real_terminal(tmp_path):
     folder = tmp_path / "db"
     with lsmkv.open(folder) as db:
@@ -138,7 +90,7 @@ def test_on_a_real_terminal(tmp_path):
         table.put("a" * 20, {"f:x": "hello"}, timestamp=0)
         table.put_many((f"r{n}", {"f:x": "v" * 1000}) for n in range(1000))
 
-    with Terminal(folder) as terminal:
+    with Terminal(r"Took .*lsmkv>", "shell", folder) as terminal:
         terminal.type("", until="lsmkv>")
         terminal.type("sca\t", until="scan")
         terminal.type(" 'pe\t", until="people'")
@@ -155,7 +107,7 @@ def test_on_a_real_terminal(tmp_path):
         assert terminal.leave() == 0
 
     assert (Path.home() / ".lsmkv_history").stat().st_mode & 0o777 == 0o600
-    with Terminal(folder) as terminal:
+    with Terminal(r"Took .*lsmkv>", "shell", folder) as terminal:
         terminal.type("", until="lsmkv>")
         terminal.type(UP, until="'f:n'")
         assert "COUNTER VALUE = 2" in terminal.type("\r")

@@ -154,7 +154,7 @@ def test_a_bad_frame_is_refused_with_nothing_stored(db, data, options, cause):
 
 
 def test_a_long_stream_waits_in_a_file(db, monkeypatch):
-    monkeypatch.setattr("lsmkv._sql.loading._IN_MEMORY", 100)
+    monkeypatch.setattr("lsmkv._sql.input._IN_MEMORY", 100)
     assert db.load("t", pa.table({"k": range(500)}).to_reader(100), key="k") == 500
     assert db.load("u", db.sql("SELECT k * 2 AS k FROM t")) == 500
     assert column(db, "SELECT k FROM u") == list(range(0, 1000, 2))
@@ -213,3 +213,27 @@ def test_the_dbapi(tmp_path):
         cursor.execute("SELECT 1")
     with lsmkv.open(tmp_path / "db") as db:
         assert db.table("t").count() == 4
+
+
+@pytest.mark.parametrize("statement", ROUTES)
+def test_a_name_that_only_holds_a_colon_comes_back_whole(db, statement):
+    names = ["id", "Unnamed: 0", "Q1: age", "Q2: age", "Time (hh:mm)", "12:30", "http://a", "$p0"]
+    frame = pd.DataFrame([range(len(names))], columns=names)
+    db.load("t", frame, key="id")
+    pd.testing.assert_frame_equal(db.sql(statement).to_pandas(), frame)
+    assert list(db.table("t").families()) == ["0"]
+
+
+def test_a_family_that_was_given_may_have_any_name(db):
+    db.load("t", pd.DataFrame({"my files:x": [b"a"]}), families={"my files": {"is_mob": True}})
+    assert db.sql("SELECT * FROM t").columns == ["x"]
+
+
+def test_an_index_is_stored_unless_it_only_numbers_the_rows(db):
+    days = pd.to_datetime(["2024-01-02", "2024-01-01"])
+    db.load("by_day", pd.Series([1.5, 2.5], days, name="rain"), key="index")
+    assert list(db.sql("FROM by_day")) == [(days[1], 2.5), (days[0], 1.5)]
+    db.load("filtered", pd.DataFrame({"x": [1, 2]}, index=[7, 9]))
+    assert db.sql("FROM filtered").columns == ["x"]
+    with pytest.raises(SqlError, match="two columns named 'x'"):
+        db.load("twice", pd.DataFrame({"x": [1]}).set_index("x", drop=False))

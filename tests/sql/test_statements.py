@@ -285,3 +285,15 @@ def test_scripts_are_divided_and_told_apart():
     assert statements == [(2, "SELECT ';', \"a;\" /* ; */"), (4, "upsert $$;$$ e'\\';'")]
     assert [*map(is_read_only, [text for _, text in statements] + [rest])] == [True, False, True]
     assert split_script("SELECT ';", whole=True) == ([(1, "SELECT ';")], "")
+
+
+def test_update_and_delete_take_an_order_and_a_limit(db):
+    db.sql("CREATE TABLE t (k INTEGER PRIMARY KEY, b BOOLEAN)")
+    db.sql("UPSERT INTO t (k) SELECT * FROM range(4)")
+    assert db.sql("DELETE FROM t LIMIT 1").rowcount == 1
+    assert db.sql("UPDATE t SET b = k IS DISTINCT FROM 2 ORDER BY k DESC LIMIT 2").rowcount == 2
+    assert list(db.sql("SELECT * FROM t")) == [(1, None), (2, False), (3, True)]
+
+
+def test_an_expressions_name_has_its_parameters_as_they_were_written(db):
+    assert db.sql("SELECT ? + 1, '$p0'", [1]).columns == ["(? + 1)", "'$p0'"]

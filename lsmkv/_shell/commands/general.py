@@ -2,6 +2,7 @@
 
 import getpass
 import textwrap
+import time
 from typing import Final
 
 import lsmkv
@@ -115,6 +116,17 @@ def puts(shell: Session, *lines: Value) -> None:
     for value in flattened(*lines) or [b""]:
         for line in binary("A line", value).removesuffix(b"\n").split(b"\n"):
             shell.out.line(plain_text(line))
+
+
+@command("general")
+def sleep(shell: Session, seconds: Value) -> None:
+    """Wait, as for a cell to expire.
+
+    sleep 1.5
+    """
+    if isinstance(seconds, bool) or not isinstance(seconds, int | float):
+        raise wrong("The time", "a number of seconds", seconds)
+    time.sleep(seconds)
 
 
 @command("general", "quit")
