@@ -12,6 +12,7 @@ import pytest
 import lsmkv
 from lsmkv import col
 from lsmkv._hbase.address import Address
+from lsmkv._hbase.streams import SocketStream
 from tests.client.proxy import Proxy
 from tests.conftest import unique
 from tests.hbase import cluster
@@ -33,6 +34,25 @@ def proxy(server):
     running = Proxy((server.host, server.thrift2_port))
     yield running
     running.stop()
+
+
+@pytest.fixture
+def spoil(proxy, monkeypatch):
+    """Spoils the next reply. The URL's timeout holds for that one alone, however slow the rest."""
+    connect, timeouts = SocketStream.__init__, []
+
+    def patiently(stream, address):
+        connect(stream, address)
+        timeouts.append((stream.socket, stream.socket.gettimeout()))
+        stream.socket.settimeout(60)
+
+    def spoil(fault):
+        connection, timeout = timeouts[-1]
+        connection.settimeout(timeout)
+        proxy.faults.append(fault)
+
+    monkeypatch.setattr(SocketStream, "__init__", patiently)
+    return spoil
 
 
 @pytest.fixture
@@ -180,9 +200,11 @@ def test_a_write_with_a_timestamp_is_sent_again(connect, proxy, stored):
     ],
     ids=["increment", "append", "put", "check", "delete_version"],
 )
-def test_a_write_that_would_count_twice_is_sent_once(connect, proxy, stored, fault, write, values):
+def test_a_write_that_would_count_twice_is_sent_once(
+    connect, proxy, spoil, stored, fault, write, values
+):
     table = connect("timeout=0.3" if fault == "stall" else "")
-    proxy.faults.append(fault)
+    spoil(fault)
     with pytest.raises(lsmkv.StorageError, match="may or may not have been applied"):
         write(table)
     wait_until(lambda: not proxy.faults)
@@ -195,9 +217,9 @@ def wait_until(done):
         time.sleep(0.01)
 
 
-def test_a_timeout_is_not_retried_and_its_late_reply_is_never_read(connect, proxy):
+def test_a_timeout_is_not_retried_and_its_late_reply_is_never_read(connect, proxy, spoil):
     table = connect("timeout=0.5")
-    proxy.faults.append("stall")
+    spoil("stall")
     with pytest.raises(lsmkv.StorageError, match=r"no answer for 0\.5 s"):
         table.get("001")
     wait_until(lambda: not proxy.faults)

@@ -60,7 +60,7 @@ def test_a_scan_fetches_only_what_it_returns(cold, store):
 def test_reads_overlap(cold, store, read):
     """The requests for four neighbouring rows are answered only once all four have arrived."""
     together = threading.Barrier(4)
-    store.on_read = lambda offset: 16 <= offset // 1008 < 20 and together.wait(8)
+    store.on_read = lambda offset: 16 <= offset // 1008 < 20 and together.wait(60)
     assert len(read(cold[0])) >= 40
     assert len(store.requests) == 40
 

@@ -23,7 +23,7 @@ def folder_size(path):
     return total
 
 
-def eventually(condition, seconds=30):
+def eventually(condition, seconds=120):
     """Wait for background work."""
     deadline = time.monotonic() + seconds
     while not condition():

@@ -1,4 +1,3 @@
-import os
 import re
 import subprocess
 import sys
@@ -35,14 +34,13 @@ def start(folder):
     """Starts a worker on `folder`. All are killed afterwards."""
     started = []
 
-    def start(role, stdout=subprocess.PIPE, **environment):
+    def start(role, stdout=subprocess.PIPE):
         process = subprocess.Popen(
             [sys.executable, "-m", "tests.sharing.worker", role, folder],
             stdin=subprocess.PIPE,
             stdout=stdout,
             text=True,
             cwd=Path(__file__).parents[2],
-            env=os.environ | environment,
         )
         started.append(process)
         if stdout == subprocess.PIPE:

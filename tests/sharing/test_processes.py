@@ -53,7 +53,7 @@ def test_owners_killed_or_stopped_under_load_keep_every_write_that_returned(
     def add_worker():
         log = tmp_path / f"{len(logs)}.txt"
         with log.open("w") as file:
-            worker = start("load", file, TIMEOUT="0.2")
+            worker = start("load", file)
         workers[worker.pid], logs[worker.pid] = worker, log
 
     def everyone_gets_on():

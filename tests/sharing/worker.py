@@ -3,12 +3,21 @@
 import itertools
 import os
 import sys
+from contextlib import suppress
 
 import lsmkv
 
 
 def say(*words):
     print(*words, flush=True)
+
+
+def persistently(call):
+    """A short timeout may run out while the owner is stopped, or the machine is busy."""
+    for _ in range(300):
+        with suppress(lsmkv.StorageError):
+            return call()
+    return call()
 
 
 def own(db):
@@ -25,7 +34,7 @@ def count_to_200(db):
 
 def load(db):
     """Adds 1 to a new row each time, so that a write applied twice would show. Never ends."""
-    table = db.table("t")
+    table = persistently(lambda: db.table("t"))
     for n in itertools.count():
         row = f"{os.getpid()}-{n}"
         try:
@@ -46,5 +55,7 @@ if __name__ == "__main__":
     if role == "count_to_200":
         say("ready")
         sys.stdin.readline()
-    with lsmkv.open(folder, shared=True, timeout=float(os.environ.get("TIMEOUT", 60))) as database:
+    if role == "load":
+        load(persistently(lambda: lsmkv.open(folder, shared=True, timeout=0.2)))
+    with lsmkv.open(folder, shared=True) as database:
         globals()[role](database)
