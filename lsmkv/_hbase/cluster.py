@@ -14,7 +14,7 @@ from lsmkv._errors import (
 )
 from lsmkv._hbase.address import INDEX_MARK, Address
 from lsmkv._hbase.pool import Pool
-from lsmkv._schema import FamilySchema, suggest
+from lsmkv._schema import FamilySchema, namespace_of, suggest
 from lsmkv._thrift import descriptors, wire2
 
 _TICK: Final = 0.001  # of HBase's timestamps, in seconds
@@ -130,10 +130,19 @@ class Cluster:
                     raise
                 if self.state(table) != "absent":
                     return False
-                # HBase says that the name is taken a moment before it says that the table exists.
-                if "TableExistsException" not in str(error) or monotonic() > deadline:
+                if not self._is_early(error, table) or monotonic() > deadline:
                     raise
             sleep(_POLL)
+
+    def _is_early(self, refusal: StorageError, table: str) -> bool:
+        """Whether another client's work is half visible.
+
+        HBase says that a name is taken a moment before it says that the table exists, and lists a
+        namespace a moment before that takes tables.
+        """
+        if "NamespaceNotFoundException" in str(refusal):
+            return namespace_of(table) in self.read(None, "listNamespaces")
+        return "TableExistsException" in str(refusal)
 
     def delete_disabled(self, table: str) -> None:
         """HBase deletes no enabled table, so this spares one that another client has made anew."""

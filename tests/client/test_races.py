@@ -12,6 +12,7 @@ import lsmkv
 from lsmkv import col
 from lsmkv._hbase import index_writes, indexes
 from lsmkv._hbase.connection import Connection
+from lsmkv._thrift import wire2
 
 RED = col("a:color") == "red"
 ROWS = [(b"%d" % n, {"a:color": "red", "a:size": "1"}) for n in range(6)]
@@ -92,6 +93,22 @@ def test_workers_that_start_together(url, remote, name, filled):
     assert counts(remote, name) == (8 + len(ROWS) * filled,) * 2
     remote.drop_table(name)
     remote.drop_namespace(name.removesuffix(":t"))
+
+
+@served_only
+def test_a_namespace_that_is_listed_but_not_ready_is_waited_for(url, remote, name, monkeypatch):
+    call, refusals = Connection.call, ["NamespaceNotFoundException"] * 2
+
+    def lagging(self, method, *arguments):
+        if method == "createTable" and refusals:
+            raise wire2.TIOError(refusals.pop())
+        return call(self, method, *arguments)
+
+    monkeypatch.setattr(Connection, "call", lagging)
+    remote.create_table(f"{name}:t", ["a"], exist_ok=True)
+    assert not refusals and f"{name}:t" in remote.tables()
+    remote.drop_table(f"{name}:t")
+    remote.drop_namespace(name)
 
 
 @served_only

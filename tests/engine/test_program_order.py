@@ -207,6 +207,15 @@ def test_deleted_cells_are_kept_from_the_moment_that_alter_says_so(session):
     assert table.cells(b"r", time_range=(0, cell.timestamp + 1)) == [cell]
 
 
+def test_writes_that_give_their_timestamps_leave_the_engines_time_alone(session, clock):
+    table = session.create()
+    table.put(b"r", {b"a:x": b"0"}, timestamp=5)
+    table.delete_version(b"r", b"a:x", timestamp=5)
+    table.alter({"a": {"versions": 3}})
+    session.put(b"1")
+    assert [cell.timestamp for cell in table.cells(b"r")] == [clock.now]
+
+
 def test_with_an_explicit_timestamp_the_delete_wins_as_in_hbase(session, clock):
     table = session.create()
     table.delete(b"r", timestamp=clock.now)

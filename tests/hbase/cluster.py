@@ -1,6 +1,6 @@
 """A real Apache HBase for the tests: where it listens, and how it is started and stopped.
 
-    python -m tests.hbase.cluster start | stop | run COMMAND...
+    python -m tests.hbase.cluster build | start | stop | run COMMAND...
 
 It needs Java 17, Maven and openssl. All its state is in .hbase/, and each start has no tables.
 """
@@ -32,6 +32,9 @@ _DATA = STATE / "data"
 CERTIFICATE = _DATA / "certificate.pem"
 _LOG = STATE / "hbase.log"
 _PID = STATE / "pid"
+
+# A JVM that lives for minutes spends more on its optimizing compiler than it gets back.
+SHORT_RUN = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmn400m"]
 
 # The parts of the JDK that HBase reaches into.
 _OPENED = [
@@ -95,7 +98,7 @@ def build():
         subprocess.run(command, check=True)
 
 
-def start(path=(), settings=None):
+def start(path=(), settings=None, options=()):
     """Start HBase in the background and wait for it. False if it was running already.
 
     `path` has jars and folders to put ahead of HBase's, and `settings` add to conf/hbase-site.xml.
@@ -116,7 +119,7 @@ def start(path=(), settings=None):
         arguments = _DATA, *(port for _, port in _SERVERS), certificate.PASSWORD
         with open(_LOG, "w") as log:
             server = subprocess.Popen(
-                java("Standalone", *arguments, path=[_site(settings), *path]),
+                java("Standalone", *arguments, path=[_site(settings), *path], options=options),
                 cwd=STATE,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -142,7 +145,7 @@ def stop():
 
 def run(command, path=(), settings=None):
     """Run a command beside HBase, and leave HBase as it was found: running or not."""
-    started = start(path, settings)
+    started = start(path, settings, SHORT_RUN)
     try:
         return subprocess.call(command)
     finally:
@@ -192,6 +195,8 @@ if __name__ == "__main__":
         case ["start"]:
             start()
             print(f"HBase is running: Thrift 1 on {HOST}:{THRIFT1[1]}, Thrift 2 on {URL}")
+        case ["build"]:
+            build()
         case ["stop"]:
             stop()
         case ["run", *command] if command:

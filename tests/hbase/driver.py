@@ -14,7 +14,6 @@ from tests.conformance import script
 from tests.hbase import cluster
 
 _ALL_VERSIONS = 2**31 - 1
-_SHORT_RUN = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmn400m"]
 _LOG = cluster.STATE / "driver.log"
 
 
@@ -214,7 +213,7 @@ def started():
         tempfile.TemporaryDirectory() as folder,
         open(_LOG, "w") as log,
         subprocess.Popen(
-            cluster.java("Driver", folder, options=_SHORT_RUN),
+            cluster.java("Driver", folder, options=cluster.SHORT_RUN),
             cwd=folder,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

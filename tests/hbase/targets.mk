@@ -1,4 +1,4 @@
-.PHONY: hbase hbase-stop test-hbase
+.PHONY: hbase hbase-stop hbase-jars test-hbase test-judge test-thrift
 
 hbase:
 	$(PYTHON) -m tests.hbase.cluster start
@@ -6,5 +6,14 @@ hbase:
 hbase-stop:
 	$(PYTHON) -m tests.hbase.cluster stop
 
-test-hbase: .venv/.test
-	$(BIN)/python -m tests.hbase.cluster run $(BIN)/pytest -q -m hbase
+hbase-jars:
+	$(PYTHON) -m tests.hbase.cluster build
+
+test-hbase: test-judge test-thrift
+
+# The judge's HBase is its own, on free ports, so these two can run side by side.
+test-judge: .venv/.test hbase-jars
+	$(BIN)/pytest -q -m hbase tests/hbase
+
+test-thrift: .venv/.test hbase-jars
+	$(BIN)/python -m tests.hbase.cluster run $(BIN)/pytest -q -m hbase --ignore tests/hbase

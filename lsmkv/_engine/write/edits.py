@@ -62,7 +62,9 @@ def edits_of(engine: Engine, view: TableView, writes: Sequence[Write]) -> list[E
     for write in writes:
         plan = write.plan
         if plan.kind == DELETE:
-            base, earlier = base or clock.stamp(), earlier or _Earlier(engine, edits)
+            if write.timestamp is None:
+                base = base or clock.stamp()
+            earlier = earlier or _Earlier(engine, edits)
             stretches: Any = [
                 (_version_stamp(engine, view, write, base, earlier), write.rows, write.values)
             ]
