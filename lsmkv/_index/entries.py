@@ -39,6 +39,16 @@ def rows_of(keys: Iterable[bytes]) -> list[bytes]:
     return [key.partition(ROW)[2] for key in keys]
 
 
+def few_parts(parts: Iterable[bytes]) -> Parts:
+    """Those of a column after the first, or None once there are enough for a wildcard."""
+    known: set[bytes] = set()
+    for each in parts:
+        known.add(each)
+        if len(known) > _MAX_COMBINATIONS:
+            return None
+    return known
+
+
 def entries(row: bytes, stored: Sequence[Parts]) -> list[bytes]:
     """All that a row needs, given each column's stored versions."""
     return [head + ROW + row for head in _heads(stored)]

@@ -232,8 +232,13 @@ class Everyday(Chance):
 
     def write_beyond_hbase(self):
         mutations = [self.mutation() for _ in range(self.one(2, 8))]
+        row = self.rows[at := self.random.randrange(len(self.rows))]
         return self.one(
             Step("batch", mutations),
+            self.one(
+                Step("delete_range", prefix=row),
+                Step("delete_range", row, self.rows[min(at + self.one(1, 10), len(self.rows) - 1)]),
+            ),
             Step(
                 "bulk_load", [(self.lasting_row(), self.data(self.chance(0.3))) for _ in range(50)]
             ),

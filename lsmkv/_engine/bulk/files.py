@@ -91,15 +91,15 @@ class FileWriter:
             if not any(shapes):
                 continue
             writer, values = self._writer(name), writes.values[name]
-            records: list[Any] = list(map(Record, shapes, values, stamps, repeat(self._seq)))  # type: ignore[arg-type]
             if max(map(len, values)) > writer.max_inline:
                 large = (at for at, each in enumerate(values) if len(each) > writer.max_inline)
                 spans = {rows[at]: range(at, at + 1) for at in large} | repeats
             elif repeats or not all(shapes):
                 spans = repeats
             else:
-                writer.add(rows, records)
+                writer.add_records(rows, values, stamps, shapes)
                 continue
+            records: list[Any] = list(map(Record, shapes, values, stamps, repeat(self._seq)))  # type: ignore[arg-type]
             kept = list(map(bool, shapes))
             for span in sorted(spans.values(), key=lambda span: span.start):
                 row = self._settled(name, writer, [records[at] for at in span if shapes[at]])

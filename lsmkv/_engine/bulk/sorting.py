@@ -106,11 +106,9 @@ class Sorter:
         """All that was added, a piece at a time. A row's writes may go on in the next piece."""
         if not self._runs:
             return self._sorted_held()
-        if self._held.rows:
-            self._spill()
         while len(groups := self._groups()) > 1:
             self._runs = list(map(self._merged_run, groups))
-        return self._merge(self._runs)
+        return self._merge([*map(self._read, self._runs), self._sorted_held()])
 
     def _spill(self) -> None:
         self._runs.append(self._write(self._sorted_held()))
@@ -118,7 +116,7 @@ class Sorter:
 
     def _sorted_held(self) -> Iterator[Writes]:
         held, order = self._held, self._held.order()
-        step = 1 + len(order) * self._piece // (2 * self._size + 1)
+        step = 1 + len(order) * self._piece * 3 // (4 * self._size + 1)
         for start in range(0, len(order), step):
             self._checkpoint()
             yield held.take(picker(order[start : start + step]))
@@ -138,15 +136,14 @@ class Sorter:
     def _merged_run(self, runs: list[_Run]) -> _Run:
         if len(runs) == 1:
             return runs[0]
-        merged = self._write(self._merge(runs))
+        merged = self._write(self._merge(list(map(self._read, runs))))
         for run in runs:
             self._folder.delete(run.name)
         return merged
 
-    def _merge(self, runs: Sequence[_Run]) -> Iterator[Writes]:
+    def _merge(self, sources: Sequence[Iterator[Writes]]) -> Iterator[Writes]:
         """Each run is cut at a common row, and the parts before it are joined by one sort."""
-        sources = list(map(self._read, runs))
-        heads = {at: next(source) for at, source in enumerate(sources)}
+        heads = {at: head for at, source in enumerate(sources) if (head := next(source, None))}
         while heads:
             self._checkpoint()
             edge, parts = min([head.rows[-1] for head in heads.values()]), []

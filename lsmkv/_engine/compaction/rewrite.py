@@ -3,8 +3,8 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from itertools import compress, repeat
-from operator import is_not
-from typing import Any, NamedTuple
+from operator import attrgetter, is_not
+from typing import Any, Final, NamedTuple
 
 from msgspec.structs import replace
 
@@ -24,10 +24,13 @@ from lsmkv._engine.storage.batch import (
     values_of,
 )
 from lsmkv._engine.storage.hfile import HFileWriter
+from lsmkv._engine.storage.hfile.reader import WholeBlocks
 from lsmkv._engine.storage.hfile.writer import Stored
 from lsmkv._engine.storage.manifest import FileMeta, MobMeta
 from lsmkv._engine.storage.store import Family
 from lsmkv._model import LATEST
+
+_stamp_of: Final = attrgetter("stamp")
 
 
 class Output(NamedTuple):
@@ -69,6 +72,7 @@ class Rewriter:
         self._has_refs = has_refs
         self._evacuate = evacuate
         self._take_back = take_back
+        self._moves_values = has_refs and bool(evacuate or take_back)
         self._threshold = schema.mob_threshold if schema.is_mob else LATEST
         self.window = retention.window_of(schema, rules)  # for the sources' `batches`
         self._mobs = MobFiles(
@@ -89,21 +93,30 @@ class Rewriter:
         for batch in merge(sources):
             checkpoint()
             writer.give_way()
-            entries: list[Any] = list(batch.entries)
-            rows = batch.rows
-            if unsettled := self._unsettled(batch, writer.max_inline):
-                for at in unsettled:
-                    entries[at] = self._rewritten(writer, entries[at])
-                kept = list(map(is_not, entries, repeat(None)))
-                rows, entries = list(compress(rows, kept)), list(compress(entries, kept))
-            writer.add(rows, entries)
+            if not (
+                isinstance(batch, WholeBlocks) and not has_refs and writer.copy(batch.stored())
+            ):
+                self._add(writer, batch)
         mobs, name = self._mobs.finish(), self._family.name.decode()
         return Output(writer.finish(self._view.meta.name, name, self._rules.now), mobs)
+
+    def _add(self, writer: HFileWriter, batch: Batch) -> None:
+        rows = batch.rows
+        if batch.shape is not None and not (batch.contested or self._moves_values):
+            values = list(map(values_of, batch.entries))
+            if max(map(len, values)) <= min(writer.max_inline, self._threshold):
+                stamps = map(_stamp_of, batch.entries)
+                return writer.add_records(rows, values, stamps, repeat(batch.shape, len(rows)))
+        entries: list[Any] = list(batch.entries)
+        for at in self._unsettled(batch, writer.max_inline):
+            entries[at] = self._rewritten(writer, entries[at])
+        kept = list(map(is_not, entries, repeat(None)))
+        return writer.add(list(compress(rows, kept)), list(compress(entries, kept)))
 
     def _unsettled(self, batch: Batch, max_inline: int) -> Collection[int]:
         """The positions of the rows that may not pass through as they are."""
         contested = contested_positions(batch)
-        if batch.shape is not None and not (self._has_refs and (self._evacuate or self._take_back)):
+        if batch.shape is not None and not self._moves_values:
             longest = max(map(len, map(values_of, batch.entries)))
             if longest <= min(max_inline, self._threshold):
                 return contested
@@ -118,7 +131,7 @@ class Rewriter:
         size = len(row.values)
         if size > max_inline or (isinstance(row, Layered) and row.others):
             return False
-        if size <= self._threshold and not (self._has_refs and (self._evacuate or self._take_back)):
+        if size <= self._threshold and not self._moves_values:
             return True
         return all(map(self._stays, row.as_dict().values()))
 

@@ -6,6 +6,7 @@ brings its own entries, to the MemStore and from there to newer files.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice
 from typing import Final
 
 from msgspec.structs import replace
@@ -93,7 +94,9 @@ class Build:
         for file in index.store.files:
             for batch in file.batches(index.store.all_cells(LATEST)):
                 rows = set(rows_of(batch.rows))
-                yield [key for row in rows for key in self._deriver.for_row(row)]
+                keys = chain.from_iterable(map(self._deriver.for_row, rows))
+                while some := list(islice(keys, _BATCH)):
+                    yield some
 
     def _edits(self, manifest: Manifest, built: list[FileMeta]) -> list[ManifestEdit]:
         index, family = self._index, self._index.store.family.id

@@ -1,7 +1,7 @@
 """The entries that a table's stored cells call for. Markers, TTLs and limits play no part."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, Final
 
 from lsmkv._arguments import family_of
@@ -18,10 +18,11 @@ from lsmkv._engine.storage.batch import (
     vectors_of,
 )
 from lsmkv._engine.storage.store import Store
-from lsmkv._index.entries import ROW, covers, entries, part, rows_of
+from lsmkv._index.entries import ROW, covers, entries, few_parts, part, rows_of
 from lsmkv._model import LATEST
 
 _MAX_DOUBTFUL: Final = 100_000
+_AT_ONCE: Final = 1000
 
 
 def keys_in(
@@ -74,8 +75,9 @@ class Deriver:
     def stored(self, row: bytes) -> list[set[bytes]]:
         return self._parts(stored_fragments(self._view, self._index, row, self._point))
 
-    def for_row(self, row: bytes) -> list[bytes]:
-        return entries(row, self.stored(row))
+    def for_row(self, row: bytes) -> Iterator[bytes]:
+        fragments = stored_fragments(self._view, self._index, row, self._point)
+        return chain.from_iterable(self._entries(row, fragments))
 
     def for_table(self) -> Iterator[list[bytes]]:
         """Some rows' entries at a time, in the order of the rows."""
@@ -88,9 +90,23 @@ class Deriver:
             for row, values, entry in zip(batch.rows, rows, batch.entries):
                 if type(entry) is Record and set(map(type, values)) == {bytes}:
                     keys.append(b"".join([*map(part, values), ROW, row]))
-                else:
-                    keys += entries(row, self._parts(fragments_of(entry, self._point)))
+                    continue
+                for more in self._entries(row, fragments_of(entry, self._point)):
+                    keys += more
+                    if len(keys) >= _AT_ONCE:
+                        yield keys
+                        keys = []
             yield keys
+
+    def _entries(self, row: bytes, fragments: Sequence[Fragment]) -> Iterator[list[bytes]]:
+        """One row's, some at a time, since a column may have any number of versions."""
+        columns = self._index.columns
+        first, *others = map(
+            self._each_part, columns, stored_values(fragments, columns, self._point)
+        )
+        later = list(map(few_parts, others))
+        while parts := set(islice(first, _AT_ONCE)):
+            yield entries(row, [parts, *later])
 
     def _batches(self) -> Iterator[Batch]:
         for region in self._view.regions:
@@ -103,10 +119,11 @@ class Deriver:
 
     def _parts(self, fragments: Sequence[Fragment]) -> list[set[bytes]]:
         columns = self._index.columns
-        return [
-            {part(self._loaded(column, value)) for value in values}
-            for column, values in zip(columns, stored_values(fragments, columns, self._point))
-        ]
+        stored = stored_values(fragments, columns, self._point)
+        return list(map(set, map(self._each_part, columns, stored)))
+
+    def _each_part(self, column: bytes, values: Iterable[Value]) -> Iterator[bytes]:
+        return (part(self._loaded(column, value)) for value in values)
 
     def _loaded(self, column: bytes, value: Value) -> bytes:
         if isinstance(value, bytes):

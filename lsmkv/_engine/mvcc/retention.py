@@ -81,7 +81,8 @@ def survivors(history: History, family: FamilySchema, rewrite: Rewrite) -> Cells
         keep = family.keep_deleted_cells
         return not keep or (keep == "ttl" and marker.timestamp < cutoff)
 
-    replays = family.new_version_behavior and not history.simple
+    # A replay holds a whole column. Writes that are in time order need none.
+    replays = family.new_version_behavior and not (history.simple or history.in_order)
     inherited = None if replays else visibility.family_markers(filter(takes_effect, row_markers))
     for column, versions in cells:
         if replays and column != FAMILY:

@@ -11,6 +11,7 @@ from lsmkv._engine.mvcc.cells import MAX_SHARED_NAMES, Layered, Record, Shape, s
 from lsmkv._engine.storage import format1
 from lsmkv._engine.storage.batch import Vector, vectors_of
 from lsmkv._engine.storage.hfile.layout import DataBlock, Wide, unpack_stamps
+from lsmkv._model import LATEST
 
 # What CPython spends beyond the bytes themselves.
 _BLOCK_OVERHEAD: Final = 600
@@ -37,7 +38,18 @@ def decode_shape(encoded: bytes) -> Shape:
 class Block:
     """Threads may decode the same part at once. They get equal results, and one of them stays."""
 
-    __slots__ = ("_entries", "_vectors", "data", "offset", "rows", "seq", "shape", "size", "used")
+    __slots__ = (
+        "_entries",
+        "_vectors",
+        "data",
+        "offset",
+        "rows",
+        "seq",
+        "shape",
+        "size",
+        "stored_size",
+        "used",
+    )
 
     def __init__(self, data: DataBlock, offset: int, seq: int, raw_size: int) -> None:
         self.data = data
@@ -48,9 +60,15 @@ class Block:
         alike = data.shapes and not (data.shape_ids or data.extra)
         self.shape = decode_shape(data.shapes[0]) if alike else None  # type: ignore[index]
         self.size = _BLOCK_OVERHEAD + raw_size + (len(data.rows) + data.extra) * ROW_OVERHEAD
+        self.stored_size = 0
         self.used = False
         self._entries: tuple[Record | Layered | Wide, ...] = ()
         self._vectors: dict[bytes, Vector] = {}
+
+    @property
+    def is_plain(self) -> bool:
+        """Each row is one put with no TTL of its own."""
+        return self.data.only_puts and not self.data.extra and self.data.expires == LATEST
 
     def entry(self, at: int) -> Record | Layered | Wide:
         data = self.data

@@ -40,6 +40,11 @@ def pack(data: bytes, codec: int) -> bytes:
     return with_crc(_PREFIX.pack(0, len(data)) + data)
 
 
+def form_of(block: bytes) -> tuple[int, int]:
+    """A block's codec, and its size before compression."""
+    return _PREFIX.unpack_from(block)
+
+
 def unpack(block: bytes) -> bytearray | memoryview:
     """ValueError says what is wrong with the block."""
     if len(block) < _PREFIX.size + 4 or not crc_matches(block):

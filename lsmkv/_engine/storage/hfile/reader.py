@@ -3,9 +3,12 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import compress
+from operator import not_
 from typing import Any, Final, TypeVar
 
 from msgspec import DecodeError, msgpack
+from msgspec.structs import astuple
 
 from lsmkv._arguments import prefix_end
 from lsmkv._engine.mvcc import visibility
@@ -40,6 +43,12 @@ _DECODERS: Final[dict[type, Callable[[Any], Any]]] = {
 _BATCH_BYTES: Final = 512 << 10  # of blocks in a batch for a read
 _REWRITE_BYTES: Final = 128 << 10  # and for a compaction, which merges many files at once
 _WHOLE_BLOCKS: Final = 256  # a batch of this many rows ends on a block's edge
+
+
+class WholeBlocks(Batch, kw_only=True):
+    """Plain blocks that a compaction may copy. A merge that cuts or joins it gives a `Batch`."""
+
+    stored: Callable[[], list[tuple[DataBlock, bytes]]]
 
 
 class HFile:
@@ -109,15 +118,27 @@ class HFile:
 
     def batches(self, window: Window) -> Iterator[Batch]:
         """Every row, for a compaction, which reads each block once and so fills no cache."""
-        request, pieces, size = Request(window, 0), [], 0
+        request, pieces, blocks, size = Request(window, 0), [], [], 0
         for block, start, stop in self._blocks(b"", b"", False, False):
             pieces.append(self._batch(block, start, stop, request, False))
             size += block.size
+            if stop - start == len(block.rows) and block.is_plain and not self.meta.shift:
+                blocks.append(block)
             if size >= _REWRITE_BYTES:
-                yield concatenate(pieces)
-                pieces, size = [], 0
+                batch = concatenate(pieces)
+                if len(blocks) == len(pieces) and not batch.contested:
+                    batch = WholeBlocks(*astuple(batch), stored=partial(self._as_stored, blocks))
+                yield batch
+                pieces, blocks, size = [], [], 0
         if pieces:
             yield concatenate(pieces)
+
+    def _as_stored(self, blocks: list[Block]) -> list[tuple[DataBlock, bytes]]:
+        folder, name = self.stored.folder, self.stored.name
+        stored = [folder.read(name, block.offset, block.stored_size) for block in blocks]
+        for block in compress(blocks, map(not_, map(crc_matches, stored))):
+            raise folder.damage(name, block.offset, "a block fails its checksum")
+        return [(block.data, packed) for block, packed in zip(blocks, stored)]
 
     def _batch(self, block: Block, start: int, stop: int, request: Request, fill: bool) -> Batch:
         data, rows = block.data, block.rows[start:stop]
@@ -221,7 +242,8 @@ class HFile:
                 block = Block(data, offset, self.meta.seq, size)
             except DecodeError as error:
                 raise _malformed(self.stored, offset, error) from error
-            self._missed(offset, block, part.sizes[at], fill)
+            block.stored_size = part.sizes[at]
+            self._missed(offset, block, block.stored_size, fill)
         elif fill:
             block.used = True
             self.counters.cache_hits += 1

@@ -3,8 +3,9 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import accumulate, chain, count
-from operator import add, attrgetter
+from functools import lru_cache
+from itertools import accumulate, chain, compress, count
+from operator import add, attrgetter, not_
 from typing import Any, Final, TypeAlias
 
 from lsmkv._engine.mvcc.cells import (
@@ -50,6 +51,11 @@ _stamp_of: Final = attrgetter("stamp")
 _shape_of: Final = attrgetter("shape")
 
 
+@lru_cache(256)
+def _same_stamps(stamp: int, count: int) -> bytes:
+    return pack_stamps([stamp] * count)
+
+
 class _Index:
     """The last key, offset and size of each of a series of blocks."""
 
@@ -67,6 +73,7 @@ class HFileWriter:
 
     def __init__(self, file: Appender, schema: FamilySchema, seq: int, has_refs: bool) -> None:
         self.max_inline = 2 * schema.blocksize  # a larger row is stored as a wide one
+        self._most_rows = max(128, schema.blocksize // _SMALLEST_ROW)
         self._file = file
         self._schema = schema
         self._seq = seq
@@ -80,9 +87,7 @@ class HFileWriter:
         self.give_way = Pacer().give_way
 
         # Rows that are not yet in a block, and blocks that are not yet in an index part.
-        self._rows: list[bytes] = []
-        self._stored: list[Any] = []
-        self._entries: list[bytes | Layered | Wide] = []
+        self._waiting: tuple[list[Any], ...] = [], [], [], []  # as `add_records` takes them
         self._blocks, self._parts = _Index(), _Index()
         self._part_rows: list[bytes] = []
 
@@ -94,12 +99,26 @@ class HFileWriter:
 
     def add(self, rows: Sequence[bytes], stored: Sequence[Any]) -> None:
         """Rows that are each a record, a simple `Layered` row, or what `pack` made of them."""
-        self._rows += rows
-        self._stored += stored
         if set(map(type, stored)) == {Record}:
-            self._entries += map(_values_of, stored)
-        else:
-            self._entries += [each.values if type(each) is Record else each for each in stored]
+            entries, stamps = map(_values_of, stored), map(_stamp_of, stored)
+            return self.add_records(rows, entries, stamps, map(_shape_of, stored))
+        return self.add_records(
+            rows,
+            [each.values if type(each) is Record else each for each in stored],
+            [each.stamp if type(each) is Record else 2 * each.newest for each in stored],
+            [each.shape if type(each) is Record else None for each in stored],
+        )
+
+    def add_records(
+        self,
+        rows: Iterable[bytes],
+        values: Iterable[bytes | Layered | Wide],
+        stamps: Iterable[int],
+        shapes: Iterable[Shape | None],
+    ) -> None:
+        """`add`, with the records' fields side by side. A row of another form has no shape."""
+        for column, more in zip(self._waiting, (rows, values, stamps, shapes)):
+            column += more
         self._cut_blocks()
 
     def pack(self, cells: Cells) -> Stored | None:
@@ -155,65 +174,87 @@ class HFileWriter:
     # Data blocks
 
     def _cut_blocks(self, everything: bool = False) -> None:
-        rows, blocksize = self._rows, self._schema.blocksize
-        ends = [0, *accumulate(map(add, map(len, rows), map(len, self._entries)))]
-        most_rows = max(128, blocksize // _SMALLEST_ROW)
-        start = 0
+        columns = rows, entries, stamps, shapes = self._waiting
+        blocksize, start = self._schema.blocksize, 0
+        ends = [0, *accumulate(map(add, map(len, rows), map(len, entries)))]
         while start < len(rows):
-            stop = min(bisect_left(ends, ends[start] + blocksize), start + most_rows)
+            stop = min(bisect_left(ends, ends[start] + blocksize, start), start + self._most_rows)
             if stop > len(rows) and not everything:
                 break
-            self._write_block(rows[start:stop], self._stored[start:stop], self._entries[start:stop])
+            self._write_block(
+                rows[start:stop], entries[start:stop], stamps[start:stop], shapes[start:stop]
+            )
             start = stop
-        del rows[:start], self._stored[:start], self._entries[:start]
+        for column in columns:
+            del column[:start]
 
-    def _write_block(self, rows: list[bytes], stored: list[Any], entries: Any) -> None:
-        block = DataBlock(rows, entries, b"", 0, only_puts=True, expires=LATEST)  # type: ignore[arg-type]
-        records = stored
-        if set(map(type, entries)) == {bytes}:
-            stamps, shapes = list(map(_stamp_of, stored)), list(map(_shape_of, stored))
-            block.oldest, block.newest = min(stamps) >> 1, max(stamps) >> 1
+    def _write_block(self, rows: Any, entries: Any, stamps: list[int], shapes: list[Any]) -> None:
+        count, shape = len(rows), shapes[0]
+        if stamps[0] == stamps[-1] and stamps.count(stamps[0]) == count:
+            oldest = newest = stamps[0] >> 1
+            packed = _same_stamps(stamps[0], count)
         else:
-            records = [each for each in stored if type(each) is Record]
-            stamps = [each.stamp if type(each) is Record else 2 * each.newest for each in stored]
-            shapes = [each.shape if type(each) is Record else None for each in stored]
-            block.oldest, block.newest = min(stamps) >> 1, max(stamps) >> 1
-            for each in stored:
-                if type(each) is not Record:
-                    self._note_row(block, each)
-        ids: dict[Shape | None, int] = dict(zip(filter(None, dict.fromkeys(shapes)), count()))
-        block.stamps, block.shapes = pack_stamps(stamps), tuple(map(encode, ids))
-        self._note_records(block, records, ids)
-        if len(ids) > 1:
-            block.shape_ids = tuple(map((ids | {None: 0}).__getitem__, shapes))
-        self._oldest, self._newest = (
-            min(self._oldest, block.oldest),
-            max(self._newest, block.newest),
-        )
-
+            oldest, newest, packed = min(stamps) >> 1, max(stamps) >> 1, pack_stamps(stamps)
+        block = DataBlock(rows, entries, packed, 0, (), (), True, oldest, newest, LATEST)
+        if shape and shape.kind == PUT and not shape.ttl and shapes.count(shape) == count:
+            block.shapes = (encode(shape),)
+            if oldest < self._oldest_put:
+                self._oldest_put = oldest
+        else:
+            self._describe(block, stamps, shapes)
+        if self._has_refs:
+            records = compress(entries, shapes)
+            self._count_refs(chain.from_iterable(map(decode_tuple, records)))
         self._write(self._blocks, rows[-1], block)
-        self._first_row = self._first_row or rows[0]
-        self._row_count += len(rows)
-        self._part_rows += rows
-        if len(self._blocks.entries) >= _BLOCKS_PER_PART or len(self._part_rows) >= _ROWS_PER_PART:
-            self._write_part()
+        self._note_block(block)
+
+    def copy(self, blocks: Sequence[tuple[DataBlock, bytes]]) -> bool:
+        """Add another file's blocks of plain puts as they are stored, and say whether it did.
+
+        It declines unless it would have written them much the same.
+        """
+        blocksize = self._schema.blocksize
+        forms = [codec.form_of(packed) for _, packed in blocks]
+        for (block, _), (number, size) in zip(blocks, forms):
+            is_full = size >= blocksize or len(block.rows) >= self._most_rows
+            if number != self._codec or not is_full or size > self.max_inline:
+                return False
+        self._cut_blocks(everything=True)
+        for (block, packed), (_, size) in zip(blocks, forms):
+            self._oldest_put = min(self._oldest_put, block.oldest)
+            self._append(self._blocks, block.rows[-1], packed, size)
+            self._note_block(block)
+        return True
 
     # What the block's own fields, and the manifest, say about the cells
 
-    def _note_records(self, block: DataBlock, records: list[Record], shapes: Iterable[Any]) -> None:
-        if self._has_refs:
-            self._count_refs(chain.from_iterable(map(decode_tuple, map(_values_of, records))))
-        if all(shape.kind == PUT and not shape.ttl for shape in shapes):
-            stamps = map(_stamp_of, records) if block.extra else [2 * block.oldest]
-            oldest = min(stamps, default=2 * LATEST) >> 1
+    def _note_block(self, block: DataBlock) -> None:
+        if block.oldest < self._oldest:
+            self._oldest = block.oldest
+        if block.newest > self._newest:
+            self._newest = block.newest
+        self._part_rows += block.rows
+        if len(self._blocks.entries) >= _BLOCKS_PER_PART or len(self._part_rows) >= _ROWS_PER_PART:
+            self._write_part()
+
+    def _describe(self, block: DataBlock, stamps: list[int], shapes: list[Shape | None]) -> None:
+        """For a block whose rows are not all puts of one shape."""
+        ids: dict[Shape | None, int] = dict(zip(filter(None, dict.fromkeys(shapes)), count()))
+        block.shapes = tuple(map(encode, ids))
+        if len(ids) > 1:
+            block.shape_ids = tuple(map((ids | {None: 0}).__getitem__, shapes))
+        for row in compress(block.entries, map(not_, shapes)):
+            self._note_row(block, row)  # type: ignore[arg-type]
+        if all(shape.kind == PUT and not shape.ttl for shape in filter(None, ids)):
+            oldest = min(compress(stamps, shapes), default=2 * LATEST) >> 1
             self._oldest_put = min(self._oldest_put, oldest)
             return
-        for record in records:
-            shape, timestamp = record.shape, record.stamp >> 1
-            self._count(shape.kind, timestamp, shape.ttl, len(shape.columns))
-            block.only_puts = block.only_puts and shape.kind == PUT
-            if shape.ttl:
-                block.expires = min(block.expires, timestamp + shape.ttl)
+        for shape, stamp in zip(shapes, stamps):
+            if shape:
+                self._count(shape.kind, stamp >> 1, shape.ttl, len(shape.columns))
+                block.only_puts = block.only_puts and shape.kind == PUT
+                if shape.ttl:
+                    block.expires = min(block.expires, (stamp >> 1) + shape.ttl)
 
     def _note_row(self, block: DataBlock, row: Layered | Wide) -> None:
         block.oldest = min(block.oldest, row.oldest)
@@ -255,6 +296,8 @@ class HFileWriter:
 
     def _write_part(self) -> None:
         rows, length = self._part_rows, self._bloom_prefix
+        self._first_row = self._first_row or rows[0]
+        self._row_count += len(rows)
         if length == NO_BLOOM:
             bits = b""
         else:
@@ -264,9 +307,11 @@ class HFileWriter:
 
     def _write(self, index: _Index, last_key: bytes, content: object) -> None:
         data = encode(content)
-        block = codec.pack(data, self._codec)
+        self._append(index, last_key, codec.pack(data, self._codec), len(data))
+
+    def _append(self, index: _Index, last_key: bytes, block: bytes, raw_size: int) -> None:
         index.entries.append((last_key, self._offset, len(block)))
-        self._raw_size += len(data)
+        self._raw_size += raw_size
         self._offset += len(block)
         self._buffer.append(block)
         if self._offset - self._file.size >= _BUFFER_SIZE:
@@ -280,10 +325,10 @@ class HFileWriter:
     def finish(self, table: str, family: str, now: int) -> FileMeta | None:
         """Complete and sync the file. None if it got no rows."""
         self._cut_blocks(everything=True)
-        if not self._row_count:
-            return None
         if self._part_rows:
             self._write_part()
+        if not self._row_count:
+            return None
         summary = Summary(*self._parts.take(), self._bloom_prefix, self._seq, table, family)
         root = _Index()
         self._write(root, b"", summary)
