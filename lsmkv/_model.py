@@ -1,7 +1,7 @@
 """The values that cross the API, and the requests that both backends carry out."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from enum import StrEnum
 from typing import TYPE_CHECKING, Final, Literal, NamedTuple, TypeAlias
 
@@ -109,6 +109,18 @@ _OPERATORS: Final[dict[str, Callable[[bytes, bytes], bool]]] = {
     ">=": operator.ge,
     ">": operator.gt,
 }
+
+
+class ColumnMutation(NamedTuple):
+    """One put or column delete for each of many rows. Each column has a value for every row."""
+
+    rows: Sequence[bytes]
+    type: CellType
+    columns: dict[bytes, Sequence[bytes]]
+
+    def by_row(self) -> Iterator[Mutation]:
+        for row, values in zip(self.rows, zip(*self.columns.values())):
+            yield Mutation(row, self.type, dict(zip(self.columns, values)))
 
 
 class ValueCheck(NamedTuple):

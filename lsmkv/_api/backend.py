@@ -10,7 +10,7 @@ from typing import BinaryIO, Final, TypeAlias
 from lsmkv import _arguments as arguments
 from lsmkv._api.batch import size_of
 from lsmkv._errors import UnsupportedError
-from lsmkv._model import Cell, CellType, Check, ColumnBatch, Mutation, Query, Row
+from lsmkv._model import Cell, CellType, Check, ColumnBatch, ColumnMutation, Mutation, Query, Row
 from lsmkv._schema import Options
 from lsmkv.filters import KeyOnlyFilter
 
@@ -77,6 +77,10 @@ class TableBackend(ABC):
         """Puts and column deletes, in any order of rows. Here, as a series of ordinary writes."""
         for chunk in in_chunks(mutations):
             self._write(chunk)
+
+    def _bulk_load_columns(self, mutations: Iterable[ColumnMutation]) -> None:
+        """`_bulk_load` for a caller that has its values by the column."""
+        self._bulk_load(each for mutation in mutations for each in mutation.by_row())
 
     def _open_value(self, row: bytes, column: bytes) -> BinaryIO | None:
         """None if the row lacks the column. Here, the value is read whole."""

@@ -11,7 +11,7 @@ from lsmkv import _arguments as arguments
 from lsmkv._api import Scan, Table
 from lsmkv._arguments import Columns, Data, FilterLike, ReadArguments
 from lsmkv._engine.bulk.load import Loader
-from lsmkv._engine.bulk.mutations import encoded
+from lsmkv._engine.bulk.mutations import encoded, encoded_columns
 from lsmkv._engine.compaction import split
 from lsmkv._engine.compaction.flush import flush
 from lsmkv._engine.compaction.range_delete import delete_range
@@ -29,7 +29,17 @@ from lsmkv._engine.tools import stats
 from lsmkv._engine.write.chunks import chunks
 from lsmkv._engine.write.edits import write_of
 from lsmkv._engine.write.plans import Plan, Write, plan_of
-from lsmkv._model import Binary, Cell, Check, ColumnBatch, Mutation, Query, RegionInfo, Row
+from lsmkv._model import (
+    Binary,
+    Cell,
+    Check,
+    ColumnBatch,
+    ColumnMutation,
+    Mutation,
+    Query,
+    RegionInfo,
+    Row,
+)
 from lsmkv._schema import FamilySchema, Options, TableOptions, altered, no_such_index
 
 if TYPE_CHECKING:
@@ -95,6 +105,9 @@ class FolderTable(Table):
 
     def _bulk_load(self, mutations: Iterable[Mutation]) -> None:
         self._load(encoded(mutations, self._plan))
+
+    def _bulk_load_columns(self, mutations: Iterable[ColumnMutation]) -> None:
+        self._load(encoded_columns(mutations, self._plan))
 
     def _load(self, writes: Iterable[Sequence[Write]]) -> int:
         with self._upkeep():

@@ -28,7 +28,7 @@ from lsmkv._sql.catalog import (
 )
 from lsmkv._sql.create import create_table, placed, same_family
 from lsmkv._sql.input import Input
-from lsmkv._sql.mutations import Encoder, next_rowid, puts, shown_key
+from lsmkv._sql.mutations import Encoder, next_rowid, shown_key
 
 
 def load(
@@ -81,11 +81,8 @@ def _load(
 def _split(label: str, families: Container[str]) -> tuple[str | None, str]:
     """A column's family, if its label gives one, and its name."""
     family, _, name = label.partition(":")
-    return (
-        (family, name)
-        if name and (family in families or names_its_family(label))
-        else (None, label)
-    )
+    qualified = name and (family in families or names_its_family(label))
+    return (family, name) if qualified else (None, label)
 
 
 def _define(
@@ -205,8 +202,8 @@ def _store(db: Database, table: Table, encoder: Encoder, rows: Input, numbered: 
         return
     fresh = numbered or _is_empty(table)
     with _rowids(db, table, definition, rows.count) if numbered else nullcontext() as rowid:
-        encoded = (encoder.arrays(*each) for each in _arrays(rows, rowid))
-        table._bulk_load(chain.from_iterable(puts(definition, e, fresh=fresh) for e in encoded))
+        batches = (encoder.by_column(*each, fresh=fresh) for each in _arrays(rows, rowid))
+        table._bulk_load_columns(chain.from_iterable(batches))
 
 
 @contextmanager

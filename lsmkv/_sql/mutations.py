@@ -1,17 +1,18 @@
 """Turns values for some of a table's columns into row keys, cells, and then mutations."""
 
 from collections.abc import Iterator, Sequence
-from itertools import repeat
+from itertools import pairwise, repeat
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from lsmkv._api import Table
-from lsmkv._model import MAX_VALUE, CellType, Mutation, Query
+from lsmkv._model import MAX_VALUE, CellType, ColumnMutation, Mutation, Query
 from lsmkv._sql.catalog import MARKER_VALUE, Column, Definition, refusal
 from lsmkv._sql.types import MISFITS
-from lsmkv._sql.types.base import brief, python_values
+from lsmkv._sql.types.base import Numbers, brief, python_values
 from lsmkv._sql.types.numbers import Floating
 from lsmkv.filters import KeyOnlyFilter
 
@@ -77,6 +78,23 @@ class Encoder:
         keys, datas = self._batch(arrays, first)
         return Encoded(keys, {cell: datas[at].to_pylist() for cell, at in self._cells.items()})
 
+    def by_column(
+        self, arrays: Sequence[pa.Array], first: int, *, fresh: bool
+    ) -> Iterator[ColumnMutation]:
+        """What `puts` gives for a batch whose keys all differ, so that their order is free."""
+        keys, datas = self._batch(arrays, first)
+        order, bounds = _by_nulls([datas[at] for at in self._cells.values()], len(keys))
+        keys = list(map(keys.__getitem__, order.tolist()))
+        cells = {cell: datas[at].take(order).to_pylist() for cell, at in self._cells.items()}
+        for start, stop in pairwise(bounds):
+            rows = keys[start:stop]
+            present = {c: each[start:stop] for c, each in cells.items() if each[start] is not None}
+            if not fresh and (absent := [cell for cell in cells if cell not in present]):
+                blank = [b""] * len(rows)
+                yield ColumnMutation(rows, CellType.DELETE_COLUMN, dict.fromkeys(absent, blank))
+            present[self.definition.marker] = [MARKER_VALUE] * len(rows)
+            yield ColumnMutation(rows, CellType.PUT, present)
+
     def keys(self, arrays: Sequence[pa.Array], first: int) -> list[bytes]:
         """Checks all that `arrays` does."""
         return self._batch(arrays, first)[0]
@@ -111,6 +129,16 @@ class Encoder:
             raise refusal(
                 "data", f"{self._where(None)}, column {column.name!r} ({column.type}): {error}"
             ) from None
+
+
+def _by_nulls(columns: Sequence[pa.Array], count: int) -> tuple[Numbers, list[int]]:
+    """An order that brings together the rows with the same NULLs, and the bounds of the groups."""
+    if not (nulls := [np.asarray(column.is_null()) for column in columns if column.null_count]):
+        return np.arange(count), [0, count]
+    patterns = np.packbits(nulls, axis=0)
+    order = np.lexsort(patterns)
+    changes = np.flatnonzero(np.diff(patterns[:, order]).any(axis=0)) + 1
+    return order, [0, *changes.tolist(), count]
 
 
 def _plain(array: pa.Array) -> pa.Array:

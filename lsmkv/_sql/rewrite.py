@@ -26,9 +26,8 @@ from lsmkv._sql.sources import Source, Sources
 _FETCH: Final = re.compile(
     rf"{RESERVED}_fetch_\d+\(\$session, \d+, struct_extract\((.*?), '{RESERVED}_object_\d+'\)\)"
 )
-_PARAMETER: Final = re.compile(
-    r"""('[^']*'|"[^"]*")|\$p\d+"""
-)  # or quoted text, which may look like one
+# Quoted text is matched too, so that what looks like a parameter in it is passed over.
+_PARAMETER: Final = re.compile(r"""('[^']*'|"[^"]*")|\$p\d+""")
 
 
 class Rewrite:

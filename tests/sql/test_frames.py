@@ -237,3 +237,19 @@ def test_an_index_is_stored_unless_it_only_numbers_the_rows(db):
     assert db.sql("FROM filtered").columns == ["x"]
     with pytest.raises(SqlError, match="two columns named 'x'"):
         db.load("twice", pd.DataFrame({"x": [1]}).set_index("x", drop=False))
+
+
+def test_a_load_replaces_values_with_any_pattern_of_nulls(any_db, name):
+    random = np.random.default_rng(0)
+    for _ in range(2):
+        cells = {
+            f"{'ao'[n % 2]}:c{n}": pa.array(
+                [bytes([n]) * size for size in random.integers(0, 30, 200)],
+                mask=random.random(200) < 0.1,
+            )
+            for n in range(11)
+        }
+        table = pa.table({"k": random.permutation(200), **cells})
+        any_db.load(name, table, key="k", families={"o": {"is_mob": True, "mob_threshold": 20}})
+        expected = sorted(zip(*table.to_pydict().values()))
+        assert list(any_db.sql(f"SELECT * FROM {name}")) == expected

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from lsmkv._api.backend import in_chunks
-from lsmkv._engine.mvcc.cells import CODE_OF, PUT
-from lsmkv._engine.write.plans import Plan, Write
-from lsmkv._model import Mutation
+from lsmkv._engine.mvcc.cells import CODE_OF, PUT, encode
+from lsmkv._engine.write.plans import Encoded, Plan, Write
+from lsmkv._model import ColumnMutation, Mutation
 
 
 def encoded(
@@ -30,3 +30,21 @@ def encoded(
                 for values, blank in zip(write.values, write.plan.blank):
                     values += blank
         yield writes
+
+
+def encoded_columns(
+    mutations: Iterable[ColumnMutation], plan_of: Callable[[tuple[bytes, ...], int, int], Plan]
+) -> Iterator[list[Write]]:
+    for mutation in mutations:
+        plan = plan_of(tuple(mutation.columns), CODE_OF[mutation.type], 0)
+        values: list[list[Encoded]] = [
+            list(map(encode, zip(*part.pick(mutation.columns)))) for part in plan.parts
+        ]
+        write = Write(plan, list(mutation.rows), values, None)
+        # A long record may hold a value for a MOB file, so then each value has to be looked at.
+        longest = (max(map(len, records), default=0) for records in values)
+        if plan.kind == PUT and any(size > part.longest for size, part in zip(longest, plan.parts)):
+            write = plan.start(None)
+            for row, _, cells, *_ in mutation.by_row():
+                write.put(row, cells)
+        yield [write]
