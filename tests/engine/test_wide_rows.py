@@ -31,7 +31,7 @@ def within(limit, what):
         ("a:{}", 1600, 10_000, {}),
         ("a:0", 1600, 10_000, {}),
         ("a:0", 1600, 10_000, {"new_version_behavior": True}),
-        ("a:0", 12_000, 200, {}),
+        ("a:0", 10_000, 250, {}),
     ],
     ids=["columns", "versions", "expiring versions in the order of writing", "short versions"],
 )
@@ -59,8 +59,8 @@ def test_upkeep_of_a_row_needs_no_more_memory_than_its_budgets(
                 work()
         newest = table.get("r", ["a:0"])[b"a:0"]
         assert table.count(filter=col("a:0") == newest, index="one") == 1
-    largest = max(path.glob("*.hfile"), key=lambda file: file.stat().st_size)
-    with largest.open("r+b") as file:
+        (stored,) = db.engine.manifest.tables["t"].files()
+    with (path / stored.name).open("r+b") as file:
         file.seek(1000)
         file.write(b"damage")
     with within(limit, "repair"):

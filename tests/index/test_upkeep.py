@@ -39,7 +39,7 @@ def test_writes_go_on_during_a_build(tmp_path, monkeypatch):
                 table.put(row, {column: value})
                 counts.release()
 
-        def after_some_writes(self, sources, real=build.Build._write):
+        def after_some_writes(self, sources, real=build.EntrySorter._write):
             while counts.acquire(blocking=False):
                 pass
             assert all(counts.acquire(timeout=60) for _ in range(50))
@@ -50,7 +50,7 @@ def test_writes_go_on_during_a_build(tmp_path, monkeypatch):
         writer.start()
         try:
             with monkeypatch.context() as patch:
-                patch.setattr(build.Build, "_write", after_some_writes)
+                patch.setattr(build.EntrySorter, "_write", after_some_writes)
                 table.create_index("i", ["a:city", "a:age"])
         finally:
             counts.release(10_000)
@@ -65,16 +65,16 @@ def test_writes_go_on_during_a_build(tmp_path, monkeypatch):
 
 def during_a_build(monkeypatch, action):
     """The action runs on another thread, since the builder's own would be refused as re-entry."""
-    sort = build.Build._sort
+    sort = build.EntrySorter.sort
 
     def then_act(self, batches):
-        monkeypatch.setattr(build.Build, "_sort", sort)
+        monkeypatch.setattr(build.EntrySorter, "sort", sort)
         files = sort(self, batches)
         with ThreadPoolExecutor() as other:
             other.submit(action).result()
         return files
 
-    monkeypatch.setattr(build.Build, "_sort", then_act)
+    monkeypatch.setattr(build.EntrySorter, "sort", then_act)
 
 
 def test_an_unfinished_index_is_not_used_or_kept_in_a_snapshot(db, table, monkeypatch):
@@ -105,14 +105,14 @@ def test_a_build_does_not_take_a_restored_index_for_its_own(db, table, monkeypat
 
 def test_closing_abandons_a_build(db, table, monkeypatch, tmp_path):
     closer = threading.Thread(target=db.close)
-    runs = build.Build._batches
+    runs = build.EntrySorter._batches
 
     def once_closing(self, keys):
         closer.start()
         eventually(lambda: db.indexer._stopping)
         return runs(self, keys)
 
-    monkeypatch.setattr(build.Build, "_batches", once_closing)
+    monkeypatch.setattr(build.EntrySorter, "_batches", once_closing)
     with pytest.raises(lsmkv.ClosedError):
         table.create_index("n", "b:n")
     closer.join()

@@ -16,6 +16,7 @@ from lsmkv._engine.compaction.policy import Choice
 from lsmkv._engine.compaction.split import middle_row, split
 from lsmkv._engine.state.engine import Engine, TableSlot
 from lsmkv._engine.state.view import TableView
+from lsmkv._engine.storage.memstore import MemStore
 from lsmkv._engine.storage.store import Store, StoreKey
 from lsmkv._engine.system.events import logger
 from lsmkv._errors import CorruptionError
@@ -64,16 +65,22 @@ class Maintenance:
 
     # Flushes
 
-    def flush_due(self) -> bool:
-        """One flush, if any is due."""
+    def flush_due(self, note: Callable[[MemStore], None] = lambda _: None) -> bool:
+        """One flush, if any is due. `note` is told of its MemStores first."""
         self._engine.views.overfull = False
         reason, keys = self._choose_flush()
         for key in keys:
             # Back-pressure: while this runs the MemStores fill, and then the writers wait.
             self._try(key, self._unblock)
         if keys:
+            self._note_memstores(keys, note)
             self._flush(reason, keys)
         return bool(keys)
+
+    def _note_memstores(self, keys: Collection[StoreKey], note: Callable[[MemStore], None]) -> None:
+        for _, store in filter(None, map(self._engine.views.find, keys)):
+            for memstore in store.memstores:
+                note(memstore)
 
     def _flush(self, reason: str, keys: Collection[StoreKey]) -> None:
         wanted = set(keys)

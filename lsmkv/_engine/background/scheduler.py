@@ -11,7 +11,10 @@ from contextlib import suppress
 from typing import Final
 
 from lsmkv._engine.background.maintenance import Maintenance
+from lsmkv._engine.background.remains import Remains
+from lsmkv._engine.background.throttle import Throttle
 from lsmkv._engine.state.engine import Engine
+from lsmkv._engine.storage.memstore import MemStore
 from lsmkv._engine.system import events
 from lsmkv._engine.system.events import logger
 from lsmkv._engine.system.locks import Condition, Event
@@ -27,6 +30,8 @@ class Scheduler:
         self.maintenance = Maintenance(engine)
         self.alarm = self.maintenance.flush_at  # a write that passes this calls `relieve`
         self.flush_failed = False  # while it is so, a write first calls `require_room`
+        self._throttle = Throttle(engine.settings.memstore_size)
+        self._remains = Remains()
         self._flush_due = Event(engine.locks)
         self._compaction_due = Event(engine.locks)
         self._stopping = Event(engine.locks)
@@ -57,6 +62,7 @@ class Scheduler:
         for thread in self._threads:
             thread.join()
         self.maintenance.compactor.resume()
+        self._remains = Remains()
 
     def relieve(self) -> None:
         """A write has filled a MemStore, or all of them."""
@@ -66,17 +72,20 @@ class Scheduler:
         if not engine.settings.background:
             self._try(self._flush)
             return self.report()
-        self.alarm = limit  # the flusher is awake from here on, and sets it back
+        pause = self._throttle.pause(engine.views.memory)
+        self.alarm = self._throttle.next_pause  # the flusher sets it back when it has done
         if not self._flush_due.is_set():
             self._flush_due.set()
-        if engine.views.memory > limit:
+        if (is_full := engine.views.memory > limit) or pause:
             started = time.monotonic()
             self.maintenance.rush()
             with self._room:
+                if not (is_full or self._is_stuck()):
+                    self._room.wait(pause)
                 while engine.views.memory > limit and not self._is_stuck():
                     self._flush_due.set()
                     self._room.wait(_TICK)
-            engine.usage.stalls += 1
+            engine.usage.stalls += is_full
             engine.usage.stall_seconds += time.monotonic() - started
 
     def _is_stuck(self) -> bool:
@@ -176,7 +185,7 @@ class Scheduler:
     def _flush(self) -> None:
         self._flush_due.clear()
         try:
-            while not self._is_ending() and self.maintenance.flush_due():
+            while not self._is_ending() and self._flush_once():
                 self.flush_failed = False
                 with self._room:
                     self._room.notify_all()
@@ -189,6 +198,21 @@ class Scheduler:
         finally:
             with self._room:
                 self._room.notify_all()
+
+    def _flush_once(self) -> bool:
+        if not self._engine.settings.background:
+            return self.maintenance.flush_due()
+        self._remains.free()
+        sizes, started = [], time.monotonic()
+
+        def note(memstore: MemStore) -> None:
+            sizes.append(memstore.size)
+            self._remains.keep(memstore)
+
+        if flushed := self.maintenance.flush_due(note):
+            self._throttle.flushed(sum(sizes), time.monotonic() - started)
+            self.alarm = self._throttle.begins
+        return flushed
 
     def _compact(self) -> None:
         self._compaction_due.clear()

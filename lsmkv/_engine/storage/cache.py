@@ -16,6 +16,7 @@ from lsmkv._engine.system.folder import Folder
 from lsmkv._engine.system.locks import ReaderLock
 
 _ITEM_OVERHEAD: Final = 200  # its slot in a dict, and its place in the ring
+_FREED_AT_ONCE: Final = 16
 
 
 class Cached(Protocol):
@@ -68,7 +69,8 @@ class BlockCache:
     @property
     def size(self) -> int:
         with self._guard.lock:
-            self._settle_closed()
+            while self._closed:
+                self._free_some()
             return self._size
 
     def admits(self, owner: Owner, key: Hashable, size: int) -> bool:
@@ -114,7 +116,9 @@ class BlockCache:
         account.size += size
         self._size += size
         if self._closed:
-            self._settle_closed()
+            self._free_some()
+            while self._closed and self._size > self.capacity:
+                self._free_some()
         ring = self._ring
         while self._size > self.capacity and ring:
             account, key = ring[0]
@@ -130,14 +134,19 @@ class BlockCache:
                 self._size -= item.size + _ITEM_OVERHEAD  # type: ignore[union-attr]
             ring.popleft()
 
-    def _settle_closed(self) -> None:
-        while self._closed:
-            account = self._closed.popleft()
-            self._size -= account.size
-            self._stale += len(account.items)
-            account.size = 0
-            account.items.clear()
-        if self._stale > len(self._ring) // 2:
+    def _free_some(self) -> None:
+        """A few items whose owners have gone. All at once would hold up the read that came by."""
+        left = _FREED_AT_ONCE
+        while self._closed and left:
+            account = self._closed[0]
+            if account.items:
+                size = account.items.popitem()[1].size + _ITEM_OVERHEAD
+                self._stale += 1
+                left -= 1
+            else:
+                size = self._closed.popleft().size
+            account.size, self._size = account.size - size, self._size - size
+        if not self._closed and self._stale > len(self._ring) // 2:
             self._ring, self._stale = deque([place for place in self._ring if place[0].items]), 0
 
     def clear(self) -> None:
