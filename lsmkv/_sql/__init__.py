@@ -6,7 +6,8 @@
 | Reading a statement | `scripts`, `dialect`, `statements`, `sources`, `shape`, `constants` |
 | Planning | `conditions` restates WHERE, `pushdown` divides it, `ordered` uses an index's order |
 | Reading objects late | `objects` finds their uses, for `rewrite` |
-| Running a query | `query` chooses the route, `scans` reads; `streams` gives `duck` a `rewrite` |
+| Running a query | `query` chooses the route, and `scans` reads `batches` |
+| Going through DuckDB | `streams` gives `duck` those batches, and a `rewrite` of the query |
 | Writing | `writes`, `loading` and its `input`, `mutations`; `create` and `alter` for the schema |
 | Answering | `frames`, `exporting`, `explain` |
 """

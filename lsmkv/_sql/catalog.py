@@ -205,10 +205,13 @@ def with_origin(spec: ColumnSpec, field: pa.Field, sample: pa.Array | None = Non
     return msgspec.structs.replace(spec, origin=b64encode(sink.getvalue()).decode())
 
 
-def refusal(fault: Literal["data", "constraint"], message: str) -> SqlError:
-    """An error that is not the statement's fault. PEP 249 has a class for each of these."""
+def refusal(fault: Literal["data", "constraint"], message: str, row: int | None = None) -> SqlError:
+    """An error that is not the statement's fault. PEP 249 has a class for each of these.
+
+    `row` is the number of the row among those given, by which an import finds its line.
+    """
     error = SqlError(message)
-    error.__dict__["_fault"] = fault
+    error.__dict__.update(_fault=fault, _row=row)
     return error
 
 

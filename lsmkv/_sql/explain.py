@@ -123,6 +123,8 @@ def _index(query: Query, source: Source, table: Table, scan: Scan) -> Iterator[s
         if access.filter is not None or scan.first:
             yield "  no index: the table has none"
         return
+    if not source.pushdown.terms:
+        return
     hint = query.hint(source, table)
     reader = Reader(definition, [])
     span = (reader.by_bucket(access.ranges)[0] if definition.spec.buckets else access.ranges)[0]

@@ -183,10 +183,12 @@ def _check(encoder: Encoder, rows: Input, numbered: bool) -> None:
             for number, key in enumerate(keys, first):
                 if key in seen:
                     definition = encoder.definition
-                    raise SqlError(
+                    raise catalog.refusal(
+                        "constraint",
                         f"table {definition.name!r}, row {number:,}: the key "
                         f"{shown_key(definition, key)} is repeated; add a column to the key, "
-                        "or give none to number the rows"
+                        "or give none to number the rows",
+                        number,
                     )
                 seen.add(key)
         seen |= distinct

@@ -45,7 +45,7 @@ class Encoder:
                     self.definition.format.join([datas[at] or b"" for at in self._key_places])
                 )
             except ValueError as error:
-                raise refusal("data", f"{self._where(place)}: {error}") from None
+                raise refusal("data", f"{self._where(place)}: {error}", place) from None
             encoded.append(datas)
         return Encoded(
             keys, {cell: [row[at] for row in encoded] for cell, at in self._cells.items()}
@@ -68,7 +68,9 @@ class Encoder:
             return part.canonical(data)
         except MISFITS as error:
             where = f"{self._where(row)}, column {column.name!r} ({column.type})"
-            raise refusal("constraint" if value is None else "data", f"{where}: {error}") from None
+            raise refusal(
+                "constraint" if value is None else "data", f"{where}: {error}", row
+            ) from None
 
     def _where(self, row: int | None) -> str:
         return f"table {self.definition.name!r}" + ("" if row is None else f", row {row:,}")

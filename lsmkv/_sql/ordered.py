@@ -7,6 +7,7 @@ been read, no later entry's row can come first. The rows found are then sorted b
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from operator import itemgetter
 from typing import Final, NamedTuple
 
 from lsmkv._api import Table
@@ -51,31 +52,35 @@ def route(
     if not order:
         return "the rows are equal in the columns of ORDER BY"
     first = order[0]
+    serving = []
     for name, cells in table.indexes().items():
         columns = list(zip(definition.indexed(cells), cells))
         prefix = b""
         while columns and columns[0][0] in equal:
             prefix += part(equal[columns.pop(0)[0]])
-        if hint not in (None, name) or not columns or columns[0][0] is not first.column:
-            continue
-        if not access.exact:
-            return "a part of the condition is left to DuckDB"
-        if first.nulls_first and first.column.cell and first.column not in tests:
-            return "NULLS FIRST asks for rows that an index lacks"
-        if access.ranges != [EVERYTHING] and not prefix and hint is None:
-            return "the key range is likely to be narrower"
-        count = 1
-        for (column, _), key in zip(columns[1:], order[1:]):
-            if key != (column, first.descending, False):
-                break
-            count += 1
-        low, high = prefix + END, prefix_end(prefix)
-        if test := tests.get(first.column):
-            least, most = test.ranges[0][0], test.ranges[-1][1]
-            low = prefix + part(least)
-            high = prefix_end(prefix + part(most)) if most else high
-        return Route(name, (low, high), prefix, columns[:count], first.descending)
-    return f"no index starts with {first.column.name}, after any columns that = fixes"
+        if hint in (None, name) and columns and columns[0][0] is first.column:
+            serving.append((len(cells) - len(columns), name, prefix, columns))
+    if not serving:
+        return f"no index starts with {first.column.name}, after any columns that = fixes"
+    # The more of an index's columns are fixed, the fewer of its entries the filter rejects.
+    _, name, prefix, columns = max(serving, key=itemgetter(0))
+    if not access.exact:
+        return "a part of the condition is left to DuckDB"
+    if first.nulls_first and first.column.cell and first.column not in tests:
+        return "NULLS FIRST asks for rows that an index lacks"
+    if access.ranges != [EVERYTHING] and not prefix and hint is None:
+        return "the key range is likely to be narrower"
+    count = 1
+    for (column, _), key in zip(columns[1:], order[1:]):
+        if key != (column, first.descending, False):
+            break
+        count += 1
+    low, high = prefix + END, prefix_end(prefix)
+    if test := tests.get(first.column):
+        least, most = test.ranges[0][0], test.ranges[-1][1]
+        low = prefix + part(least)
+        high = prefix_end(prefix + part(most)) if most else high
+    return Route(name, (low, high), prefix, columns[:count], first.descending)
 
 
 def first_rows(

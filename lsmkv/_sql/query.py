@@ -17,11 +17,12 @@ from lsmkv._errors import SqlError
 from lsmkv._index.conditions import terms
 from lsmkv._model import ColumnBatch
 from lsmkv._sql import catalog, ordered
+from lsmkv._sql.batches import window
 from lsmkv._sql.catalog import near
 from lsmkv._sql.constants import Parameters
 from lsmkv._sql.dialect import Statement, Tokens
 from lsmkv._sql.frames import ScanOutput
-from lsmkv._sql.scans import Reader, Scan, window
+from lsmkv._sql.scans import Reader, Scan
 from lsmkv._sql.shape import Shape, hinted_index
 from lsmkv._sql.sources import Source, Sources
 from lsmkv._sql.streams import Streams

@@ -1,8 +1,7 @@
 """Reads some columns of a typed table, in key order, and turns their bytes into values."""
 
-import heapq
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby, islice
+from itertools import groupby
 from typing import Any, Final
 
 import pyarrow as pa
@@ -12,6 +11,7 @@ from lsmkv._api import Table
 from lsmkv._arguments import IndexChoice, selection
 from lsmkv._errors import SqlError
 from lsmkv._model import MAX_ROW, ColumnBatch, Query
+from lsmkv._sql.batches import concatenated, merged, sliced
 from lsmkv._sql.catalog import Column, Definition
 from lsmkv._sql.ordered import Route
 from lsmkv._sql.pushdown import Access, is_point
@@ -68,6 +68,7 @@ class Reader:
         self._places = [places.get(c, len(places) + (c.position or 0)) for c in self._columns]
         self._decoders = [(c.type.decode, at) for c, at in zip(self._columns, self._places)]
         self.heavy = any(isinstance(column.type, Binary) for column in self._stored)
+        self._size = OBJECT_ROWS if self.heavy else _FETCHED_ROWS  # of a batch that is made here
 
     # Reading
 
@@ -89,7 +90,7 @@ class Reader:
 
         if not self.definition.format.buckets:
             return batches(scan.access.ranges)
-        return self._merged(list(map(batches, self.by_bucket(scan.access.ranges))), scan.reverse)
+        return merged(map(batches, self.by_bucket(scan.access.ranges)), scan.reverse, self._size)
 
     def is_one_read(self, scan: Scan) -> bool:
         salted = self.definition.format.buckets
@@ -111,9 +112,8 @@ class Reader:
     ) -> Iterator[ColumnBatch]:
         """Those of the rows that exist and pass the filter."""
         query = Query(columns=self._selection or selection(self.cells or None), filter=filter)
-        size = OBJECT_ROWS if self.heavy else _FETCHED_ROWS
-        for start in range(0, len(keys), size):
-            some = keys[start : start + size]
+        for start in range(0, len(keys), self._size):
+            some = keys[start : start + self._size]
             if found := [pair for pair in zip(some, table._get(some, query)) if pair[1]]:
                 rows, datas = zip(*found)
                 yield ColumnBatch(rows, [[data.get(cell) for data in datas] for cell in self.cells])
@@ -138,16 +138,6 @@ class Reader:
                 salt, after = bytes([number]), bytes([number + 1] if number < 255 else [])
                 bucket.append((salt + low, salt + high if high else after))
         return [bucket for bucket in buckets if bucket]
-
-    def _merged(self, buckets: list[Iterator[ColumnBatch]], reverse: bool) -> Iterator[ColumnBatch]:
-        def rows(batches: Iterator[ColumnBatch]) -> Iterator[tuple[Any, ...]]:
-            for keys, columns in batches:
-                yield from zip([key[1:] for key in keys], keys, *columns)
-
-        merged = heapq.merge(*map(rows, buckets), reverse=reverse)
-        while some := list(islice(merged, OBJECT_ROWS if self.heavy else _FETCHED_ROWS)):
-            _, keys, *columns = zip(*some)
-            yield ColumnBatch(keys, list(columns))
 
     def without(self, objects: Iterable[Column]) -> "Reader":
         left_out = set(objects)
@@ -178,10 +168,10 @@ class Reader:
             size += sum([sum(map(len, filter(None, batch.columns[at]))) for at in varying])
             if rows >= wanted or size >= _BATCH_BYTES:
                 wanted = min(4 * rows, _BATCH_ROWS)
-                yield _concatenated(held)
+                yield concatenated(held)
                 held, rows, size = [], 0, 0
         if rows:
-            yield _concatenated(held)
+            yield concatenated(held)
 
     # Decoding
 
@@ -225,32 +215,3 @@ class Reader:
         except SqlError as found:
             return found
         return SqlError(f"table {self.definition.name!r} cannot be read: {error}")
-
-
-def sliced(batch: ColumnBatch, start: int, stop: int | None) -> ColumnBatch:
-    return ColumnBatch(batch.rows[start:stop], [column[start:stop] for column in batch.columns])
-
-
-def window(batches: Iterable[ColumnBatch], offset: int, limit: int | None) -> Iterator[ColumnBatch]:
-    """OFFSET and LIMIT."""
-    for batch in batches if limit != 0 else ():
-        count, stop = len(batch.rows), None if limit is None else offset + limit
-        if offset < count:
-            yield sliced(batch, offset, stop)
-            if limit is not None and (limit := limit - (count - offset)) <= 0:
-                return
-        offset = max(offset - count, 0)
-
-
-def _concatenated(batches: list[ColumnBatch]) -> ColumnBatch:
-    if len(batches) == 1:
-        return batches[0]
-    rows, *columns = zip(*[(batch.rows, *batch.columns) for batch in batches])
-    return ColumnBatch(_chained(rows), list(map(_chained, columns)))
-
-
-def _chained(pieces: Iterable[Sequence[Any]]) -> list[Any]:
-    whole: list[Any] = []
-    for piece in pieces:
-        whole += piece
-    return whole

@@ -13,12 +13,13 @@ from lsmkv._api import Table
 from lsmkv._errors import SqlError, UnsupportedError
 from lsmkv._model import ColumnBatch
 from lsmkv._sql import duck, ordered
+from lsmkv._sql.batches import window
 from lsmkv._sql.catalog import RESERVED, Column, near
 from lsmkv._sql.constants import Parameters
 from lsmkv._sql.dialect import Statement, Tokens
 from lsmkv._sql.frames import Output, as_stored
 from lsmkv._sql.rewrite import Rewrite, handle_type, output_name
-from lsmkv._sql.scans import OBJECT_ROWS, Reader, Scan, window
+from lsmkv._sql.scans import OBJECT_ROWS, Reader, Scan
 from lsmkv._sql.sources import Source, Sources
 
 _RESULT_ROWS: Final = 8192

@@ -229,3 +229,11 @@ def test_damaged_parquet_is_named(run):
     for content in b"id,v\n", whole[:4] + bytes(100) + whole[104:]:
         assert "cannot be read as Parquet" in load(run, content, name="in.parquet", code=1).stderr
     assert tables() == []
+
+
+@pytest.mark.parametrize(("key", "cause"), [("1", "is repeated"), ("", "cannot be NULL")])
+def test_a_bad_key_is_placed_on_its_line(run, key, cause):
+    text = f'Title\n\nid,note\n1,"two\nlines"\n\n{key},b\n'
+    options = "--format", "csv", "--typed", "--key", "id"
+    said = run("import", "db", "t", "-", *options, input=text, code=1).stderr
+    assert "Error: line 7: " in said and cause in said

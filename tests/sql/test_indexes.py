@@ -73,3 +73,13 @@ def test_an_ordered_read_sorts_what_an_index_cannot_tell_apart(db):
 def test_explain_says_why(indexed, statement, said):
     assert said in plan(indexed, statement)
     assert indexed.table("t").count() == 1000
+
+
+def test_an_order_takes_the_index_with_the_most_columns_fixed(indexed):
+    indexed.sql("CREATE INDEX by_k ON t (k)")
+    statement = "SELECT k FROM t WHERE w = 2 ORDER BY k LIMIT 1"
+    assert "index: by_w_k, read in order" in plan(indexed, statement)
+
+
+def test_explain_speaks_of_no_index_where_none_could_help(indexed):
+    assert "index" not in plan(indexed, "SELECT sum(v) FROM t")

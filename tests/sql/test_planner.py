@@ -139,3 +139,12 @@ def test_a_plan_follows_the_table_that_it_meets(db):
         assert [list(each.sql("SELECT * FROM t")) for each in (db, other)] == [[(1,)], [("1",)]]
     db.sql("ALTER TABLE t ADD d DATE")
     assert list(db.sql("SELECT * FROM t")) == [(1, None)]
+
+
+@pytest.mark.parametrize("buckets", [1, 3, 256])
+def test_buckets_are_merged_over_many_batches(db, buckets):
+    db.sql(f"CREATE TABLE t (k INTEGER PRIMARY KEY, v INTEGER) SALT_BUCKETS={buckets}")
+    db.sql("UPSERT INTO t SELECT range, -range FROM range(4000)")
+    rows = [(k, -k) for k in range(4000)]
+    assert list(db.sql("SELECT * FROM t")) == rows
+    assert list(db.sql("SELECT * FROM t WHERE v < -9 ORDER BY k DESC")) == rows[:9:-1]

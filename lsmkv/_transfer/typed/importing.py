@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from itertools import islice
 from tempfile import TemporaryFile
 from typing import BinaryIO, Final
 
@@ -57,7 +58,8 @@ def import_text(
         _show(fields.names, [column.describe() for column in columns], report)
         schema = pa.schema([(column.name, column.type) for column in columns])
         batches = (_converted(batch, columns, schema) for (batch,) in spool)
-        _load(db, name, schema, batches, fields.key(), report)
+        lines_of_rows = (line for ((numbers, _),) in spool for line in numbers)
+        _load(db, name, schema, batches, fields.key(), report, lines_of_rows)
 
 
 def _converted(batch: Batch, columns: list[Column], schema: pa.Schema) -> pa.RecordBatch:
@@ -143,8 +145,15 @@ def _load(
     batches: Iterable[pa.RecordBatch],
     key: list[str] | None,
     report: Report,
+    lines: Iterable[int] = (),
 ) -> None:
+    """`lines` has each row's line in the file. It is read only to place an error."""
     try:
         report.rows = db.load(name, pa.RecordBatchReader.from_batches(schema, batches), key=key)
     except SqlError as error:  # which a load raises before it writes
-        raise ValueError(f"{str(error).replace('key=', '--key')}. {NOTHING_STORED}") from error
+        cause = str(error).replace("key=", "--key")
+        if (row := getattr(error, "_row", None)) and (
+            line := next(islice(lines, row - 1, None), 0)
+        ):
+            cause = f"line {line}: {cause}"
+        raise ValueError(f"{cause}. {NOTHING_STORED}") from error
