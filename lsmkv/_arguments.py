@@ -134,9 +134,10 @@ def require_put_fits(values: Iterable[object]) -> None:
 
 def timestamp_of(timestamp: object) -> int | None:
     """None means "use the clock", and so does HBase's own spelling of that."""
-    if timestamp is None or whole_number("timestamp (in milliseconds)", timestamp, 0) == LATEST:
-        return None
-    return whole_number("timestamp", timestamp, 0)
+    if type(timestamp) is int and 0 <= timestamp < LATEST:
+        return timestamp
+    at = LATEST if timestamp is None else whole_number("timestamp (in milliseconds)", timestamp, 0)
+    return None if at == LATEST else at
 
 
 def ttl_ms(ttl: object) -> int | None:

@@ -15,11 +15,11 @@ from lsmkv._engine.bulk.mutations import encoded, encoded_columns
 from lsmkv._engine.compaction import split
 from lsmkv._engine.compaction.flush import flush
 from lsmkv._engine.compaction.range_delete import delete_range
-from lsmkv._engine.index.planner import plan
+from lsmkv._engine.index.planner import can_use_index, plan
 from lsmkv._engine.index.reads import indexed_rows
 from lsmkv._engine.index.stored import keys_in
 from lsmkv._engine.mvcc.cells import DELETE_FAMILY, PUT
-from lsmkv._engine.read.lookup import Choice, choices_of, lookup
+from lsmkv._engine.read.lookup import Projection, lookup, projection_of
 from lsmkv._engine.read.objects import Objects
 from lsmkv._engine.read.scanner import Scanner, require_families
 from lsmkv._engine.read.value_file import ValueFile
@@ -30,6 +30,7 @@ from lsmkv._engine.write.chunks import chunks
 from lsmkv._engine.write.edits import write_of
 from lsmkv._engine.write.plans import Plan, Write, plan_of
 from lsmkv._model import (
+    MAX_ROW,
     Binary,
     Cell,
     Check,
@@ -76,11 +77,14 @@ class FolderTable(Table):
     ) -> None:
         if type(data) is not dict:
             data = arguments.put_mutation(row, data, None, None).cells
-        key = arguments.row_key(row)
-        plan = self._plan(tuple(data), PUT, 0 if ttl is None else arguments.ttl_ms(ttl) or 0)
-        write = plan.start(None if timestamp is None else arguments.timestamp_of(timestamp))
-        write.put(key, data)
-        self._committer.write(self._slot, (write,))
+        if type(row) is not bytes or not 0 < len(row) <= MAX_ROW:
+            row = arguments.row_key(row)
+        view = self._slot.view or self._engine.view(self._slot)
+        plan = plan_of(view, tuple(data), PUT, 0 if ttl is None else arguments.ttl_ms(ttl) or 0)
+        del view  # it would pin files while the write waits for room
+        if timestamp is not None:
+            timestamp = arguments.timestamp_of(timestamp)
+        self._committer.write(self._slot, (plan.put(row, data, timestamp),))
 
     def put_many(
         self,
@@ -90,9 +94,8 @@ class FolderTable(Table):
         ttl: float | None = None,
     ) -> int:
         at, ttl_ms = arguments.timestamp_of(timestamp), arguments.ttl_ms(ttl) or 0
-        self._committer.write(
-            self._slot, ()
-        )  # so that even no items are refused where any would be
+        # So that even no items are refused where any would be.
+        self._committer.write(self._slot, ())
         stored = 0
         for writes in chunks(iter(items), lambda names: self._plan(names, PUT, ttl_ms), at):
             self._committer.write(self._slot, writes)
@@ -155,14 +158,16 @@ class FolderTable(Table):
         view, point = self._read_point()
         if time_range is not None or filter is not None or view.cold:
             return super().get(row, columns, time_range=time_range, filter=filter)
-        key, engine = arguments.row_key(row), self._engine
-        data = lookup(engine, view.locate(key), key, _choices(view, columns), point)
-        return Objects(view, engine.clock.now).fill(data) if view.mobs else data  # type: ignore[return-value]
+        if type(row) is not bytes or not 0 < len(row) <= MAX_ROW:
+            row = arguments.row_key(row)
+        asked = (columns is None and view.plans.get(Projection)) or _projection(view, columns)
+        data: Any = lookup(self._engine, view.locate(row), row, asked, point)
+        return Objects(view, self._engine.clock.now).fill(data) if view.mobs else data
 
     def exists(self, row: Binary) -> bool:
         (view, point), key = self._read_point(), arguments.row_key(row)
-        region, choices = view.locate(key), _choices(view, None)
-        return bool(lookup(self._engine, region, key, choices, point, None, True))
+        region, asked = view.locate(key), _projection(view, None)
+        return bool(lookup(self._engine, region, key, asked, point, None, True))
 
     def explain(self, row: Binary | None = None, **read_arguments: Unpack[ReadArguments]) -> object:
         from lsmkv._engine.tools.explain import explain
@@ -171,14 +176,15 @@ class FolderTable(Table):
 
     def _open_value(self, row: bytes, column: bytes) -> BinaryIO | None:
         (view, point), engine = self._read_point(), self._engine
-        choices = _choices(view, column)
-        value = lookup(engine, view.locate(row), row, choices, point).get(column)
+        asked = _projection(view, column)
+        value = lookup(engine, view.locate(row), row, asked, point).get(column)
         if not isinstance(value, tuple):
             return None if value is None else BufferedReader(BytesIO(value))
         stored = view.mobs[value[0]]
         stored.used_at = engine.clock.now()
         return cast(
-            BinaryIO, ValueFile(stored, value, choices[0].family.counters, engine.require_open)
+            BinaryIO,
+            ValueFile(stored, value, asked.choices[0].family.counters, engine.require_open),
         )
 
     def _read_point(self) -> tuple[TableView, int]:
@@ -194,18 +200,23 @@ class FolderTable(Table):
         view, point = self._read_point()
         return Scanner(self._engine, view, point, query)
 
-    def _range_scanner(self, query: Query) -> Scanner:
+    def _range_scanner(self, query: Query, from_head: bool = False) -> Scanner:
         """For a scan, which unlike a get may go through an index."""
         view, point = self._read_point()
         scanner = Scanner(self._engine, view, point, query)
         if self._causes_upkeep:
-            scanner.on_dead_rows = self._scheduler.dead_rows_found
-        if view.indexes or query.index:
-            route, _, best, cost = plan(view, query)
+            scanner.on_costly_reads = self._scheduler.reads_are_costly
+        if query.filter is None and not query.index:
+            if from_head:
+                scanner.skip_to_head()
+        elif view.indexes or query.index:
+            if from_head and query.limit and can_use_index(view, query):
+                scanner.skip_to_head()
+            route, _, best, cost = plan(view, scanner.query)
             if best and self._causes_upkeep:
                 self._database.indexer.note_read(best, cost)
             if route:
-                scanner.candidates = indexed_rows(self._engine, view, route, query.reverse)
+                scanner.candidates = indexed_rows(self._engine, view, route, query)
         return scanner
 
     def _get(self, rows: Sequence[bytes], query: Query) -> list[Row]:
@@ -215,7 +226,7 @@ class FolderTable(Table):
         return self._scanner(query).get_cells(rows)
 
     def _scan(self, query: Query) -> Scan:
-        return self._range_scanner(query).scan()
+        return self._range_scanner(query, from_head=True).scan()
 
     def _scan_cells(self, query: Query) -> Generator[list[Cell], None, None]:
         return (cells for _, cells in self._range_scanner(query).scan_cells())
@@ -349,18 +360,19 @@ class UncountedTable(FolderTable):
         return traced(view), point
 
 
-def _choices(view: TableView, columns: Columns | None) -> list[Choice]:
-    """What a get of these columns asks of each family."""
-    key: Any = Choice, tuple(columns) if type(columns) is list else columns
+def _projection(view: TableView, columns: Columns | None) -> Projection:
+    """What a get of these columns asks of a row."""
+    names = tuple(columns) if type(columns) is list else columns
+    key: Any = Projection if columns is None else (Projection, names)
     try:
-        choices: list[Choice] | None = view.plans.get(key)
+        asked: Projection | None = view.plans.get(key)
     except TypeError:  # it cannot be a key
-        key = choices = None
-    if choices is None:
+        key = asked = None
+    if asked is None:
         query = arguments.get_query(columns, None, None)
         require_families(view, query)
-        choices = choices_of(view, query.columns, query)
-        named = sum(len(choice.columns or ()) for choice in choices)
-        if key and isinstance(key[1], tuple | str | bytes | None) and named <= _MAX_CACHED_COLUMNS:
-            view.remember(key, choices)
-    return choices
+        asked = projection_of(view, query.columns, query)
+        named = sum(len(choice.columns or ()) for choice in asked.choices)
+        if key and isinstance(names, tuple | str | bytes | None) and named <= _MAX_CACHED_COLUMNS:
+            view.remember(key, asked)
+    return asked

@@ -52,7 +52,7 @@ class Maintenance:
         # A round looks only at what has changed, and at the stores whose time has come.
         self._timers: list[tuple[int, StoreKey]] = []  # a heap
         self._timer_of: dict[StoreKey, int] = {}  # the entries there that still count
-        self.look_for_dead_rows = False
+        self.look_at_reads = False
 
     def rush(self) -> None:
         """Writers are outrunning the flushes, and a compaction would share the GIL with both.
@@ -124,11 +124,11 @@ class Maintenance:
     def compact_due(self) -> bool:
         """One round. True if it did anything, since more may then be due."""
         views, worked = self._engine.views, False
-        if self.look_for_dead_rows:
-            self.look_for_dead_rows = False
+        if self.look_at_reads:
+            self.look_at_reads = False
             for slot in list(self._engine.slots.values()):
                 if slot.view is not None and _is_automatic(slot.view):
-                    worked |= self._drop_dead_rows(slot)
+                    worked |= self._compact_for_reads(slot)
         now = self._engine.clock.now()
         self._ring_timers(now)
         worked |= self._each(views.changed_stores, partial(self._compact_store, now))
@@ -208,13 +208,15 @@ class Maintenance:
                     return middle_row(view.region_of(store.start))
         return None
 
-    def _drop_dead_rows(self, slot: TableSlot) -> bool:
-        keys = _keys(slot, lambda store: store.has_many_dead_rows)
-        return self._compact_wholly(keys, "reads keep stepping over dead rows")
+    def _compact_for_reads(self, slot: TableSlot) -> bool:
+        due: dict[str, list[StoreKey]] = {}
+        for key, reason in _reasons(slot):
+            due.setdefault(reason, []).append(key)
+        return any([self._compact_wholly(keys, reason) for reason, keys in due.items()])  # noqa: C419
 
     def _compact_wholly(self, keys: list[StoreKey], reason: str, always: bool = True) -> bool:
         def choose(store: Store, skip: int) -> Choice | None:
-            store.dead_rows.count = 0
+            store.read_cost.clear()
             wanted = not skip and (always or policy.may_hold_garbage(store.meta))
             return Choice(store.meta.files, reason) if wanted else None
 
@@ -302,6 +304,11 @@ def _keys(slot: TableSlot, wanted: Callable[[Store], bool] = lambda _: True) -> 
     """Keys, not stores: holding a store would pin its files through all the work that follows."""
     view = slot.view
     return [] if view is None else [store.key for store in view.stores() if wanted(store)]
+
+
+def _reasons(slot: TableSlot) -> list[tuple[StoreKey, str]]:
+    stores = view.stores() if (view := slot.view) else ()
+    return [(store.key, reason) for store in stores if (reason := store.why_compact())]
 
 
 def _ranges(view: TableView) -> set[tuple[StoreKey, bytes]]:

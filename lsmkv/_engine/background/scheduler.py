@@ -149,9 +149,9 @@ class Scheduler:
             self._engine.sweep()  # what it wrote may be filling the disk
         return False
 
-    def dead_rows_found(self) -> None:
-        """A scan has stepped over many dead rows. It must answer even if their clean-up fails."""
-        self.maintenance.look_for_dead_rows = True
+    def reads_are_costly(self) -> None:
+        """A scan has found a compaction to be due. It must answer even if that fails."""
+        self.maintenance.look_at_reads = True
         with suppress(StorageError):  # it is logged and stops the writes
             self.changed()
 
@@ -218,7 +218,7 @@ class Scheduler:
         self._compaction_due.clear()
         if time.monotonic() >= self._next_survey:  # these go through every store
             self._next_survey = time.monotonic() + _TICK / 2
-            self.maintenance.look_for_dead_rows = True
+            self.maintenance.look_at_reads = True
             self.maintenance.compact_idle_tables()
         self._compact_all()
 

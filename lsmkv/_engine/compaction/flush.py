@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from lsmkv._engine.compaction.rewrite import Output, Rewriter
 from lsmkv._engine.mvcc.retention import Rewrite
 from lsmkv._engine.state.engine import Engine
-from lsmkv._engine.state.memstores import gather
 from lsmkv._engine.state.view import TableView
 from lsmkv._engine.storage.manifest import Manifest, MobMeta, StoreMeta
 from lsmkv._engine.storage.manifest.edits import ManifestEdit, PutMobs, SetLogs, put_store
@@ -139,7 +138,7 @@ def _kept(frozen: _Frozen, omission: Omission | None) -> _Frozen:
     if omission is None or frozen.store.key not in omission.stores:
         return frozen
     return frozen._replace(
-        memstores=[gather(MemStore(), [m], omission.keeps) for m in frozen.memstores]
+        memstores=[MemStore().gather([m], omission.keeps) for m in frozen.memstores]
     )
 
 

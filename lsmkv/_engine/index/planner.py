@@ -42,6 +42,11 @@ class Plan(NamedTuple):
     cost: float = 0.0  # of the way that is taken, in scans of the whole table
 
 
+def can_use_index(view: TableView, query: Query) -> bool:
+    usable = (i.ready and terms(i.columns, query) is not None for i in view.indexes)
+    return query.index is not False and any(usable)
+
+
 def plan(view: TableView, query: Query) -> Plan:
     """Raises if the query names an index that cannot serve it."""
     if query.index is False:

@@ -26,14 +26,15 @@ _AT_ONCE: Final = 1000
 
 
 def keys_in(
-    store: Store, low: bytes = b"", high: bytes = b"", reverse: bool = False
+    store: Store,
+    low: bytes = b"",
+    high: bytes = b"",
+    reverse: bool = False,
+    first_step: int = FIRST_STEP,
 ) -> Iterator[list[bytes]]:
     """An index's entries in a range, some at a time."""
-    cursor, request = (
-        Cursor(FIRST_STEP, reverse),
-        Request(store.all_cells(LATEST), 0, reverse, (), False),
-    )
-    cursor.seek(low, high)
+    cursor = Cursor(low, high, first_step, reverse)
+    request = Request(store.all_cells(LATEST), 0, reverse, (), False)
     while not cursor.done and not b"" < high <= low:
         (pieces,) = cursor.step([store], [request])
         keys = pieces[0].rows if len(pieces) == 1 else set().union(*[each.rows for each in pieces])

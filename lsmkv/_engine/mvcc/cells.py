@@ -12,11 +12,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache, reduce
 from heapq import merge
 from itertools import chain, groupby
-from operator import itemgetter
-from typing import Final, Protocol, TypeAlias
+from operator import attrgetter, itemgetter
+from typing import ClassVar, Final, Protocol, TypeAlias
 
 from msgspec import Struct, msgpack
 
+from lsmkv._engine.mvcc import decoders
 from lsmkv._model import CellType
 
 # HBase's type codes. At one timestamp the higher code sorts first.
@@ -55,22 +56,30 @@ def pick(values: Values, columns: Columns) -> Values:
 # Records
 
 
-class Shape(Struct, array_like=True, eq=False, gc=False):
+class Shape(Struct, array_like=True, eq=False, dict=True):
     """What a record does to which columns. Shapes are compared by identity; see `shape_of`."""
 
     columns: tuple[bytes, ...]  # sorted
     kind: int
     ttl: int  # the cells' own, in milliseconds, or 0
 
+    decode: ClassVar[Callable[..., Values]]  # a record's values as a dict; `shape_of` sets it
+
+
+def _new_shape(columns: tuple[bytes, ...], kind: int, ttl: int) -> Shape:
+    shape = Shape(columns, kind, ttl)
+    vars(shape)["decode"] = decoders.of_records([columns], decode_tuple)
+    return shape
+
 
 MAX_SHARED_NAMES: Final = 8 << 10  # bytes of column names in a shape that is worth remembering
-_shared_shape: Final = lru_cache(1024)(Shape)
+_shared_shape: Final = lru_cache(1024)(_new_shape)
 
 
 def shape_of(columns: tuple[bytes, ...], kind: int = PUT, ttl: int = 0) -> Shape:
     """Equal shapes are usually one object. That saves memory and time, and nothing relies on it."""
     shared = sum(map(len, columns)) <= MAX_SHARED_NAMES
-    return (_shared_shape if shared else Shape)(columns, kind, ttl)
+    return (_shared_shape if shared else _new_shape)(columns, kind, ttl)
 
 
 class Record(Struct, gc=False):
@@ -80,8 +89,10 @@ class Record(Struct, gc=False):
     seq: int
     older: "Record | None" = None  # in a MemStore, the row's previous record
 
+    decode = property(attrgetter("shape.decode"))
+
     def as_dict(self) -> Values:
-        return dict(zip(self.shape.columns, decode_tuple(self.values)))
+        return self.shape.decode(self.values)
 
 
 # Single cells
@@ -167,6 +178,7 @@ class Layered(Struct, array_like=True, tag=0, gc=False):
     ordered: bool = False
 
     is_wide = False
+    decode = staticmethod(decode_values)
 
     def __len__(self) -> int:
         return 32 + len(self.values) + 9 * len(self.stamps) + len(self.others)

@@ -8,7 +8,8 @@ clock that was wrong for a moment would keep new rows from expiring for as long 
 Rows that were written meanwhile then lie in the future, and `write.stamps` keeps their order.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import repeat
 from time import monotonic, time_ns
 from typing import Final
 
@@ -69,6 +70,22 @@ class Clock:
         """The row's last timestamp, if it is in `recent`."""
         last = self.recent.get((table, row))
         return last[0] if last else -1
+
+    def stamp_new_rows(
+        self, table: int, rows: Sequence[bytes], versioned: frozenset[bytes]
+    ) -> bool:
+        """`stamp_row` for rows that can all have the last `stamp`, or False if some may not."""
+        last = self.time, versioned
+        if len(rows) == 1:
+            fresh = {(table, rows[0]): last}
+        elif len(fresh := dict.fromkeys(zip(repeat(table), rows), last)) < len(rows):
+            return False
+        if not self.recent.keys().isdisjoint(fresh):
+            return False
+        if versioned:
+            self.recent |= fresh  # type: ignore[arg-type]
+            self._columns += len(versioned) * len(rows)
+        return True
 
     def stamp_row(
         self, base: int, table: int, row: bytes, versioned: frozenset[bytes], at_least: int = 0

@@ -30,6 +30,7 @@ from msgspec import Struct
 from lsmkv._engine.mvcc.cells import (
     DELETE_COLUMN,
     DELETE_FAMILY,
+    FAMILY,
     PUT,
     Cells,
     Columns,
@@ -40,7 +41,6 @@ from lsmkv._engine.mvcc.cells import (
     Values,
     Version,
     any_wide,
-    decode_tuple,
     history_of,
     merged,
     pick,
@@ -70,7 +70,7 @@ class Window(Struct, gc=False):
 def window_of(
     family: FamilySchema, now: int, point: int, low: int = 0, high: int = LATEST
 ) -> Window:
-    floor = 0 if family.min_versions else expired_before(family, now)
+    floor = 0 if family.min_versions or family.ttl == FOREVER else now - family.ttl * 1000
     return Window(family, now, point, low, high, floor if floor > low else low)
 
 
@@ -138,6 +138,29 @@ def newest(
     return values
 
 
+def newest_cell(fragments: Sequence[Fragment], column: bytes, window: Window) -> Version | None:
+    """`newest` for one column, with its timestamp and TTL."""
+    relevant = [fragment for fragment in fragments if _may_affect(fragment, column)]
+    if (layers := _layers(relevant, window)) == []:
+        return None
+    if layers is not None and type(top := layers[0]) is Record:
+        if top.shape.kind != PUT:
+            return None
+        value = top.shape.decode(top.values)[column]
+        return Version(top.stamp >> 1, PUT, top.seq, top.stamp & 1, top.shape.ttl, value)
+    history = history_of(relevant, (column,), window.point)
+    for _, (version,) in visible(history, window, 1, named=True):
+        return version
+    return None
+
+
+def _may_affect(fragment: Fragment, column: bytes) -> bool:
+    if type(fragment) is Record:
+        return column in fragment.shape.columns or fragment.shape.columns[0] == FAMILY
+    # A name that is not among the encoded bytes is not in the row.
+    return type(fragment) is not Layered or not fragment.simple or column in fragment.values
+
+
 def _layers(fragments: Sequence[Fragment], window: Window) -> list[Fragment] | None:
     """The fragments that bear on the newest values, or None if only `visible` can tell.
 
@@ -172,7 +195,7 @@ def _layers(fragments: Sequence[Fragment], window: Window) -> list[Fragment] | N
                 deleted, ceiling = kind == DELETE_FAMILY, stamp
                 layers += () if deleted else (fragment,)
         elif not deleted:
-            ceiling, lowest_put = stamp, min(lowest_put, stamp)
+            ceiling, lowest_put = stamp, stamp if stamp < lowest_put else lowest_put
             if ttl or has_ttl:
                 _note_expiry(window, oldest, ttl)
             if window.floor <= oldest and latest < window.high:
@@ -194,7 +217,7 @@ def _overlay(layers: list[Fragment], columns: Columns, point: int) -> Values | N
             if (more := layer.latest(columns, point)) is None:
                 return None
         elif layer.shape.kind == PUT:
-            more = dict(zip(layer.shape.columns, decode_tuple(layer.values)))
+            more = layer.shape.decode(layer.values)
             more = more if columns is None else pick(more, columns)
         else:
             for column in layer.shape.columns:

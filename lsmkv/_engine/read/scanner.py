@@ -6,25 +6,30 @@ values are read last, by `objects`, as each row is handed over.
 """
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from itertools import chain, islice
+from functools import partial
+from itertools import chain, islice, repeat, tee
 from operator import itemgetter
 from typing import Any, TypeAlias
 
 from lsmkv._api import Scan
 from lsmkv._api.backend import column_batches
 from lsmkv._engine.mvcc.cells import Values
+from lsmkv._engine.read import heads
 from lsmkv._engine.read.cells import CellReader, as_cells, as_row
-from lsmkv._engine.read.lookup import choices_of, lookup
+from lsmkv._engine.read.counts import counts
+from lsmkv._engine.read.cursor import FIRST_STEP, Cursor, spans
+from lsmkv._engine.read.lookup import Projection, choices_of, lookup, projection_of
 from lsmkv._engine.read.objects import Objects
 from lsmkv._engine.read.readahead import ReadAhead
 from lsmkv._engine.read.rows import Rows
 from lsmkv._engine.read.steps import Keys, Steps
 from lsmkv._engine.state.engine import Engine
+from lsmkv._engine.state.heads import Head
 from lsmkv._engine.state.view import Region, TableView
 from lsmkv._engine.storage.store import Store
 from lsmkv._model import LATEST, Cell, ColumnBatch, Query, Row
 from lsmkv._schema import no_such_family
-from lsmkv.filters._masks import Condition, condition_of, tree_of
+from lsmkv.filters._masks import Condition, condition_of, required, tree_of
 from lsmkv.filters._run import Candidate, FilterRun
 
 Pairs: TypeAlias = Iterator[tuple[bytes, Any]]  # rows, each with its data, which may be empty
@@ -33,19 +38,13 @@ Pairs: TypeAlias = Iterator[tuple[bytes, Any]]  # rows, each with its data, whic
 class Scanner:
     """Without `load`, a method leaves MOB values unread. Only keys and columns then count."""
 
-    __slots__ = (
-        "_by_cell",
-        "_condition",
-        "_engine",
-        "_now",
-        "_point",
-        "_query",
-        "_view",
-        "candidates",
-        "objects",
-        "on_dead_rows",
-        "witness",
-    )
+    candidates: Iterable[Keys] | None = None  # the only rows to scan, as from an index
+    on_costly_reads: Callable[[], object] | None = None  # told once, if a compaction is due
+    witness: Any = None  # see `CellReader`
+    head: Head | None = None  # where `scan` begins; see `skip_to_head`
+    _asked: Query | None = None  # the whole query, if `scan` is to note its head
+    _condition: Condition | None = None
+    _by_cell = False
 
     def __init__(self, engine: Engine, view: TableView, point: int, query: Query) -> None:
         if query.columns or query.family_time_ranges:
@@ -53,16 +52,12 @@ class Scanner:
         self._engine = engine
         self._view = view
         self._point = point
-        self._query = query
+        self.query = query
         self._now = engine.clock.now()
-        self._condition = (
-            None if query.filter is None else condition_of(query.filter, query.columns)
-        )
-        self._by_cell = query.filter is not None and self._condition is None
+        if query.filter is not None:
+            self._condition = condition_of(query.filter, query.columns)
+            self._by_cell = self._condition is None
         self.objects = Objects(view, engine.clock.now)
-        self.candidates: Iterable[Keys] | None = None  # the only rows to scan, as from an index
-        self.on_dead_rows: Callable[[], object] | None = None  # told once, if there are many
-        self.witness: Any = None  # see `CellReader`
 
     # Gets
 
@@ -72,8 +67,8 @@ class Scanner:
             return [data for _, data in self._ahead().rows(unread, eager=True)]
         if self._by_cell:
             return [as_row(self._get_cells(row), load) for row in rows]
-        read, locate = self._row_reader(), self._view.locate
-        found: list[Any] = [read(locate(row), row) for row in rows]
+        rows = list(rows)
+        found: list[Any] = list(self._look_up(map(self._view.locate, rows), rows))
         return list(map(self.objects.fill, found)) if load and self._view.mobs else found
 
     def get_cells(self, rows: Iterable[bytes]) -> list[list[Cell]]:
@@ -94,7 +89,25 @@ class Scanner:
             return self._limited(
                 [((row, as_row(cells, load)) for row, cells in self._scan_cells())]
             )
-        return self._limited(map(self._pairs, self._steps()), load and bool(self._view.mobs))
+        steps = self._steps()
+        if self.head is not None and self.head.doubtful:
+            doubtful, locate = self.head.doubtful, self._view.locate
+            steps = chain(map(Keys, map(locate, doubtful), zip(doubtful)), steps)
+        return self._limited(map(self._pairs, steps), load and bool(self._view.mobs))
+
+    def skip_to_head(self) -> None:
+        """Before `scan`. This narrows `query` to what is past the rows known to be garbage.
+
+        With a filter, that must be a condition that an index serves and the scan must have a limit.
+        """
+        query, condition = self.query, self._condition
+        if self._by_cell or query.time_range or query.family_time_ranges or self._view.cold:
+            return
+        if condition is None or required(condition.tree) == condition.tree:
+            self._asked = query
+            if self._view.heads.known:
+                self.head = heads.recall(self._view, query, self._point, self._now)
+                self.query = query if self.head is None else heads.rest(query, self.head)
 
     def scan_cells(self, load: bool = True) -> Generator[tuple[bytes, list[Cell]], None, None]:
         if load and self._view.cold:
@@ -128,26 +141,42 @@ class Scanner:
                 return
 
     def count(self) -> int:
-        query, limit, total = self._query, self._limit(), 0
+        query, limit, total = self.query, self._limit(), 0
         if self._by_cell or not limit:
             return sum(1 for _ in self.scan(load=False))
         named = query.columns is not None and any(query.columns.values())
         if query.filter is None and not named and self.candidates is None:
-            counts: Iterable[tuple[int, Keys | None]] = self._walk().counts()
+            numbers = self._counts()
         else:
-            counts = map(_counted, self._steps())
-        read = self._row_reader(first_only=True)
-        for sure, doubtful in counts:
-            total += sure
-            if doubtful is not None and total < limit:
-                live = (1 for row in doubtful.keys if read(doubtful.region, row))
-                total += sum(islice(live, limit - total))
-            if total >= limit:
+            numbers = chain.from_iterable(map(self._counted, self._steps()))
+        for number in numbers:
+            if (total := total + number) >= limit:
                 return limit
         return total
 
+    def _counts(self) -> Iterator[int]:
+        """With no condition, and whole families."""
+        asked = projection_of(self._view, self.query.columns, self.query)
+        windows = [choice.window(self._now, self._point) for choice in asked.choices]
+        for region, low, high in spans(self._view, self.query):
+            stores = [region.stores[choice.position] for choice in asked.choices]
+            is_live = partial(self._is_live, region, asked)
+            yield from counts(
+                stores, windows, Cursor(low, high, self._first_step(), False), is_live
+            )
+            self._after_step(stores)
+
+    def _is_live(self, region: Region, asked: Projection, row: bytes) -> bool:
+        return bool(lookup(self._engine, region, row, asked, self._point, self._now, True))
+
+    def _counted(self, step: Rows | Keys) -> Iterable[int]:
+        if isinstance(step, Rows):
+            step.drop_empty()
+            return (len(step.keys),)
+        return map(bool, self._look_up(repeat(step.region), step.keys, first_only=True))
+
     def _limit(self) -> int:
-        return LATEST if self._query.limit is None else self._query.limit
+        return LATEST if self.query.limit is None else self.query.limit
 
     def _limited(
         self, steps: Iterable[Pairs], load: bool = False, left: int = 0
@@ -155,17 +184,29 @@ class Scanner:
         """The rows that have any data, up to the limit."""
         engine, left = self._engine, left or self._limit()
         engine.require_open()
+        dead: int | None = 0  # rows before the first, until that has come
         for pairs in steps if left else ():
             for pair in pairs:
-                if pair[1]:
-                    if load:
-                        self.objects.fill(pair[1])
-                    yield pair
-                    left -= 1
-                    if not left:
-                        return
-                    if engine.closed:
-                        engine.require_open()
+                if not pair[1]:
+                    dead = None if dead is None else dead + 1
+                    continue
+                if dead is not None:
+                    dead = self._note_head(pair[0], dead)
+                if load:
+                    self.objects.fill(pair[1])
+                yield pair
+                left -= 1
+                if not left:
+                    return
+                if engine.closed:
+                    engine.require_open()
+        if dead is not None and left:
+            self._note_head(None, dead)
+
+    def _note_head(self, first: bytes | None, dead: int) -> None:
+        asked = self._asked
+        if asked is not None and (self.head or asked.filter or dead >= heads.WORTH_NOTING):
+            heads.note(self._view, asked, self.head, first, self._point, self._now)
 
     # The newest values
 
@@ -173,12 +214,17 @@ class Scanner:
         return self._walk().rows(self._condition) if self.candidates is None else self.candidates
 
     def _walk(self) -> Steps:
-        return Steps(self._view, self._query, self._now, self._point, self._report_dead_rows)
+        first_step = self._first_step()
+        return Steps(self._view, self.query, self._now, self._point, first_step, self._after_step)
+
+    def _first_step(self) -> int:
+        """A head begins with the rows that were last returned, which are likely to be dead now."""
+        return (self.query.limit or FIRST_STEP) * (1 if self.head is None else 2)
 
     def _pairs(self, step: Rows | Keys) -> Pairs:
         if not isinstance(step, Rows):
-            read = self._row_reader()
-            return ((row, read(step.region, row)) for row in step.keys)
+            keys, rows = tee(step.keys)
+            return zip(keys, self._look_up(repeat(step.region), rows))
         condition = self._condition
         if condition is None or not _cuts_rows(condition):
             return zip(step.keys, step.dicts())
@@ -187,25 +233,27 @@ class Scanner:
         dicts = step.first_cells(blank) if condition.first_only else step.dicts(blank)
         return zip(step.keys, map(_cutter(condition), dicts) if lengths else dicts)
 
-    def _row_reader(self, first_only: bool = False) -> Callable[[Region, bytes], Values]:
-        """Looks up one row and tests it. Untested columns are read only if it passes."""
+    def _look_up(
+        self, regions: Iterable[Region], rows: Iterable[bytes], first_only: bool = False
+    ) -> Iterator[Values]:
+        """Each row's data, or `{}` if it fails. Untested columns are read only if it passes."""
         engine, view, point, now = self._engine, self._view, self._point, self._now
-        chosen, condition = choices_of(view, self._query.columns, self._query), self._condition
+        chosen, condition = projection_of(view, self.query.columns, self.query), self._condition
         if condition is None:
-            return lambda region, row: lookup(engine, region, row, chosen, point, now, first_only)
-        tested = choices_of(view, condition.by_row.columns, self._query)
+            for region, row in zip(regions, rows):
+                yield lookup(engine, region, row, chosen, point, now, first_only)
+            return
+        tested = projection_of(view, condition.by_row.columns, self.query)
         passes, fill = condition.by_row.test, self.objects.fill
         cut = _cutter(condition) if _cuts_rows(condition) else None
         first_only = first_only or condition.first_only
-
-        def read(region: Region, row: bytes) -> Values:
+        for region, row in zip(regions, rows):
             values: Any = lookup(engine, region, row, tested, point, now)
-            if not passes(row, fill(values) if view.mobs else values):
-                return {}
-            data = lookup(engine, region, row, chosen, point, now, first_only)
-            return data if cut is None else cut(data)
-
-        return read
+            if passes(row, fill(values) if view.mobs else values):
+                data = lookup(engine, region, row, chosen, point, now, first_only)
+                yield data if cut is None else cut(data)
+            else:
+                yield {}
 
     # Single cells
 
@@ -213,7 +261,7 @@ class Scanner:
         """The rows that a scan has to look at: those that its filter's essential families hold."""
         if self.candidates is not None:
             return self.candidates
-        query, run = self._query, run or self._filter_run()
+        query, run = self.query, run or self._filter_run()
         if run is None:
             return self._walk().keys(query.columns, None, None)
         leading = {
@@ -232,7 +280,7 @@ class Scanner:
                     return
 
     def _filter_run(self) -> FilterRun | None:
-        query = self._query
+        query = self.query
         if query.filter is None:
             return None
         return FilterRun(
@@ -241,9 +289,9 @@ class Scanner:
 
     def _cell_reader(self, run: FilterRun | None) -> CellReader:
         choices = choices_of(
-            self._view, self._query.columns if run is None else run.columns, self._query
+            self._view, self.query.columns if run is None else run.columns, self.query
         )
-        reader = CellReader(self._query, choices, run, self.objects, self._now, self._point)
+        reader = CellReader(self.query, choices, run, self.objects, self._now, self._point)
         reader.witness = self.witness
         return reader
 
@@ -252,11 +300,14 @@ class Scanner:
     def _ahead(self) -> ReadAhead:
         return ReadAhead(self._view, self.objects.load, self._engine.require_open)
 
-    def _report_dead_rows(self, stores: Sequence[Store]) -> None:
-        self._engine.require_open()
+    def _after_step(self, stores: Sequence[Store]) -> None:
+        if self._engine.closed:
+            self._engine.require_open()
         for store in stores:
-            if store.dead_rows.count and self.on_dead_rows and store.has_many_dead_rows:
-                report, self.on_dead_rows = self.on_dead_rows, None
+            cost = store.read_cost
+            is_due = cost.dead_rows + cost.merged >= cost.next_look
+            if is_due and self.on_costly_reads and store.why_compact():
+                report, self.on_costly_reads = self.on_costly_reads, None
                 report()
 
 
@@ -264,13 +315,6 @@ def require_families(view: TableView, query: Query) -> None:
     for family in chain(query.columns or (), query.family_time_ranges or ()):
         if family not in view.families:
             raise no_such_family(view.meta.name, family, view.meta.families)
-
-
-def _counted(step: Rows | Keys) -> tuple[int, Keys | None]:
-    if not isinstance(step, Rows):
-        return 0, step
-    step.drop_empty()
-    return len(step.keys), None
 
 
 def _cuts_rows(condition: Condition) -> bool:

@@ -9,16 +9,18 @@ families that the condition does not test are then read for those rows alone.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import count
+from itertools import chain, count
 from operator import itemgetter
 from typing import Final, NamedTuple
 
+from msgspec import Struct
+
 from lsmkv._arguments import family_of
-from lsmkv._engine.read.cursor import FIRST_STEP, Cursor, spans
+from lsmkv._engine.read.cursor import Cursor, spans
 from lsmkv._engine.read.lookup import Choice, choices_of
-from lsmkv._engine.read.rows import MAX_VECTORS, Part, Rows, resolved
+from lsmkv._engine.read.rows import MAX_VECTORS, Part, Rows, lined_up, resolved
 from lsmkv._engine.state.view import Region, TableView
-from lsmkv._engine.storage.batch import Batch, Request, picker
+from lsmkv._engine.storage.batch import Request, picker
 from lsmkv._engine.storage.store import Store
 from lsmkv._model import Query, Selection
 from lsmkv.filters import _masks as masks
@@ -38,110 +40,105 @@ class Keys(NamedTuple):
     keys: Iterable[bytes]
 
 
-class Steps:
+class Steps(Struct, gc=False):
     """For one scan. `after_step` is told of the stores that each step has read."""
 
-    __slots__ = ("_after_step", "_cursor", "_now", "_point", "_query", "_view")
-
-    def __init__(
-        self,
-        view: TableView,
-        query: Query,
-        now: int,
-        point: int,
-        after_step: Callable[[Sequence[Store]], object],
-    ) -> None:
-        self._view, self._query, self._now, self._point = view, query, now, point
-        self._after_step = after_step
-        self._cursor = Cursor(query.limit or FIRST_STEP, query.reverse)
+    view: TableView
+    query: Query
+    now: int
+    point: int
+    first_step: int
+    after_step: Callable[[Sequence[Store]], object]
 
     def rows(self, condition: Condition | None) -> Iterator[Rows | Keys]:
         """The rows that pass. Any of them may turn out to have no selected cell."""
-        parts = self._parts(condition)
-        requests = [part.request for part in parts]
-        first_only = condition is not None and condition.first_only
-        sieve = None if condition is None else self._sieve(condition.tree)
+        parts, reverse = self._parts(condition), self.query.reverse
+        requests = []
+        for part in parts:
+            window = part.choice.window(self.now, self.point)
+            requests.append(Request(window, 0, reverse, part.vectors))
+        first_only, sieve, ranges = False, None, None
+        if condition is not None:
+            first_only, ranges = condition.first_only, condition.by_row.ranges
+            sieve = self._sieve(condition.tree)
         share = 0.0  # of the last step's rows that passed
-        for region in self._regions(None if condition is None else condition.by_row.ranges):
-            stores = [region.stores[part.choice.position] for part in parts]
-            if sieve is not None and not _worth_merging(share, stores, sieve):
-                keys, share = self._sift(region, sieve)
-                yield Keys(region, keys)
-                self._after_step(stores)
-            elif families := [
-                (part, resolved(store, pieces, part, first_only))
-                for part, store, pieces in zip(parts, stores, self._cursor.step(stores, requests))
-                if pieces
-            ]:
-                rows = Rows(families)
-                before = len(rows.keys)
-                is_exact = condition is None or _narrow(rows, condition, bool(self._view.mobs))
-                share = len(rows.keys) / before
-                if self._query.reverse:
+        length = self.first_step
+        for region, low, high in spans(self.view, self.query, ranges):
+            cursor, stores = Cursor(low, high, length, reverse), region.stores
+            if len(parts) < len(stores):
+                stores = tuple([stores[part.choice.position] for part in parts])
+            while not cursor.done:
+                if sieve is not None and not _worth_merging(share, stores, sieve):
+                    keys, share = self._sift(region, cursor, sieve)
+                    yield Keys(region, keys)
+                    self.after_step(stores)
+                    continue
+                families = []
+                for at, pieces in enumerate(cursor.step(stores, requests)):
+                    if pieces:
+                        part, window = parts[at], requests[at].window
+                        families.append(
+                            (part, resolved(stores[at], pieces, part, window, first_only))
+                        )
+                if not families:
+                    continue
+                rows, is_exact = lined_up(families), True
+                if condition is not None:
+                    before = len(rows.keys)
+                    is_exact = _narrow(rows, condition, bool(self.view.mobs))
+                    share = len(rows.keys) / before
+                if reverse:
                     rows.keep(_REVERSED)
-                self._after_step(stores)
+                self.after_step(stores)
                 yield rows if is_exact else Keys(region, rows.keys)
+            length = cursor.count
 
     def keys(
         self, families: Selection | None, ranges: Sequence[Range] | None, gates: Node | None
     ) -> Iterator[Keys]:
         """The rows that the families hold, visible or not, but for some that fail the `gates`."""
         sieve = None if gates is None else self._sieve(gates)
-        for region, batches in self._bare(families, ranges, sieve):
-            if sieve is None:
-                rows = set().union(*[batch.rows for batch in batches])
-                yield Keys(region, sorted(rows, reverse=self._query.reverse))
-            else:
-                yield Keys(region, self._sift(region, sieve)[0])
-
-    def counts(self) -> Iterator[tuple[int, Keys]]:
-        """With no condition and whole families: how many rows surely count, and those in doubt."""
-        for region, batches in self._bare(self._query.columns, None, None):
-            distinct = {len(batch.rows): batch.rows for batch in batches}
-            if len(distinct) == 1 and all(
-                list(b.rows) == list(batches[0].rows) for b in batches[1:]
-            ):
-                total = len(batches[0].rows)
-            else:
-                total = len(set().union(*[batch.rows for batch in batches]))
-            doubtful = set().union(*[batch.contested for batch in batches])
-            yield total - len(doubtful), Keys(region, sorted(doubtful))
-
-    def _regions(self, ranges: Sequence[Range] | None) -> Iterator[Region]:
-        """The region of each step, with the cursor ready for it."""
-        cursor = self._cursor
-        for region, low, high in spans(self._view, self._query, ranges):
-            cursor.seek(low, high)
-            while not cursor.done:
-                yield region
-
-    def _bare(
-        self, families: Selection | None, ranges: Sequence[Range] | None, sieve: "_Sieve | None"
-    ) -> Iterator[tuple[Region, list[Batch]]]:
-        """Each step's keys, source by source. With a sieve, the caller takes the step."""
-        choices = choices_of(self._view, families, self._query)
+        choices = choices_of(self.view, families, self.query)
         requests = [self._request(choice, (), False) for choice in choices]
-        for region in self._regions(ranges):
+        length = self.first_step
+        for region, low, high in spans(self.view, self.query, ranges):
+            cursor = Cursor(low, high, length, self.query.reverse)
             stores = [region.stores[choice.position] for choice in choices]
-            pieces = [] if sieve else self._cursor.step(stores, requests)
-            yield region, [batch for own in pieces for batch in own]
-            self._after_step(stores)
+            while not cursor.done:
+                if sieve is None:
+                    pieces = chain.from_iterable(cursor.step(stores, requests))
+                    rows = set().union(*[batch.rows for batch in pieces])
+                    yield Keys(region, sorted(rows, reverse=self.query.reverse))
+                else:
+                    yield Keys(region, self._sift(region, cursor, sieve)[0])
+                self.after_step(stores)
+            length = cursor.count
 
     def _request(self, choice: Choice, columns: Sequence[bytes], entries: bool) -> Request:
-        window = choice.window(self._now, self._point)
-        return Request(window, 0, self._query.reverse, columns, entries)
+        window = choice.window(self.now, self.point)
+        return Request(window, 0, self.query.reverse, columns, entries)
 
     def _parts(self, condition: Condition | None) -> list[Part]:
-        selected, tested = (
-            self._query.columns,
-            {} if condition is None else condition.by_row.columns,
-        )
+        """The view remembers them for a scan that tests nothing, since a page is soon over."""
+        query = self.query
+        if condition is not None or query.time_range or query.family_time_ranges:
+            return self._new_parts({} if condition is None else condition.by_row.columns)
+        key = Part if query.columns is None else (Part, *query.columns.items())
+        parts: list[Part] | None = self.view.plans.get(key)
+        if parts is None:
+            parts = self._new_parts({})
+            if all(len(part.returned or ()) <= MAX_VECTORS for part in parts):
+                self.view.remember(key, parts)
+        return parts
+
+    def _new_parts(self, tested: Selection) -> list[Part]:
+        selected = self.query.columns
         read = selected
         if selected is not None and tested:
             names = {column for columns in tested.values() for column in columns or ()}
             read = widen(selected, {name for name in names if not is_selected(name, selected)})
         parts = []
-        for choice in choices_of(self._view, read, self._query):
+        for choice in choices_of(self.view, read, self.query):
             name, columns = choice.family.name, choice.columns
             if columns is None or len(columns) > MAX_VECTORS:
                 columns = tested.get(name) or ()
@@ -149,7 +146,7 @@ class Steps:
             if returned and len(returned) <= MAX_VECTORS:
                 columns = tuple(dict.fromkeys((*columns, *returned)))
             is_returned = selected is None or name in selected
-            parts.append(Part(choice, self._request(choice, columns, True), is_returned, returned))
+            parts.append(Part(choice, columns, is_returned, returned))
         return parts
 
     # Finding the few rows that may pass
@@ -157,14 +154,14 @@ class Steps:
     def _sieve(self, tree: Node) -> "_Sieve | None":
         if (required := masks.required(tree)) is None:
             return None
-        choices = choices_of(self._view, widen({}, masks.columns_of(required)), self._query)
+        choices = choices_of(self.view, widen({}, masks.columns_of(required)), self.query)
         requests = [self._request(choice, choice.columns or (), False) for choice in choices]
         return _Sieve(required, choices, requests)
 
-    def _sift(self, region: Region, sieve: "_Sieve") -> tuple[list[bytes], float]:
+    def _sift(self, region: Region, cursor: Cursor, sieve: "_Sieve") -> tuple[list[bytes], float]:
         """One step's candidates, and their share of its rows."""
         stores = [region.stores[choice.position] for choice in sieve.choices]
-        stepped = zip(sieve.choices, self._cursor.step(stores, sieve.requests))
+        stepped = zip(sieve.choices, cursor.step(stores, sieve.requests))
         pieces = {choice.family.name: (choice.columns or (), own) for choice, own in stepped}
         total = max(
             [sum(len(batch.rows) for batch in own) for _, own in pieces.values()], default=0
@@ -183,7 +180,7 @@ class Steps:
             return rows
 
         keys = masks.candidates(sieve.required, rows_with, total // 64)
-        return sorted(keys, reverse=self._query.reverse), len(keys) / max(total, 1)
+        return sorted(keys, reverse=self.query.reverse), len(keys) / max(total, 1)
 
 
 class _Sieve(NamedTuple):

@@ -1,7 +1,11 @@
-"""MemStores as the views use them: they say when they get a write, and can change regions."""
+"""MemStores as the views use them: they say when they get a write, and each has a range of rows."""
 
-from collections.abc import Callable, Iterable
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import repeat
 
+from lsmkv._engine.mvcc.cells import Record
+from lsmkv._engine.storage.batch import picker
 from lsmkv._engine.storage.memstore import MemStore
 from lsmkv._engine.storage.store import StoreKey
 
@@ -24,16 +28,18 @@ class WatchedMemStore(MemStore):
         self._first_seq = seq
 
 
-def gather(into: MemStore, sources: Iterable[MemStore], keep: Callable[[bytes], bool]) -> MemStore:
-    """Give a new MemStore some rows of others, no two of which hold the same row."""
-    for source in sources:
-        if rows := {row: entry for row, entry in source.rows.items() if keep(row)}:
-            share = len(rows) / len(source.rows)
-            into.first_seq = min(into.first_seq or source.first_seq, source.first_seq)
-            into.size += round(share * source.size)
-            into.payload += round(share * source.payload)
-            into.mob_bytes += round(share * source.mob_bytes)
-            for number, end in source.mob_ends.items():
-                into.mob_ends[number] = max(end, into.mob_ends.get(number, 0))
-            into.rows.update(rows)
-    return into
+def by_region(
+    splits: list[bytes], rows: Sequence[bytes], records: Sequence[Record]
+) -> Iterator[tuple[int, Sequence[bytes], Sequence[Record]]]:
+    """Each region's position, with its rows and their records in the order given."""
+    if not splits:
+        yield 0, rows, records
+        return
+    places = [*map(bisect_right, repeat(splits), rows)]
+    in_order = picker(sorted(range(len(rows)), key=places.__getitem__))
+    places, rows, records = in_order(places), in_order(rows), in_order(records)
+    start = 0
+    while start < len(rows):
+        stop = bisect_right(places, places[start], start)
+        yield places[start], rows[start:stop], records[start:stop]
+        start = stop

@@ -6,17 +6,19 @@ and every file that it might open stays on disk until it lets go.
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import count, repeat
 from typing import Any, Final
 from weakref import WeakValueDictionary
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import astuple, replace
 
 from lsmkv._arguments import family_of
 from lsmkv._engine.mvcc.cells import Record
-from lsmkv._engine.state.memstores import WatchedMemStore, gather
+from lsmkv._engine.state.heads import Heads
+from lsmkv._engine.state.memstores import WatchedMemStore, by_region
 from lsmkv._engine.state.mob_ledger import MobLedger
-from lsmkv._engine.storage.cache import BlockCache, Counters, StoredFile
+from lsmkv._engine.storage.cache import Account, BlockCache, Counters, StoredFile
 from lsmkv._engine.storage.cold_object import stored_mob
 from lsmkv._engine.storage.hfile import HFile
 from lsmkv._engine.storage.manifest import (
@@ -44,11 +46,13 @@ class Load(Struct, gc=False):
     writes: int = 0
 
 
-class Region(Struct, gc=False):
+class Region(Struct, weakref=True, eq=False):
     start: bytes
     stop: bytes  # b"" is open
     stores: tuple[Store, ...]  # in family order
     load: Load
+    cached: dict[Any, Any] = {}
+    account: Account | None = None
 
 
 class Index(Struct):
@@ -73,6 +77,7 @@ class TableView(Struct):
     ledger: MobLedger
     cold: bool = False  # some of its MOB files are in cold storage
     indexes: tuple[Index, ...] = ()
+    heads: Heads = field(default_factory=Heads)
 
     def region_of(self, row: bytes) -> Region:
         return self.regions[bisect_right(self.splits, row)]
@@ -281,7 +286,8 @@ class Views:
                 starts = [region.start for region in after[1:]]
                 splits = [*splits[:at], *starts, *splits[at + were - 1 :]]
             old.ledger.update(meta, _claims(before), _claims(after), ())
-        return replace(old, meta=meta, regions=regions, splits=splits)
+        heads = Heads() if spans else old.heads
+        return replace(old, meta=meta, regions=regions, splits=splits, heads=heads)
 
     def _with_mobs(self, view: TableView, numbers: Collection[int]) -> TableView:
         if not numbers:
@@ -336,7 +342,7 @@ class Views:
             held = memstores.get(key)
             if not (same and sources):  # it takes the writes that came during a split or merge
                 written = [m for s in sources for m in s.memstores if self._is_unflushed(m, store)]
-                held = (gather(self.new_memstore(key), written, _within(start, stop)),)
+                held = (self.new_memstore(key).gather(written, _within(start, stop)),)
             stores.append(
                 self._store(family, start, store, sources[0] if same and sources else None, held)
             )
@@ -365,8 +371,8 @@ class Views:
         unflushed = (active, *(m for m in frozen if m.first_seq > meta.flushed))
         known = {id(file.meta): file for file in old.files} if old else {}
         files = tuple(known.get(id(f)) or self._hfile(f, family) for f in reversed(meta.files))
-        dead_rows = old.dead_rows if old and old.meta.files[:1] in ((), meta.files[:1]) else None
-        return Store(family, start, meta, unflushed, files, dead_rows)
+        read_cost = old.read_cost if old and old.meta.files[:1] in ((), meta.files[:1]) else None
+        return Store(family, start, meta, unflushed, files, read_cost)
 
     def _hfile(self, meta: FileMeta, family: Family) -> HFile:
         return HFile(self.stored(meta.name), meta, family.counters)
@@ -388,26 +394,49 @@ class Views:
 
     def apply(self, seq: int, edits: Sequence[Edit]) -> None:
         """Put a log record's edits in the MemStores, for a write and for a replay alike."""
-        counted: Sequence[bytes] = ()
+        # A put's edits share their rows, which count once and not by family.
+        last_view: TableView | None = None
+        last_rows: Sequence[bytes] = ()
         for edit in edits:
-            if (route := self.routes.get(edit.family)) is None:
-                seq += len(edit.rows)
-                continue
-            view, position = route
-            regions, splits, shape, stamp = view.regions, view.splits, edit.shape, edit.stamp
-            writes, counted = edit.rows != counted, edit.rows  # a put counts once, not by family
-            for row, values in zip(edit.rows, edit.values):
-                region = regions[bisect_right(splits, row)]
-                store = region.stores[position]
-                if seq > store.meta.flushed:
-                    memstore = store.memstore
-                    if edit.has_refs:
-                        memstore.note_refs(values)
-                    self.memory += memstore.add(row, Record(shape, values, stamp, seq))
-                    if memstore.size + memstore.mob_bytes > view.flushsize:
-                        self.overfull = True
-                    region.load.writes += writes
-                seq += 1
+            rows = edit.rows
+            if (route := self.routes.get(edit.family)) is not None:
+                view, position = route
+                if writes := view is not last_view or rows != last_rows:
+                    last_view, last_rows = view, rows
+                    view.heads.seq = seq
+                    view.heads.written += rows
+                if len(rows) > 1:
+                    self._apply_many(view, position, edit, seq, writes)
+                else:
+                    region = view.regions[bisect_right(view.splits, rows[0])]
+                    store = region.stores[position]
+                    if seq > store.meta.flushed:
+                        memstore, values = store.memstore, edit.values[0]
+                        if edit.has_refs:
+                            memstore.note_refs(values)
+                        record = Record(edit.shape, values, edit.stamp, seq)
+                        self.memory += memstore.add(rows[0], record)
+                        if memstore.size + memstore.mob_bytes > view.flushsize:
+                            self.overfull = True
+                        region.load.writes += writes
+            seq += len(rows)
+
+    def _apply_many(
+        self, view: TableView, position: int, edit: Edit, seq: int, writes: bool
+    ) -> None:
+        """The same, a region at a time, so that the loops over the rows run in C."""
+        records = [*map(Record, repeat(edit.shape), edit.values, repeat(edit.stamp), count(seq))]
+        for at, rows, own in by_region(view.splits, edit.rows, records):
+            region = view.regions[at]
+            store = region.stores[position]
+            if seq > store.meta.flushed:  # a flush never divides a log record
+                memstore = store.memstore
+                for record in own if edit.has_refs else ():
+                    memstore.note_refs(record.values)
+                self.memory += memstore.add_alike(rows, own)
+                if memstore.size + memstore.mob_bytes > view.flushsize:
+                    self.overfull = True
+                region.load.writes += writes * len(rows)
 
 
 def _with_indexes(view: TableView, hidden: list[TableView]) -> TableView:

@@ -18,9 +18,18 @@ from lsmkv._engine.mvcc.visibility import Window
 
 Vector: TypeAlias = Sequence[Value | None]  # one column's value in each row, or None
 
+
+class Resolved(Struct, gc=False):
+    """A contested row's newest values. Like a record, it gives its dict by `decode(values)`."""
+
+    values: Values
+
+    decode = staticmethod(dict.copy)
+
+
 # A row of a batch. It is a fragment as its source gave it, a list of the fragments of several
-# sources (newest first) after a merge, and a dict of its newest values once a read has resolved it.
-Entry: TypeAlias = Fragment | list[Fragment] | Values
+# sources (newest first) after a merge, and then whatever a read has resolved that to.
+Entry: TypeAlias = Fragment | list[Fragment] | Resolved
 
 values_of: Final = attrgetter("values")
 
@@ -74,7 +83,7 @@ def vectors_of(
 ) -> list[Vector]:
     """Columns of the entries as they are stored. Those of a contested row mean nothing."""
     if shape is None:
-        rows = [e if type(e) is dict else e.as_dict() if type(e) in _SMALL else {} for e in entries]
+        rows = [e.decode(e.values) if type(e) in _SMALL else {} for e in entries]
         return [tuple(map(dict.get, rows, repeat(column))) for column in columns]
     stored = list(map(decode_tuple, map(values_of, entries)))
     return [
@@ -85,7 +94,7 @@ def vectors_of(
     ]
 
 
-_SMALL: Final = (Record, Layered)
+_SMALL: Final = (Record, Layered, Resolved)
 
 
 def concatenate(batches: Sequence[Batch]) -> Batch:
@@ -99,7 +108,7 @@ def concatenate(batches: Sequence[Batch]) -> Batch:
         contested += batch.contested
         if batch.shape is not shape:
             shape = None
-    vectors = [_joined(parts) for parts in zip(*[batch.vectors for batch in batches])]
+    vectors = batches[0].vectors and [*map(_joined, zip(*[batch.vectors for batch in batches]))]
     return Batch(rows, entries, shape, vectors, contested)
 
 

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from typing import Any, Final
 
 from sortedcontainers import SortedList
@@ -10,8 +10,8 @@ from sortedcontainers import SortedList
 from lsmkv._engine.system.locks import ReaderLock
 from lsmkv._engine.system.pacing import Pacer
 
-_PILE: Final = 512
-_MAX_SORT: Final = 16_384
+_RUN: Final = 4096  # keys
+_SAMPLED: Final = 64
 
 
 class KeyOrder:
@@ -69,16 +69,17 @@ class KeyOrder:
     def all(self) -> Iterable[bytes]:
         """The keys that it has now. A flush calls this, so it never waits for a reader.
 
-        One sort holds the GIL to its end, so many keys are first dealt into piles.
+        One sort holds the GIL to its end, so many keys are sorted in runs. The runs are then cut
+        at common keys, and each set of pieces is merged by a sort of its own.
         """
         keys = list(self._keys)
-        if len(keys) <= _MAX_SORT:
+        if len(keys) <= _RUN:
             return sorted(keys)
-        edges = sorted(keys[::_PILE])
-        piles: list[list[bytes]] = [[] for _ in range(len(edges) + 1)]
-        pacer = Pacer()
-        for start in range(0, len(keys), _PILE):
-            for key in keys[start : start + _PILE]:
-                piles[bisect_left(edges, key)].append(key)
+        runs, pacer = [], Pacer()
+        for start in range(0, len(keys), _RUN):
+            runs.append(sorted(keys[start : start + _RUN]))
             pacer.give_way()
-        return chain.from_iterable(map(sorted, piles))
+        edges = sorted([key for run in runs for key in run[::_SAMPLED]])[:: _RUN // _SAMPLED]
+        cuts = [[0, *map(bisect_left, repeat(run), edges), len(run)] for run in runs]
+        pieces = [map(run.__getitem__, map(slice, at, at[1:])) for run, at in zip(runs, cuts)]
+        return chain.from_iterable(map(sorted, map(chain.from_iterable, zip(*pieces))))

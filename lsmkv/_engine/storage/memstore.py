@@ -7,10 +7,10 @@ which they are with the GIL and without it.
 """
 
 from bisect import bisect_left, insort
-from collections.abc import Iterator, Sequence
-from itertools import chain, islice
-from operator import attrgetter
-from typing import Final
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import chain, compress, count, islice
+from operator import attrgetter, is_not
+from typing import Any, Final
 
 from lsmkv._engine.mvcc import visibility
 from lsmkv._engine.mvcc.cells import (
@@ -27,13 +27,14 @@ from lsmkv._engine.mvcc.cells import (
     is_in_order,
 )
 from lsmkv._engine.mvcc.visibility import Window
-from lsmkv._engine.storage.batch import Batch, Request, vectors_of
+from lsmkv._engine.storage.batch import Batch, Request, values_of, vectors_of
 from lsmkv._engine.storage.key_order import KeyOrder
 from lsmkv._model import LATEST
 
 # What CPython spends beyond the bytes themselves, so that `size` is real memory.
 ROW_OVERHEAD: Final = 240
-_NAME_OVERHEAD: Final = 50
+_SHAPE_OVERHEAD: Final = 700
+_NAME_OVERHEAD: Final = 90
 _FOLDED_OVERHEAD: Final = 300
 _COLUMN_OVERHEAD: Final = 170
 _VERSION_OVERHEAD: Final = 170
@@ -129,42 +130,88 @@ class MemStore:
         self.mob_ends: dict[int, int] = {}  # MOB file -> the end of the last value referred to
         self.order = KeyOrder(self.rows)
         self._names: dict[Shape, int] = {}  # each shape here -> the length of its column names
+        # A write brings these up to date before its rows appear, so they cover all that is seen.
+        self.seq = 0
+        self.has_ttl = self._has_markers = self._has_history = False
+        self._lowest, self._highest = 2 * LATEST, 0  # stamps
 
     def add(self, row: bytes, record: Record) -> int:
         """Returns the memory that it took. Adding the same write twice changes no answer."""
-        rows = self.rows
         size = len(row) + len(record.values)
         if (names := self._names.get(record.shape)) is None:
-            columns = record.shape.columns
-            names = self._names[record.shape] = sum(map(len, columns))
-            self.payload += size + names
-            size += names + _NAME_OVERHEAD * len(columns)
-            self.first_seq = self.first_seq or record.seq
-        else:
-            self.payload += size + names
-        previous = rows.get(row)
-        if previous is None and size <= MAX_RECORD:
-            rows[row] = record
+            return self._note_shape(record) + self.add(row, record)
+        self.payload += size + names
+        self.seq = record.seq
+        if record.stamp > self._highest:
+            self._highest = record.stamp
+        if record.stamp < self._lowest:
+            self._lowest = record.stamp
+        if size <= MAX_RECORD and self.rows.setdefault(row, record) is record:
             size += ROW_OVERHEAD
         else:
-            size += self._add_to(row, record, previous)
+            size += self._add_to(row, record, self.rows.get(row))
+        self.size += size
+        return size
+
+    def add_alike(self, rows: Sequence[bytes], records: Sequence[Record]) -> int:
+        """`add` for records that share a shape and a stamp."""
+        sizes = [*map(len, map(values_of, records))]
+        if len(rows) < 4 or max(sizes) > MAX_RECORD:
+            return sum(map(self.add, rows, records))
+        first = self.add(rows[0], records[0])
+        rows, records, self.seq = rows[1:], records[1:], records[-1].seq
+        size = sum(sizes) - sizes[0] + sum(map(len, rows))
+        self.payload += size + len(rows) * self._names[records[0].shape]
+        size += len(rows) * ROW_OVERHEAD
+        held = [*map(self.rows.setdefault, rows, records)]
+        for at in compress(count(), map(is_not, held, records)):
+            size += self._add_to(rows[at], records[at], self.rows[rows[at]]) - ROW_OVERHEAD
+        self.size += size
+        return first + size
+
+    def _note_shape(self, record: Record) -> int:
+        shape = record.shape
+        self.first_seq = self.first_seq or record.seq
+        self.has_ttl = self.has_ttl or bool(shape.ttl)
+        self._has_markers = self._has_markers or shape.kind != PUT
+        names = self._names[shape] = sum(map(len, shape.columns))
+        size = _SHAPE_OVERHEAD + names + _NAME_OVERHEAD * len(shape.columns)
         self.size += size
         return size
 
     def _add_to(self, row: bytes, record: Record, previous: Record | FoldedRow | None) -> int:
+        self._has_history = True
         if isinstance(previous, FoldedRow):
             return previous.add(record)
         if previous is not None and previous.seq >= record.seq:
             return 0
         record.older = previous
-        records = list(_chain(record))
-        if len(records) <= _MAX_CHAIN and len(record.values) <= MAX_RECORD:
+        length = 1
+        while previous is not None:
+            length, previous = length + 1, previous.older
+        if length <= _MAX_CHAIN and len(record.values) <= MAX_RECORD:
             self.rows[row] = record
             return ROW_OVERHEAD
         folded = FoldedRow()
-        size = _FOLDED_OVERHEAD + sum(map(folded.add, reversed(records)))
+        size = _FOLDED_OVERHEAD + sum(map(folded.add, reversed([*_chain(record)])))
         self.rows[row] = folded
         return size + ROW_OVERHEAD
+
+    def gather(self, sources: Iterable["MemStore"], keep: Callable[[bytes], bool]) -> "MemStore":
+        """Give a new MemStore some rows of others, no two of which hold the same row."""
+        for source in sources:
+            if rows := {row: entry for row, entry in source.rows.items() if keep(row)}:
+                share = len(rows) / len(source.rows)
+                self.first_seq = min(self.first_seq or source.first_seq, source.first_seq)
+                self.seq = max(self.seq, source.seq)
+                self.size += round(share * source.size)
+                self.payload += round(share * source.payload)
+                self.mob_bytes += round(share * source.mob_bytes)
+                for number, end in source.mob_ends.items():
+                    self.mob_ends[number] = max(end, self.mob_ends.get(number, 0))
+                self.has_ttl, self._has_history = self.has_ttl or source.has_ttl, True
+                self.rows.update(rows)
+        return self
 
     def note_refs(self, values: bytes) -> None:
         """For a record that may refer to MOB values."""
@@ -194,13 +241,13 @@ class MemStore:
         """The first rows with `low <= row < high`, or in reverse the last. No `high` is open."""
         if not self.rows:
             return None
-        count = min(request.count, 1 + _BATCH_BYTES * len(self.rows) // (self.size or 1))
-        rows = self.order.first(low, high, count, request.reverse)
+        most = min(request.count, 1 + _BATCH_BYTES * len(self.rows) // (self.size or 1))
+        rows = self.order.first(low, high, most, request.reverse)
         if not rows:
             return None
         entries = list(map(self.rows.__getitem__, rows))
-        more = len(rows) == count
-        if request.entries and FoldedRow in map(type, entries):
+        more = len(rows) == most
+        if self._has_history and request.entries and FoldedRow in map(type, entries):
             # A batch ends with its first wide row, so that it holds a bounded amount.
             wide = (at for at, e in enumerate(entries) if type(e) is FoldedRow and e.is_wide)
             if (end := next(wide, None)) is not None:
@@ -208,7 +255,7 @@ class MemStore:
         if request.reverse:
             rows.reverse()
             entries.reverse()
-        batch = _batch(rows, entries, request.window)
+        batch = self._batch(rows, entries, request.window)
         if request.columns:
             batch.vectors = vectors_of(entries, batch.shape, request.columns)
         batch.more = more
@@ -218,17 +265,26 @@ class MemStore:
         """Every row, in order."""
         keys = iter(self.order.all())
         while rows := list(islice(keys, _BATCH)):
-            yield _batch(rows, list(map(self.rows.__getitem__, rows)), window)
+            yield self._batch(rows, list(map(self.rows.__getitem__, rows)), window)
+
+    def _batch(self, rows: list[bytes], entries: list[Any], window: Window) -> Batch:
+        """The entries must have been taken before this looks at what the MemStore holds."""
+        shapes: Collection[Shape] = self._names.copy() if len(self._names) == 1 else ()
+        if (
+            self._has_history
+            or self._has_markers
+            or self.has_ttl
+            or self.seq > window.point
+            or not visibility.covers(window, self._lowest >> 1, self._highest >> 1, LATEST)
+        ):
+            if contested := visibility.contested(entries, window):
+                return Batch(rows, entries, None, (), list(map(rows.__getitem__, contested)))
+            shapes = ()
+        shapes = shapes or set(map(_shape_of, entries))
+        return Batch(rows, entries, next(iter(shapes)) if len(shapes) == 1 else None, (), ())
 
 
 def _chain(record: Record | None) -> Iterator[Record]:
     while record is not None:
         yield record
         record = record.older
-
-
-def _batch(rows: list[bytes], entries: Sequence[Record | FoldedRow], window: Window) -> Batch:
-    if contested := visibility.contested(entries, window):
-        return Batch(rows, entries, None, (), list(map(rows.__getitem__, contested)))
-    shapes = set(map(_shape_of, entries))
-    return Batch(rows, entries, shapes.pop() if len(shapes) == 1 else None, (), ())

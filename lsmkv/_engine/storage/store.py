@@ -1,13 +1,13 @@
 """A store: one family's part of one region, and so one LSM tree."""
 
-from typing import Any, Protocol, TypeAlias
+from typing import Final, Protocol, TypeAlias
 
 from msgspec import Struct
 
 from lsmkv._engine.mvcc.cells import Fragment, Record
 from lsmkv._engine.mvcc.visibility import Window
 from lsmkv._engine.storage.batch import Batch, Request, fragments_of
-from lsmkv._engine.storage.cache import Account, Counters
+from lsmkv._engine.storage.cache import Counters
 from lsmkv._engine.storage.hfile import HFile
 from lsmkv._engine.storage.manifest import StoreMeta
 from lsmkv._engine.storage.memstore import MemStore
@@ -15,6 +15,9 @@ from lsmkv._model import LATEST
 from lsmkv._schema import FamilySchema
 
 StoreKey: TypeAlias = tuple[int, bytes]  # family id, the region's start
+
+_NOTICEABLE: Final = 1000  # rows
+_BYTES_A_ROW: Final = 500  # copying this many costs a compaction about what one row does
 
 
 class Source(Protocol):
@@ -34,10 +37,20 @@ class Family(Struct, gc=False):
     versioned: bool  # two writes to a column in one millisecond need two timestamps
 
 
-class DeadRows(Struct, gc=False):
-    """Dead rows that reads have had to step over. The count outlives a flush, as they do."""
+class ReadCost(Struct, gc=False):
+    """Rows' worth of work that a compaction would have spared reads. It outlives a flush."""
 
-    count: int = 0
+    dead_rows: int = 0  # stepped over
+    merged: int = 0  # drawn from several sources
+    merged_at_rest: int = 0  # the same, since the store's last write
+    last_write: int = 0
+    next_look: int = (
+        _NOTICEABLE  # when `dead_rows + merged` reaches this, a scan asks `why_compact`
+    )
+
+    def clear(self) -> None:
+        self.dead_rows = self.merged = self.merged_at_rest = 0
+        self.next_look = _NOTICEABLE
 
 
 class Store:
@@ -50,7 +63,7 @@ class Store:
         meta: StoreMeta,
         memstores: tuple[MemStore, ...],
         files: tuple[HFile, ...],
-        dead_rows: DeadRows | None = None,
+        read_cost: ReadCost | None = None,
     ) -> None:
         self.family = family
         self.start = start
@@ -59,10 +72,7 @@ class Store:
         self.memstore = memstores[0]
         self.files = files
         self.sources: tuple[Source, ...] = (*memstores, *files)
-        self.has_more_than_memstore = len(self.sources) > 1
-        self.cached: dict[bytes, Any] = {}  # resolved rows; see `read.lookup`
-        self.account: Account | None = None
-        self.dead_rows = dead_rows or DeadRows()
+        self.read_cost = read_cost or ReadCost()
 
     @property
     def key(self) -> StoreKey:
@@ -86,12 +96,37 @@ class Store:
         return any(file.cached for file in self.files[:2])
 
     @property
-    def has_many_dead_rows(self) -> bool:
-        """Reads have spent on dead rows about what it costs to be rid of them."""
-        if self.dead_rows.count < 1000:
-            return False
-        rows = sum(f.rows for f in self.meta.files) + sum(len(m.rows) for m in self.memstores)
-        return self.dead_rows.count * 4 >= rows
+    def has_cell_ttl(self) -> bool:
+        return any(m.has_ttl for m in self.memstores) or any(f.expires for f in self.meta.files)
+
+    def note_merge(self, rows: int) -> None:
+        cost = self.read_cost
+        if cost.last_write < self.memstore.seq:
+            cost.last_write, cost.merged_at_rest = self.memstore.seq, 0
+        cost.merged += rows
+        cost.merged_at_rest += rows
+
+    def why_compact(self) -> str | None:
+        """A reason to rewrite the store as one file, like LevelDB's seek compaction.
+
+        While writes go on, reads must first have lost about what that costs. Once writes stop,
+        nothing will undo the gain, so it is enough that the newer sources are a tenth of the
+        oldest. Each row is then rewritten about ten times at most, as in a leveled tree.
+        """
+        cost, files = self.read_cost, self.meta.files
+        if cost.dead_rows + cost.merged < _NOTICEABLE:
+            return None
+        cost.next_look = cost.dead_rows + cost.merged + _NOTICEABLE // 4
+        rows = sum(f.rows for f in files) + sum(len(m.rows) for m in self.memstores)
+        if cost.dead_rows >= max(_NOTICEABLE, rows / 4):
+            return "reads keep stepping over dead rows"
+        work = rows + self.file_size // _BYTES_A_ROW
+        if cost.merged >= max(_NOTICEABLE, 8 * work):
+            return "reads keep merging its files"
+        at_rest = cost.merged_at_rest >= max(_NOTICEABLE, work / 32)
+        if at_rest and files and 10 * (rows - files[0].rows) >= files[0].rows:
+            return "writes have stopped, and reads are merging its files"
+        return None
 
     @property
     def row_size(self) -> float:
@@ -116,9 +151,9 @@ class Store:
 
     def sources_for(self, window: Window) -> tuple[Source, ...]:
         """Without the files that cannot matter to a read of the window's time range."""
-        low, high = window.low, window.high
-        if not low and high == LATEST:
+        if not window.low and window.high == LATEST:
             return self.sources
+        low, high = window.low, window.high
         # Newer cells matter if they are markers, or if they push older versions out for good.
         pushing = self.family.schema.new_version_behavior
         files = [

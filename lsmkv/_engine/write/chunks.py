@@ -3,10 +3,21 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from msgspec import Struct
+
 from lsmkv import _arguments as arguments
 from lsmkv._api.table import CHUNK_BYTES, CHUNK_ROWS, row_and_data, with_count
 from lsmkv._engine.write.plans import Plan, Write
-from lsmkv._model import MAX_ROW
+from lsmkv._model import LATEST, MAX_ROW
+
+
+class _Alike(Struct, gc=False):
+    """Rows with the same columns, checked but not yet encoded."""
+
+    plan: Plan
+    rows: list[bytes] = []
+    values: list[tuple[bytes, ...]] = []
+    large: bool = False
 
 
 def chunks(
@@ -18,12 +29,15 @@ def chunks(
     """In a chunk, rows with the same columns share a `Write`, as far as each row's order allows.
 
     At a bad item, or if the iterable itself raises, the items before it are yielded first. An item
-    is encoded before the next is asked for, so a generator may reuse its dict or its buffers.
+    is copied before the next is asked for, so a generator may reuse its dict or its buffers.
     """
-    chunk: list[Write] = []
-    by_names: dict[tuple[Any, ...], Write] = {}  # those that still take rows
-    by_row: dict[bytes, Write] = {}  # and which of them has each row
-    write = None
+
+    def writes() -> list[Write]:
+        return [g.plan.puts(g.rows, g.values, timestamp, g.large) for g in chunk if g.rows]
+
+    chunk: list[_Alike] = []
+    by_names: dict[tuple[Any, ...], _Alike] = {}  # those that still take rows
+    by_row: dict[bytes, _Alike] = {}  # and which of them has each row
     count = size = 0
     try:
         for item in items:
@@ -33,22 +47,30 @@ def chunks(
             if type(data) is not dict:
                 data = arguments.put_mutation(row, data, None, None).cells
             names = tuple(data)
-            if write is None or names != write.plan.names:
-                write = by_names.get(names) or plan_of(names).start(timestamp)
-            if by_row.setdefault(row, write) is not write:  # it must follow the row's other put
-                write = write.plan.start(timestamp)
-                by_names, by_row = {}, {row: write}
-            size += write.put(row, data) + len(row) + write.plan.overhead
-            if len(write.rows) == 1:
-                by_names[names] = write
-                chunk.append(write)
+            if (group := by_names.get(names)) is None:
+                chunk.append(group := by_names.setdefault(names, _Alike(plan_of(names))))
+            if by_row.setdefault(row, group) is not group:  # it must follow the row's other put
+                chunk.append(group := _Alike(group.plan))
+                by_names, by_row = {names: group}, {row: group}
+            values, length = tuple(data.values()), 0
+            for value in values:
+                if type(value) is not bytes:
+                    length = LATEST
+                    break
+                length += len(value)
+            if length > group.plan.longest:
+                values, large = group.plan.checked(values)
+                length, group.large = sum(map(len, values)), large or group.large
+            group.rows.append(row)
+            group.values.append(values)
+            size += length + len(row) + group.plan.overhead
             count += 1
             if size >= CHUNK_BYTES or not count % CHUNK_ROWS:
-                full, chunk, by_names, by_row, write, size = chunk, [], {}, {}, None, 0
+                full, chunk, by_names, by_row, size = writes(), [], {}, {}, 0
                 yield full
     except Exception as error:
-        if chunk:
-            yield chunk
+        if rest := writes():
+            yield rest
         raise explain(error, count) from error.__cause__
-    if chunk:
-        yield chunk
+    if rest := writes():
+        yield rest

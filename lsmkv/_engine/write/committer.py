@@ -39,13 +39,17 @@ class Committer:
     def write(self, slot: TableSlot, writes: Sequence[Write], check: Check | None = None) -> bool:
         """Says whether the check passed."""
         engine = self._engine
-        self._admit(slot, writes)
+        self._admit()
+        for write in writes:
+            if write.large:
+                self._make_room(slot, write)
         _held = check and prefetch.for_check(engine, slot, check)
         with engine.lock:
             view = slot.view or engine.view(slot)
             update_plans(view, writes)
             passed = check is None or passes(engine, view, check, writes)
-            seq = self._commit(edits_of(engine, view, writes) if passed else [])
+            self._commit(edits_of(engine, view, writes) if passed else [])
+            seq = engine.seq
             del view
         self._settle(seq)
         return passed
@@ -54,18 +58,21 @@ class Committer:
         self, slot: TableSlot, row: bytes, changes: Mapping[bytes, int | bytes], ttl: int | None
     ) -> list[Cell]:
         engine = self._engine
-        self._admit(slot, ())
+        self._admit()
         _held = prefetch.for_columns(engine, slot, row, changes)
         with engine.lock:
             edits, cells = updates(engine, engine.view(slot), row, changes, ttl)
-            seq = self._commit(edits)
+            self._commit(edits)
+            seq = engine.seq
         self._settle(seq)
         return cells
 
     def write_tables(self, writes: Writes) -> None:
         by_table = self._by_table(writes)
+        self._admit()
         for slot, own in by_table.items():
-            self._admit(slot, own)
+            for write in own:
+                self._make_room(slot, write)
         with self.exclusive():
             self._commit_tables(by_table)
 
@@ -73,7 +80,7 @@ class Committer:
     def exclusive(self) -> Iterator[Callable[[Writes], None]]:
         """Keeps other writers out, and gives a function that commits."""
         engine = self._engine
-        self._admit(None, ())
+        self._admit()
         with engine.lock:
             yield lambda writes: self._commit_tables(self._by_table(writes))
         self._settle(engine.seq)
@@ -101,7 +108,7 @@ class Committer:
             update_plans(view, writes)
         self._commit([edit for view, writes in tables for edit in edits_of(engine, view, writes)])
 
-    def _admit(self, slot: TableSlot | None, writes: Sequence[Write]) -> None:
+    def _admit(self) -> None:
         """What comes before the write lock, which a forked child may find held for good."""
         engine = self._engine
         if engine.errors.refusal:
@@ -110,34 +117,29 @@ class Committer:
             raise ReentryError
         if self._scheduler.flush_failed:
             self._scheduler.require_room()
-        for write in writes:
-            if write.large and slot is not None:
-                for family, size in write.mob_sizes():
-                    make_room(engine, slot, family, size)
 
-    def _commit(self, edits: Sequence[Edit]) -> int:
-        """Returns the last sequence number."""
-        engine = self._engine
+    def _make_room(self, slot: TableSlot, write: Write) -> None:
+        for family, size in write.mob_sizes():
+            make_room(self._engine, slot, family, size)
+
+    def _commit(self, edits: Sequence[Edit], first: int = 0) -> None:
+        """It is repeated, from `first`, if Ctrl-C leaves a batch logged and only half applied."""
+        engine, again = self._engine, bool(first)
         if engine.errors.refusal:
             engine.errors.check()
-        first, last = engine.seq + 1, engine.seq
+        first = first or engine.seq + 1
+        last = first - 1
         for edit in edits:
             last += len(edit.rows)
-        if edits:
-            try:
-                self._log_and_apply(first, last, edits)
-            except BaseException as error:
-                engine.errors.resume(partial(self._log_and_apply, first, last, edits), error)
-                raise
-        return last
-
-    def _log_and_apply(self, first: int, last: int, edits: Sequence[Edit]) -> None:
-        """Safe to repeat, so Ctrl-C cannot leave a batch logged and only half applied."""
-        engine = self._engine
-        if engine.wal.appended < last:
-            engine.wal.append(first, last, edits)
-        engine.views.apply(first, edits)
-        engine.seq = last
+        try:
+            if edits and engine.wal.appended < last:
+                engine.wal.append(first, last, edits)
+            engine.views.apply(first, edits)
+            engine.seq = last
+        except BaseException as error:
+            if not again:
+                engine.errors.resume(partial(self._commit, edits, first), error)
+            raise
 
     def _settle(self, seq: int) -> None:
         engine = self._engine

@@ -18,7 +18,6 @@ from lsmkv._engine.mvcc.cells import (
     Record,
     Version,
     encode,
-    history_of,
 )
 from lsmkv._engine.read.scanner import Scanner
 from lsmkv._engine.state.engine import Engine
@@ -38,9 +37,7 @@ def write_of(view: TableView, mutation: Mutation) -> Write:
     plan = plan_of(view, tuple(mutation.cells), kind, mutation.ttl_ms or 0)
     if kind != PUT:
         return plan.markers(mutation.row, mutation.timestamp)
-    write = plan.start(mutation.timestamp)
-    write.put(mutation.row, mutation.cells)
-    return write
+    return plan.put(mutation.row, mutation.cells, mutation.timestamp)
 
 
 def update_plans(view: TableView, writes: Sequence[Write]) -> None:
@@ -60,37 +57,38 @@ def edits_of(engine: Engine, view: TableView, writes: Sequence[Write]) -> list[E
     base = 0  # the clock's stamp, read once for the whole batch
     earlier = None
     for write in writes:
-        plan = write.plan
+        plan, rows = write.plan, write.rows
         if plan.kind == DELETE:
             if write.timestamp is None:
                 base = base or clock.stamp()
             earlier = earlier or _Earlier(engine, edits)
-            stretches: Any = [
-                (_version_stamp(engine, view, write, base, earlier), write.rows, write.values)
-            ]
+            stamp = _version_stamp(engine, view, write, base, earlier)
         elif write.timestamp is not None:
-            stretches = ((write.timestamp * 2, write.rows, write.values),)
+            stamp = write.timestamp * 2
         else:
-            base = base or clock.stamp()
-            if (
-                plan.versioned
-                or clock.recent
-                or write.at_least
-                or plan.keeps_deleted
-                or clock.stepped_back
+            stamp = base = base or clock.stamp()
+            special = write.at_least or plan.keeps_deleted or clock.stepped_back
+            if special or (
+                (plan.versioned or clock.recent)
+                and not clock.stamp_new_rows(view.meta.id, rows, plan.versioned)
             ):
-                stretches = stamped(clock, base, view, write)
-            else:
-                stretches = ((base, write.rows, write.values),)
-        for stamp, rows, by_part in stretches:
-            for part, values in zip(plan.parts, by_part):
-                edit = Edit(part.family.id, part.shape, stamp, rows, values)
-                if write.large:
-                    _place_large_values(engine, view, part, edit)
-                edits.append(edit)
+                for stamp, stretch in stamped(clock, base, view, write):
+                    _add_edits(engine, view, stretch, stamp, edits)
+                continue
+        _add_edits(engine, view, write, stamp, edits)
     if view.indexes:
         edits += index_edits(view, _puts(view, writes))
     return edits
+
+
+def _add_edits(
+    engine: Engine, view: TableView, write: Write, stamp: int, edits: list[Edit]
+) -> None:
+    by_part: Any = write.values
+    for at, part in enumerate(write.plan.parts):
+        edits.append(Edit(part.family.id, part.shape, stamp, write.rows, by_part[at]))
+        if write.large:
+            _place_large_values(engine, view, part, edits[-1])
 
 
 def _place_large_values(engine: Engine, view: TableView, part: Part, edit: Edit) -> None:
@@ -157,7 +155,7 @@ def _version_stamp(
 
 def passes(engine: Engine, view: TableView, check: Check, writes: Sequence[Write]) -> bool:
     if isinstance(check, FilterCheck):
-        scanner = Scanner(engine, view, LATEST, Query(filter=check.filter))
+        scanner = Scanner(engine, view, engine.seq, Query(filter=check.filter))
         return bool(scanner.get([check.row], load=False)[0])
     checked = _newest(engine, view, check.row, check.column)
     for write in writes:
@@ -182,9 +180,9 @@ def updates(
         # An assigned timestamp may be shared, since the later write wins. One that the caller
         # chose gets HBase's rule: one higher.
         at_least = min(old.timestamp + 1 - old.assigned, LATEST - 1) if old else 0
-        at_least = at_least if at_least > engine.clock.time or engine.clock.recent else 0
-        writes.append(write := Write(plan, [], [[]], None, at_least))
-        write.put(row, values)
+        at_least = at_least if at_least > engine.clock.time else 0
+        writes.append(write := plan.put(row, {column: values[column]}, None))
+        write.at_least = at_least
     edits = edits_of(engine, view, writes)
     return edits, [
         Cell(row, column, edit.stamp >> 1, value, ttl=edit.shape.ttl / 1000 or None)
@@ -200,12 +198,7 @@ def _newest(
         raise no_such_family(view.meta.name, family_of(column), view.meta.families)
     window = visibility.window_of(family.schema, engine.clock.now(), LATEST)
     fragments = [*earlier, *view.region_of(row).stores[family.position].find(row, window)]
-    history = history_of(fragments, (column,), LATEST)
-    for _, (version,) in (
-        visibility.visible(history, window, 1, named=True) if history.columns else ()
-    ):
-        return version
-    return None
+    return visibility.newest_cell(fragments, column, window)
 
 
 def _value(view: TableView, column: bytes, cell: Version | None) -> bytes | None:

@@ -3,9 +3,9 @@
 A *plan* says how a write with those names divides into records, one for each family.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import chain
-from operator import itemgetter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain, count
+from operator import length_hint
 from typing import Any, Final, TypeAlias
 
 from msgspec import Struct
@@ -23,13 +23,11 @@ from lsmkv._engine.mvcc.cells import (
     shape_of,
 )
 from lsmkv._engine.state.view import TableView
+from lsmkv._engine.storage.batch import picker
 from lsmkv._engine.storage.store import Family
-from lsmkv._errors import LimitError
-from lsmkv._model import MAX_BATCH
 from lsmkv._schema import no_such_family
 
 _LARGE_PUT: Final = 16 << 20  # bytes that a put may encode before its whole size is checked
-_FEW_VALUES: Final = 16  # for so few, copies cost at most that many times what the caller holds
 
 # A record's values. They stay in a list if some are large, and may be bound for a MOB file.
 Encoded: TypeAlias = bytes | list[bytes]
@@ -40,26 +38,58 @@ class Part(Struct, gc=False):
 
     family: Family
     shape: Shape
-    pick: Callable[[Any], Sequence[Any]]  # takes their values from the caller's dict, in order
-    longest: int  # the longest value that is encoded at once
+    pick: Callable[[Any], Sequence[bytes]]  # takes their values from all of the caller's, in order
 
 
 class Plan(Struct, gc=False):
     families: dict[bytes, Family]  # the view's, by which a plan is known to be current
     names: tuple[Any, ...]
+    columns: list[bytes]  # the same, checked
     kind: int
     ttl: int
     parts: list[Part]
+    longest: int  # the longest value that is encoded at once
     versioned: frozenset[bytes]  # the columns for which a second put in a millisecond is a version
     keeps_deleted: bool  # it has markers for a family with keep_deleted_cells
     blank: list[list[Encoded]]  # if it is for markers, the `values` of one row
     overhead: int  # about what a row costs beyond its key and values
 
-    def start(self, timestamp: int | None) -> "Write":
-        return Write(self, [], [[] for _ in self.parts], timestamp)
+    def put(self, row: bytes, data: Mapping[Any, Any], timestamp: int | None) -> "Write":
+        """`data` has this plan's names, in their order."""
+        values, longest, large = tuple(data.values()), self.longest, False
+        for value in values:
+            if type(value) is not bytes or len(value) > longest:
+                values, large = self.checked(values)
+                break
+        records: list[list[Encoded]] = []
+        for part in self.parts:
+            records.append([list(part.pick(values)) if large else encode(part.pick(values))])
+        return Write(self, [row], records, timestamp, 0, large)
+
+    def puts(
+        self, rows: list[bytes], values: list[tuple[bytes, ...]], timestamp: int | None, large: bool
+    ) -> "Write":
+        """For values that are `checked` already."""
+        form: Callable[[Any], Encoded] = list if large else encode
+        records = [list(map(form, map(part.pick, values))) for part in self.parts]
+        return Write(self, rows, records, timestamp, 0, large)
 
     def markers(self, row: bytes, timestamp: int | None) -> "Write":
         return Write(self, [row], self.blank, timestamp)
+
+    def checked(self, values: tuple[Any, ...]) -> tuple[tuple[bytes, ...], bool]:
+        """One row's values as `bytes`, and whether any is too long to be encoded at once."""
+        if 4 * sum(map(length_hint, values)) <= self.longest:  # UTF-8 has at most 4 bytes a letter
+            try:
+                return tuple(map(str.encode, values)), False
+            except TypeError:
+                pass
+        else:
+            require_put_fits(values)
+        values = tuple(map(cell_value, values, self.columns))
+        if large := max(map(len, values)) > self.longest:
+            require_put_fits(values)
+        return values, large
 
 
 class Write(Struct, gc=False):
@@ -70,44 +100,7 @@ class Write(Struct, gc=False):
     values: list[list[Encoded]]  # for each part of the plan, one for each row
     timestamp: int | None
     at_least: int = 0  # the lowest timestamp that it may be assigned
-    large: bool = False  # some values are not encoded yet
-
-    def put(self, row: bytes, data: dict[Any, Any]) -> int:
-        """Check and add one row, and return the size of its values. A refused row adds nothing."""
-        size, count = 0, len(self.rows)
-        try:
-            for part, encoded in zip(self.plan.parts, self.values):
-                values, longest = part.pick(data), part.longest
-                for value in values:
-                    if type(value) is not bytes or len(value) > longest:
-                        size += self._add_unusual(part, values, encoded)
-                        break
-                else:
-                    encoded.append(record := encode(values))
-                    size += len(record)
-            if size > MAX_BATCH:  # and no large value has been copied yet
-                raise LimitError(f"a put of {size:,} bytes is over the limit of {MAX_BATCH:,}")
-        except BaseException:
-            self.values = [encoded[:count] for encoded in self.values]
-            raise
-        self.rows.append(row)
-        return size
-
-    def _add_unusual(self, part: Part, values: Sequence[Any], encoded: list[Encoded]) -> int:
-        """For values that are not all short `bytes`."""
-        longest = part.longest
-        if len(values) > _FEW_VALUES:
-            require_put_fits(values)
-        try:
-            checked = list(map(str.encode, values))
-        except TypeError:
-            checked = list(map(cell_value, values, part.shape.columns))
-        if max(map(len, checked)) <= longest:
-            encoded.append(record := encode(checked))
-            return len(record)
-        self.large = True
-        encoded.append(list(map(cell_value, checked, part.shape.columns)))
-        return sum(map(len, checked))
+    large: bool = False  # its values are not encoded yet
 
     def cells(self) -> Iterator[tuple[bytes, dict[bytes, Any]]]:
         """The rows as they were put."""
@@ -139,9 +132,9 @@ def plan_of(view: TableView, names: tuple[Any, ...], kind: int = PUT, ttl: int =
 def _new_plan(view: TableView, names: tuple[Any, ...], kind: int, ttl: int) -> Plan:
     if kind == PUT and not names:
         raise ValueError("a put needs at least one column")
-    given = dict(zip(map(column_name, names), names)) or {
-        name + b":": None for name in view.families
-    }
+    checked = list(map(column_name, names))
+    given = dict(zip(checked or [name + b":" for name in view.families], count()))
+    longest = _LARGE_PUT // len(given)
     by_family: dict[bytes, list[bytes]] = {}
     for column in sorted(given):
         by_family.setdefault(family_of(column), []).append(column)
@@ -149,15 +142,11 @@ def _new_plan(view: TableView, names: tuple[Any, ...], kind: int, ttl: int) -> P
     for name, columns in by_family.items():
         if (family := view.families.get(name)) is None:
             raise no_such_family(view.meta.name, name, view.meta.families)
-        keys = [given[column] for column in columns]
-        pick = itemgetter(*keys) if len(keys) > 1 else _only(keys[0])
-        longest = _LARGE_PUT // len(given)
         if family.schema.is_mob:
             longest = min(longest, family.schema.mob_threshold)
         whole = kind in (DELETE_FAMILY, DELETE_FAMILY_VERSION)
-        parts.append(
-            Part(family, shape_of((FAMILY,) if whole else tuple(columns), kind, ttl), pick, longest)
-        )
+        shape = shape_of((FAMILY,) if whole else tuple(columns), kind, ttl)
+        parts.append(Part(family, shape, picker([given[column] for column in columns])))
     versioned = [
         c for part in parts if kind == PUT and part.family.versioned for c in part.shape.columns
     ]
@@ -167,9 +156,15 @@ def _new_plan(view: TableView, names: tuple[Any, ...], kind: int, ttl: int) -> P
     ]
     overhead = sum(map(len, given)) + 16 * len(given)
     return Plan(
-        view.families, names, kind, ttl, parts, frozenset(versioned), keeps_deleted, blank, overhead
+        view.families,
+        names,
+        checked,
+        kind,
+        ttl,
+        parts,
+        longest,
+        frozenset(versioned),
+        keeps_deleted,
+        blank,
+        overhead,
     )
-
-
-def _only(key: Any) -> Callable[[Any], Sequence[Any]]:
-    return lambda data: (data[key],)

@@ -3,23 +3,24 @@
 from collections.abc import Iterator
 from itertools import chain, groupby
 
+from msgspec.structs import replace
+
 from lsmkv._engine.mvcc import visibility
 from lsmkv._engine.mvcc.cells import history_of
 from lsmkv._engine.mvcc.clock import MAX_LEAD, Clock
 from lsmkv._engine.state.view import TableView
-from lsmkv._engine.write.plans import Encoded, Write
+from lsmkv._engine.write.plans import Write
 from lsmkv._model import LATEST
 
 
-def stamped(
-    clock: Clock, base: int, view: TableView, write: Write
-) -> Iterator[tuple[int, list[bytes], list[list[Encoded]]]]:
-    """The write's rows and values, in stretches that get one stamp. `base` is the clock's."""
+def stamped(clock: Clock, base: int, view: TableView, write: Write) -> Iterator[tuple[int, Write]]:
+    """The write, in stretches of rows that get one stamp. `base` is the clock's."""
     stamps = [stamp_row(clock, base, view, write, row) for row in write.rows]
     start = 0
     for stamp, same in groupby(stamps):
         stop = start + len(list(same))
-        yield stamp, write.rows[start:stop], [each[start:stop] for each in write.values]
+        values = [each[start:stop] for each in write.values]
+        yield stamp, replace(write, rows=write.rows[start:stop], values=values)
         start = stop
 
 

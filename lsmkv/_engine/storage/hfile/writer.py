@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from hashlib import blake2b
 from itertools import accumulate, chain, compress, count
 from operator import add, attrgetter, not_
 from typing import Any, Final, TypeAlias
@@ -92,6 +93,7 @@ class HFileWriter:
         self._part_rows: list[bytes] = []
 
         self._first_row = b""
+        self._digest = blake2b(digest_size=16)
         self._row_count = self._raw_size = self._markers = self._newest = 0
         self._oldest = self._oldest_put = LATEST
         self._expiry_sum = self._expiry_count = 0
@@ -302,6 +304,8 @@ class HFileWriter:
             bits = b""
         else:
             bits = bloom.build({row[:length] for row in rows} if length else rows, self.give_way)
+        keys = encode(rows)  # Without the array's header, it does not matter where parts end.
+        self._digest.update(memoryview(keys)[len(encode([None] * len(rows))) - len(rows) :])
         self._write(self._parts, rows[-1], (*self._blocks.take(), bits))
         self._part_rows = []
 
@@ -351,4 +355,5 @@ class HFileWriter:
             ttl=self._schema.ttl,
             expires=self._expiry_sum // max(self._expiry_count, 1),
             mob_bytes=dict(self._mob_bytes),
+            digest=self._digest.digest(),
         )

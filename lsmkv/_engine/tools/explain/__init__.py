@@ -48,7 +48,7 @@ def explain(
         traced = traced or trace.traced(view)
         reader = Scanner(engine, traced, point, query)
         if route := plan(traced, query).route:
-            reader.candidates = indexed_rows(engine, traced, route, query.reverse)
+            reader.candidates = indexed_rows(engine, traced, route, query)
         return reader
 
     started = time.perf_counter()

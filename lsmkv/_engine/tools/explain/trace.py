@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from lsmkv._engine.mvcc.cells import Fragment
 from lsmkv._engine.mvcc.visibility import Window
+from lsmkv._engine.state.heads import Heads
 from lsmkv._engine.state.view import Index, Load, Region, TableView
 from lsmkv._engine.storage.batch import Batch, Request
 from lsmkv._engine.storage.cache import Counters
@@ -103,15 +104,13 @@ class TracedFile(HFile):
 
 
 class TracedStore(Store):
-    """Its row cache starts empty, so a get shows which file and block the row is in."""
-
     def __init__(self, real: Store, family: Family) -> None:
         self.traced = tuple(map(TracedFile, real.files))
         super().__init__(family, real.start, real.meta, real.memstores, self.traced)
         self.consulted = False
         self._memstore_rows = _Rows()
         memstores = [TracedMemStore(each, self._memstore_rows) for each in real.memstores]
-        self.sources, self.has_more_than_memstore = (*memstores, *self.traced), True
+        self.sources = (*memstores, *self.traced)
 
     def sources_for(self, window: Window) -> tuple[Source, ...]:
         sources = super().sources_for(window)
@@ -151,14 +150,19 @@ def fill(report: Explanation, view: TableView) -> None:
 
 
 def traced(view: TableView) -> TableView:
-    """A copy whose reads count for nothing: not in the statistics, nor toward any upkeep."""
+    """A copy whose reads count for nothing: not in the statistics, nor toward any upkeep.
+
+    It has no cached rows and no heads, so a read shows which files and blocks its rows are in.
+    """
     families = {name: replace(f, counters=Counters()) for name, f in view.families.items()}
     regions = [
         Region(r.start, r.stop, tuple(map(TracedStore, r.stores, families.values())), Load())
         for r in view.regions
     ]
     indexes = tuple(map(_traced_index, view.indexes))
-    return replace(view, families=families, regions=regions, indexes=indexes, plans={})
+    return replace(
+        view, families=families, regions=regions, indexes=indexes, plans={}, heads=Heads()
+    )
 
 
 def _traced_index(index: Index) -> Index:
