@@ -83,7 +83,7 @@ class Clock:
         if not self.recent.keys().isdisjoint(fresh):
             return False
         if versioned:
-            self.recent |= fresh  # type: ignore[arg-type]
+            self.recent |= fresh
             self._columns += len(versioned) * len(rows)
         return True
 

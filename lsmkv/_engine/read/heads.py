@@ -20,7 +20,7 @@ _MAX_DOUBTFUL: Final = 256
 
 
 def key_of(query: Query) -> Hashable:
-    columns = query.columns and tuple(query.columns.items())
+    columns = None if query.columns is None else tuple(query.columns.items())
     return query.low, query.high, query.reverse, columns, query.filter, query.index
 
 

@@ -191,7 +191,8 @@ class Scanner:
                     dead = None if dead is None else dead + 1
                     continue
                 if dead is not None:
-                    dead = self._note_head(pair[0], dead)
+                    self._note_head(pair[0], dead)
+                    dead = None
                 if load:
                     self.objects.fill(pair[1])
                 yield pair
@@ -205,7 +206,7 @@ class Scanner:
 
     def _note_head(self, first: bytes | None, dead: int) -> None:
         asked = self._asked
-        if asked is not None and (self.head or asked.filter or dead >= heads.WORTH_NOTING):
+        if asked is not None and (self.head or self._condition or dead >= heads.WORTH_NOTING):
             heads.note(self._view, asked, self.head, first, self._point, self._now)
 
     # The newest values

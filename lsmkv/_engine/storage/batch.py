@@ -83,7 +83,7 @@ def vectors_of(
 ) -> list[Vector]:
     """Columns of the entries as they are stored. Those of a contested row mean nothing."""
     if shape is None:
-        rows = [e.decode(e.values) if type(e) in _SMALL else {} for e in entries]
+        rows: list[Values] = [e.decode(e.values) if type(e) in _SMALL else {} for e in entries]
         return [tuple(map(dict.get, rows, repeat(column))) for column in columns]
     stored = list(map(decode_tuple, map(values_of, entries)))
     return [
