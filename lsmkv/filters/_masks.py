@@ -9,7 +9,7 @@ from lsmkv.filters import _plan as plan
 from lsmkv.filters._base import Filter, FilterList
 from lsmkv.filters._cell_filters import FirstKeyOnlyFilter, KeyOnlyFilter
 from lsmkv.filters._column_filters import SingleColumnValueFilter
-from lsmkv.filters._comparators import Matcher
+from lsmkv.filters._comparators import BinaryComparator, Matcher
 from lsmkv.filters._plan import RowTest
 from lsmkv.filters._row_filters import KeyFilter
 
@@ -18,6 +18,7 @@ class Test(NamedTuple):
     column: bytes | None  # None tests the row key
     matches: Matcher
     if_missing: bool
+    equals: bytes | None = None  # the one value that passes, if there is just one
 
     def passing(self, values: Sequence[Any], positions: Iterable[int]) -> list[int]:
         """A missing value is None. One that is stored elsewhere, and not yet read, may pass."""
@@ -76,7 +77,9 @@ def tree_of(
         else:
             assert isinstance(each, SingleColumnValueFilter)
             if plan.sees_column(each, selected):
-                members.append(Test(each.column, each._matches, not each.filter_if_missing))
+                exact = each.operator == "=" and type(each.comparator) is BinaryComparator
+                equals = each.comparator.operand if exact else None
+                members.append(Test(each.column, each._matches, not each.filter_if_missing, equals))
             else:  # an empty AND always holds, and an empty OR never does
                 members.append(Group(not each.filter_if_missing, []))
     return Group(needs_all, members)
@@ -105,6 +108,15 @@ def required(node: Node) -> Node | None:
     members = [part for member in node.members if (part := required(member)) is not None]
     enough = members and (node.needs_all or len(members) == len(node.members))
     return Group(node.needs_all, members) if enough else None
+
+
+def equalities(node: Node) -> list[tuple[bytes, bytes]]:
+    """Columns, each with the value that it has in every row that passes a `required` condition."""
+    if isinstance(node, Test):
+        return [] if node.column is None or node.equals is None else [(node.column, node.equals)]
+    if node.needs_all or len(node.members) == 1:
+        return [found for member in node.members for found in equalities(member)]
+    return []
 
 
 def columns_of(node: Node) -> set[bytes]:

@@ -13,7 +13,7 @@ from functools import lru_cache, reduce
 from heapq import merge
 from itertools import chain, groupby
 from operator import attrgetter, itemgetter
-from typing import ClassVar, Final, Protocol, TypeAlias
+from typing import Final, Protocol, TypeAlias
 
 from msgspec import Struct, msgpack
 
@@ -63,23 +63,21 @@ class Shape(Struct, array_like=True, eq=False, dict=True):
     kind: int
     ttl: int  # the cells' own, in milliseconds, or 0
 
-    decode: ClassVar[Callable[..., Values]]  # a record's values as a dict; `shape_of` sets it
-
-
-def _new_shape(columns: tuple[bytes, ...], kind: int, ttl: int) -> Shape:
-    shape = Shape(columns, kind, ttl)
-    vars(shape)["decode"] = decoders.of_records([columns], decode_tuple)
-    return shape
+    def decode(self, values: bytes) -> Values:
+        """A record's values as a dict. The first call puts a quicker function in its place."""
+        if (made := vars(self).get("decode")) is None:
+            made = vars(self)["decode"] = decoders.of_records([self.columns], decode_tuple)
+        return made(values)
 
 
 MAX_SHARED_NAMES: Final = 8 << 10  # bytes of column names in a shape that is worth remembering
-_shared_shape: Final = lru_cache(1024)(_new_shape)
+_shared_shape: Final = lru_cache(1024)(Shape)
 
 
 def shape_of(columns: tuple[bytes, ...], kind: int = PUT, ttl: int = 0) -> Shape:
     """Equal shapes are usually one object. That saves memory and time, and nothing relies on it."""
     shared = sum(map(len, columns)) <= MAX_SHARED_NAMES
-    return (_shared_shape if shared else _new_shape)(columns, kind, ttl)
+    return (_shared_shape if shared else Shape)(columns, kind, ttl)
 
 
 class Record(Struct, gc=False):

@@ -38,7 +38,9 @@ class Rewrite(Struct, gc=False):
 def window_of(family: FamilySchema, rewrite: Rewrite) -> Window:
     """A record that is not `visibility.contested` in this window is kept as it is."""
     floor = max(visibility.expired_before(family, rewrite.now), 0)
-    return Window(family, rewrite.now, LATEST, 0, LATEST, floor)
+    return Window(
+        family, rewrite.now, LATEST, 0, LATEST, floor, keeps_markers=not rewrite.all_files
+    )
 
 
 def surviving_records(
@@ -54,8 +56,6 @@ def surviving_records(
         return None
     kind = top.shape.kind
     keeps_more = family.new_version_behavior or family.keep_deleted_cells
-    if not older and kind != PUT and not rewrite.all_files:
-        return [top]
     if keeps_more or not (kind == DELETE_FAMILY or (kind == PUT and family.versions == 1)):
         return None
     for each in older:

@@ -63,6 +63,7 @@ class Window(Struct, gc=False):
     low: int  # the time range
     high: int
     floor: int  # no put before this timestamp is visible, because of `low` or the family's TTL
+    keeps_markers: bool = False  # for a rewrite: a row that is just a marker stays as it is
     until: int = 0  # if not 0, answers depend on the clock, and hold from `now` through this time
     passed_over: int = 0  # how many dead cells it took to find them
 
@@ -101,7 +102,7 @@ def contested(fragments: Iterable[Fragment], window: Window) -> list[int]:
         at
         for at, row in enumerate(fragments)
         if not (
-            row.shape.kind == PUT
+            (row.shape.kind == PUT or window.keeps_markers)
             and row.older is None
             and row.seq <= point
             and lowest <= row.stamp < past

@@ -1,7 +1,7 @@
 """Counts a region's rows without reading their values, and where it can without their keys."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, filterfalse
+from itertools import chain
 from typing import Final
 
 from lsmkv._engine.mvcc import visibility
@@ -38,7 +38,7 @@ def _distinct(lists: list[Sequence[bytes]]) -> int:
     others = [rows for rows in lists if rows is not longest and rows != longest]
     if not others:
         return len(longest)
-    return len(longest) + len(set(filterfalse(set(longest).__contains__, chain(*others))))
+    return len(set(longest).union(*others))
 
 
 def _from_totals(

@@ -4,9 +4,10 @@ The values stay encoded, or in the cache's vectors, while conditions narrow the 
 built last, and only for the rows that are returned.
 """
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial, reduce
-from itertools import count, filterfalse, islice, repeat
+from itertools import chain, compress, count, islice, repeat
 from operator import attrgetter, call, ior, itemgetter
 from typing import Any, Final
 
@@ -32,6 +33,7 @@ from lsmkv._engine.storage.store import Store
 MAX_VECTORS: Final = 32  # for one family; a read that names more columns picks them from each row
 
 _ROWS_A_SEEK: Final = 16  # finding one more source's rows costs about as much as merging these
+_REVERSED: Final = itemgetter(slice(None, None, -1))
 _ABSENT: Final = Resolved({})
 _decoder_of: Final = attrgetter("decode")
 
@@ -67,55 +69,85 @@ def resolved(
     return Batch(batch.rows, entries, None, vectors, ())
 
 
-def lined_up(families: list[tuple[Part, Batch]]) -> "Rows":
-    """Families that have no rows here are left out. There is at least one."""
-    keys = families[0][1].rows
-    for _, batch in families[1:]:
-        if batch.rows != keys and [*batch.rows] != [*keys]:
-            break
-    else:
-        return Rows(keys, families)
-    keys = max([batch.rows for _, batch in families], key=len)
-    known = set(keys)
-    if others := {
-        row for _, batch in families for row in filterfalse(known.__contains__, batch.rows)
-    }:
-        keys = sorted([*keys, *others])
-    return Rows(keys, [(part, _spread(batch, keys)) for part, batch in families])
-
-
 class Rows(Struct, gc=False):
-    """The batches of several families, lined up: a row has one position in all of them."""
+    """The batches of several families. Those that have no rows here are left out."""
 
-    keys: Sequence[bytes]
     families: list[tuple[Part, Batch]]
+    reverse: bool
+    _keys: Sequence[bytes] | None = None
+
+    @property
+    def keys(self) -> Sequence[bytes]:
+        """In the scan's order. Asking lines the families up: a row has one position in them all."""
+        if self._keys is None:
+            self._keys = keys = self.families[0][1].rows
+            if not self._have_the_same_rows():
+                lists = [batch.rows for _, batch in self.families]
+                self._keys = keys = sorted(dict.fromkeys(chain.from_iterable(lists)))
+                self.families = [(part, _spread(batch, keys)) for part, batch in self.families]
+            if self.reverse:
+                self.keep(_REVERSED)
+        return self._keys
+
+    def _have_the_same_rows(self) -> bool:
+        keys = self.families[0][1].rows
+        for _, batch in self.families[1:]:
+            if batch.rows != keys and (len(batch.rows) != len(keys) or [*batch.rows] != [*keys]):
+                return False
+        return True
 
     def keep(self, choose: Callable[[Any], Any]) -> None:
-        """Narrow or reorder the rows, with a function that picks from a list."""
+        """Narrow or reorder the `keys`, with a function that picks from a list."""
+        self._keys = choose(self.keys)
         self.families = [(part, batch.take(choose)) for part, batch in self.families]
-        self.keys = self.families[0][1].rows
+
+    def pairs(self) -> Iterator[tuple[bytes, Values]]:
+        """Each row with its dict. Families that differ in their rows need no lining up for this."""
+        if self._keys is not None or self._have_the_same_rows():
+            if self._keys is None and not self.reverse:
+                self._keys = self.families[0][1].rows
+            return zip(self.keys, self.dicts())
+        rows: dict[bytes, Values] = {}
+        in_order = True
+        for part, batch in self.families:
+            if part.selected:
+                dicts = (
+                    _whole(batch, False) if part.returned is None else _named(part, batch, False)
+                )
+                if before := len(rows):
+                    own = list(dicts)
+                    # A row that is new here is updated with itself, which changes nothing.
+                    deque(map(dict.update, map(rows.setdefault, batch.rows, own), own), 0)
+                    in_order = in_order and len(rows) == before
+                else:
+                    rows = dict(zip(batch.rows, dicts))
+        if not in_order:
+            return iter(sorted(rows.items(), key=itemgetter(0), reverse=self.reverse))
+        return reversed(rows.items()) if self.reverse else iter(rows.items())
 
     def vectors(self, columns: Sequence[bytes]) -> list[Vector]:
         found: dict[bytes, Vector] = {}
+        absent = (None,) * len(self.keys)
         for part, batch in self.families:
             found.update(zip(part.vectors, batch.vectors))
             prefix = part.choice.family.name + b":"
             if rest := [c for c in columns if c not in found and c.startswith(prefix)]:
                 found.update(zip(rest, vectors_of(batch.entries, batch.shape, rest)))
-        return [found.get(column) or (None,) * len(self.keys) for column in columns]
+        return [found.get(column) or absent for column in columns]
 
     def drop_empty(self) -> None:
         """Leave out the rows that have none of the selected cells."""
+        count = len(self.keys)
         for part, batch in self.families:
             if part.selected and part.returned is None and batch.shape is not None:
                 return
             for column, vector in zip(part.vectors, batch.vectors):
                 if part.selected and column in (part.returned or ()) and None not in vector:
                     return
-        self.keep(picker([at for at, data in enumerate(self.dicts(blank=True)) if data]))
+        self.keep(picker(list(compress(range(count), self.dicts(blank=True)))))
 
     def dicts(self, blank: bool = False) -> Iterator[Values]:
-        """A new dict for each row, made when it is asked for. It may be empty.
+        """A new dict for each of the `keys`, made when it is asked for. It may be empty.
 
         With `blank` every value is `b""`, and none is decoded.
         """

@@ -224,15 +224,16 @@ class Scanner:
 
     def _pairs(self, step: Rows | Keys) -> Pairs:
         if not isinstance(step, Rows):
-            keys, rows = tee(step.keys)
-            return zip(keys, self._look_up(repeat(step.region), rows))
+            keys, again = tee(step.keys)
+            return zip(keys, self._look_up(repeat(step.region), again))
         condition = self._condition
         if condition is None or not _cuts_rows(condition):
-            return zip(step.keys, step.dicts())
+            return step.pairs()
+        rows = step.keys
         lengths = condition.key_only is not None and condition.key_only.len_as_value
         blank = condition.key_only is not None and not lengths
         dicts = step.first_cells(blank) if condition.first_only else step.dicts(blank)
-        return zip(step.keys, map(_cutter(condition), dicts) if lengths else dicts)
+        return zip(rows, map(_cutter(condition), dicts) if lengths else dicts)
 
     def _look_up(
         self, regions: Iterable[Region], rows: Iterable[bytes], first_only: bool = False

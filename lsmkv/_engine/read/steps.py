@@ -10,7 +10,6 @@ families that the condition does not test are then read for those rows alone.
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, count
-from operator import itemgetter
 from typing import Final, NamedTuple
 
 from msgspec import Struct
@@ -18,7 +17,7 @@ from msgspec import Struct
 from lsmkv._arguments import family_of
 from lsmkv._engine.read.cursor import Cursor, spans
 from lsmkv._engine.read.lookup import Choice, choices_of
-from lsmkv._engine.read.rows import MAX_VECTORS, Part, Rows, lined_up, resolved
+from lsmkv._engine.read.rows import MAX_VECTORS, Part, Rows, resolved
 from lsmkv._engine.state.view import Region, TableView
 from lsmkv._engine.storage.batch import Request, picker
 from lsmkv._engine.storage.store import Store
@@ -29,8 +28,8 @@ from lsmkv.filters._plan import is_selected, widen
 from lsmkv.filters._ranges import Range
 
 _WORTH_MERGING: Final = 1 / 6  # the share of passing rows from which merging beats looking up
+_SELECTIVE: Final = 1 / 24  # and up to which looking rows up beats running the other tests
 _ROWS_A_BLOCK: Final = 4  # that pass, on average, before all of a family's blocks count as needed
-_REVERSED: Final = itemgetter(slice(None, None, -1))
 
 
 class Keys(NamedTuple):
@@ -82,13 +81,11 @@ class Steps(Struct, gc=False):
                         )
                 if not families:
                     continue
-                rows, is_exact = lined_up(families), True
+                rows, is_exact = Rows(families, reverse), True
                 if condition is not None:
                     before = len(rows.keys)
                     is_exact = _narrow(rows, condition, bool(self.view.mobs))
                     share = len(rows.keys) / before
-                if reverse:
-                    rows.keep(_REVERSED)
                 self.after_step(stores)
                 yield rows if is_exact else Keys(region, rows.keys)
             length = cursor.count
@@ -154,24 +151,45 @@ class Steps(Struct, gc=False):
     def _sieve(self, tree: Node) -> "_Sieve | None":
         if (required := masks.required(tree)) is None:
             return None
+        sieve = self._sieve_of(required)
+        for column, value in masks.equalities(required)[:1]:
+            sieve.quicker = self._sieve_of(Test(column, value.__eq__, False))
+            for request in sieve.quicker.requests:
+                request.equal = value
+        return sieve
+
+    def _sieve_of(self, required: Node) -> "_Sieve":
         choices = choices_of(self.view, widen({}, masks.columns_of(required)), self.query)
         requests = [self._request(choice, choice.columns or (), False) for choice in choices]
         return _Sieve(required, choices, requests)
 
     def _sift(self, region: Region, cursor: Cursor, sieve: "_Sieve") -> tuple[list[bytes], float]:
         """One step's candidates, and their share of its rows."""
+        keys, share = self._sift_with(region, cursor, sieve.quicker or sieve)
+        if share > _SELECTIVE and len(keys) > 8:
+            sieve.quicker = None
+        return keys, share
+
+    def _sift_with(
+        self, region: Region, cursor: Cursor, sieve: "_Sieve"
+    ) -> tuple[list[bytes], float]:
         stores = [region.stores[choice.position] for choice in sieve.choices]
         stepped = zip(sieve.choices, cursor.step(stores, sieve.requests))
         pieces = {choice.family.name: (choice.columns or (), own) for choice, own in stepped}
         total = max(
             [sum(len(batch.rows) for batch in own) for _, own in pieces.values()], default=0
         )
+        for request in sieve.requests:
+            total, request.left_out = total + request.left_out, 0
 
         def rows_with(test: Test) -> set[bytes]:
             assert test.column is not None
             columns, batches = pieces.get(family_of(test.column), ((), []))
             rows: set[bytes] = set()
             for batch in batches:
+                if not batch.vectors:
+                    rows.update(batch.rows)
+                    continue
                 try:
                     passing = test.passing(batch.vectors[columns.index(test.column)], count())
                 except ValueError:  # the value may be an old one, or past the scan's limit
@@ -183,10 +201,11 @@ class Steps(Struct, gc=False):
         return sorted(keys, reverse=self.query.reverse), len(keys) / max(total, 1)
 
 
-class _Sieve(NamedTuple):
+class _Sieve(Struct, gc=False):
     required: Node
     choices: list[Choice]
     requests: list[Request]
+    quicker: "_Sieve | None" = None  # for one equality of the condition, while few rows have it
 
 
 def _worth_merging(share: float, stores: Sequence[Store], sieve: _Sieve) -> bool:

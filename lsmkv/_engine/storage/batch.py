@@ -42,6 +42,9 @@ class Request(Struct, gc=False):
     reverse: bool = False
     columns: Sequence[bytes] = ()  # those for which it wants vectors
     entries: bool = True  # False if keys and vectors are enough
+    # If set, a source may give no vectors, and just the rows that may have this in the one column.
+    equal: bytes | None = None
+    left_out: int = 0  # how many it has
 
 
 class Batch(Struct, gc=False):

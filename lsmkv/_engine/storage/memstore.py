@@ -272,7 +272,7 @@ class MemStore:
         shapes: Collection[Shape] = self._names.copy() if len(self._names) == 1 else ()
         if (
             self._has_history
-            or self._has_markers
+            or (self._has_markers and not window.keeps_markers)
             or self.has_ttl
             or self.seq > window.point
             or not visibility.covers(window, self._lowest >> 1, self._highest >> 1, LATEST)

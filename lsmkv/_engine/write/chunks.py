@@ -33,7 +33,10 @@ def chunks(
     """
 
     def writes() -> list[Write]:
-        return [g.plan.puts(g.rows, g.values, timestamp, g.large) for g in chunk if g.rows]
+        done = [g.plan.puts(g.rows, g.values, timestamp, g.large) for g in chunk if g.rows]
+        while chunk:
+            chunk.pop().values.clear()
+        return done
 
     chunk: list[_Alike] = []
     by_names: dict[tuple[Any, ...], _Alike] = {}  # those that still take rows
@@ -66,8 +69,8 @@ def chunks(
             size += length + len(row) + group.plan.overhead
             count += 1
             if size >= CHUNK_BYTES or not count % CHUNK_ROWS:
-                full, chunk, by_names, by_row, size = writes(), [], {}, {}, 0
-                yield full
+                by_names, by_row, size = {}, {}, 0
+                yield writes()
     except Exception as error:
         if rest := writes():
             yield rest

@@ -1,13 +1,16 @@
 """A data block in memory. It decodes no more than reads ask of it, and remembers what it has."""
 
+from array import array
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from itertools import repeat
+from itertools import accumulate, compress, repeat
+from operator import eq
 from typing import Any, Final
 
 from msgspec import msgpack
 
-from lsmkv._engine.mvcc.cells import MAX_SHARED_NAMES, Layered, Record, Shape, shape_of
+from lsmkv._engine.mvcc.cells import MAX_SHARED_NAMES, Layered, Record, Shape, encode, shape_of
 from lsmkv._engine.storage import format1
 from lsmkv._engine.storage.batch import Vector, vectors_of
 from lsmkv._engine.storage.hfile.layout import DataBlock, Wide, unpack_stamps
@@ -40,6 +43,7 @@ class Block:
 
     __slots__ = (
         "_entries",
+        "_joined",
         "_vectors",
         "data",
         "offset",
@@ -64,6 +68,7 @@ class Block:
         self.used = False
         self._entries: tuple[Record | Layered | Wide, ...] = ()
         self._vectors: dict[bytes, Vector] = {}
+        self._joined: dict[bytes, tuple[bytes, Sequence[int]]] = {}  # see `rows_with`
 
     @property
     def is_plain(self) -> bool:
@@ -109,6 +114,33 @@ class Block:
             return [self._vectors[column][start:stop] for column in columns]
         except KeyError:
             return vectors_of(self.decode(start, stop), self.shape, columns)
+
+    def rows_with(self, column: bytes, value: bytes, start: int, stop: int) -> list[bytes]:
+        """The rows that store this value, and perhaps a few others.
+
+        A remembered column is searched as one string of its encoded values, which is far less
+        memory to go through than the values as objects.
+        """
+        if (joined := self._joined.get(column)) is None:
+            (vector,) = self.vectors([column], start, stop)
+            return list(compress(self.rows[start:stop], map(eq, vector, repeat(value))))
+        (text, starts), wanted, rows = joined, encode(value), []
+        end = starts[stop]
+        at = text.find(wanted, starts[start], end)
+        while at >= 0:
+            position = bisect_right(starts, at)
+            rows.append(self.rows[position - 1])
+            at = text.find(wanted, starts[position], end)
+        return rows
+
+    def remember_joined(self, column: bytes) -> int:
+        """For `rows_with`. Returns the memory that it took."""
+        if column in self._joined:
+            return 0
+        values = list(map(encode, *self.vectors([column], 0, len(self.rows))))
+        text, starts = b"".join(values), array("I", accumulate(map(len, values), initial=0))
+        self._joined[column] = text, starts
+        return _BLOCK_OVERHEAD + len(text) + 4 * len(starts)
 
     def remember(self, entries: bool, columns: Sequence[bytes]) -> int:
         """Keep all the rows' entries, and these columns' vectors. Returns the memory it took."""

@@ -91,6 +91,8 @@ class HFile:
 
     def read(self, low: bytes, high: bytes, request: Request) -> Batch | None:
         """The first rows with `low <= row < high`, or in reverse the last. No `high` is open."""
+        if request.equal is not None and not self.meta.mob_bytes:  # whose values it cannot see
+            return self._search(low, high, request, request.equal)
         pieces: list[Batch] = []
         left, room, reverse = request.count, _BATCH_BYTES, request.reverse
         for block, start, stop in self._blocks(low, high, reverse, True):
@@ -115,6 +117,28 @@ class HFile:
         batch = pieces[0] if len(pieces) == 1 else concatenate(pieces[::-1] if reverse else pieces)
         batch.more = left <= 0 or room <= 0
         return batch
+
+    def _search(self, low: bytes, high: bytes, request: Request, value: bytes) -> Batch | None:
+        """`read`, with just the rows that may have a value, and the row where it stopped."""
+        (column,), window, reverse = request.columns, request.window, request.reverse
+        rows: list[bytes] = []
+        contested: list[bytes] = []
+        seen = 0
+        for block, start, stop in self._blocks(low, high, reverse, True):
+            if block.offset in self.cached and (more := block.remember_joined(column)):
+                self.stored.cache.resize(self.stored, block.offset, block, more)
+            data = block.data
+            if not (
+                data.only_puts and visibility.covers(window, data.oldest, data.newest, data.expires)
+            ):
+                contested += self._batch(block, start, stop, Request(window, 0), True).contested
+            rows += block.rows_with(column, value, start, stop)
+            if (seen := seen + stop - start) >= request.count:
+                rows.append(block.rows[start if reverse else stop - 1])
+                break
+        rows = sorted({*rows, *contested})
+        request.left_out += seen - len(rows)
+        return Batch(rows, (), None, (), (), seen >= request.count) if rows else None
 
     def batches(self, window: Window) -> Iterator[Batch]:
         """Every row, for a compaction, which reads each block once and so fills no cache."""
