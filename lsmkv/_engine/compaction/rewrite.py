@@ -88,7 +88,7 @@ class Rewriter:
         """`sources` are newest first. `checkpoint` may raise to abandon the work."""
         has_refs = self._has_refs or self._schema.is_mob
         writer = HFileWriter(
-            self._engine.create(self._created, "hfile"), self._schema, seq, has_refs
+            self._engine.create(self._created, "hfile"), self._schema, seq, self._has_refs
         )
         for batch in merge(sources):
             checkpoint()
@@ -144,6 +144,7 @@ class Rewriter:
             return records[0]
         cells = retention.survivors(history_of(fragments, None, LATEST), self._schema, self._rules)
         if self._has_refs or self._schema.is_mob:
+            writer.has_refs = True
             cells = ((column, map(self._placed, versions)) for column, versions in cells)
         return writer.pack(cells)
 

@@ -33,9 +33,12 @@ def chunks(
     """
 
     def writes() -> list[Write]:
-        done = [g.plan.puts(g.rows, g.values, timestamp, g.large) for g in chunk if g.rows]
-        while chunk:
-            chunk.pop().values.clear()
+        done = []
+        for each in chunk:
+            if each.rows:
+                done.append(each.plan.puts(each.rows, each.values, timestamp, each.large))
+                each.values.clear()
+        chunk.clear()
         return done
 
     chunk: list[_Alike] = []

@@ -70,7 +70,7 @@ class _Index:
 
 
 class HFileWriter:
-    """Without `has_refs`, the caller promises that no value is a MOB reference."""
+    """While `has_refs` is not set, the caller promises that no value is a MOB reference."""
 
     def __init__(self, file: Appender, schema: FamilySchema, seq: int, has_refs: bool) -> None:
         self.max_inline = 2 * schema.blocksize  # a larger row is stored as a wide one
@@ -78,7 +78,7 @@ class HFileWriter:
         self._file = file
         self._schema = schema
         self._seq = seq
-        self._has_refs = has_refs
+        self.has_refs = has_refs
         self._codec = codec.CODEC_IDS[schema.compression]
         self._bloom_prefix = {"none": NO_BLOOM, "row": 0}.get(
             schema.bloomfilter, schema.prefix_length or 0
@@ -204,7 +204,7 @@ class HFileWriter:
                 self._oldest_put = oldest
         else:
             self._describe(block, stamps, shapes)
-        if self._has_refs:
+        if self.has_refs:
             records = compress(entries, shapes)
             self._count_refs(chain.from_iterable(map(decode_tuple, records)))
         self._write(self._blocks, rows[-1], block)
@@ -247,16 +247,21 @@ class HFileWriter:
             block.shape_ids = tuple(map((ids | {None: 0}).__getitem__, shapes))
         for row in compress(block.entries, map(not_, shapes)):
             self._note_row(block, row)  # type: ignore[arg-type]
-        if all(shape.kind == PUT and not shape.ttl for shape in filter(None, ids)):
-            oldest = min(compress(stamps, shapes), default=2 * LATEST) >> 1
-            self._oldest_put = min(self._oldest_put, oldest)
+        kinds = [shape for shape in ids if shape]
+        block.only_puts = block.only_puts and all(shape.kind == PUT for shape in kinds)
+        if any(shape.ttl for shape in kinds):
+            for shape, stamp in zip(shapes, stamps):
+                if shape:
+                    self._count(shape.kind, stamp >> 1, shape.ttl, len(shape.columns))
+                    if shape.ttl:
+                        block.expires = min(block.expires, (stamp >> 1) + shape.ttl)
             return
-        for shape, stamp in zip(shapes, stamps):
-            if shape:
-                self._count(shape.kind, stamp >> 1, shape.ttl, len(shape.columns))
-                block.only_puts = block.only_puts and shape.kind == PUT
-                if shape.ttl:
-                    block.expires = min(block.expires, (stamp >> 1) + shape.ttl)
+        puts = {shape for shape in kinds if shape.kind == PUT}
+        oldest = min(compress(stamps, map(puts.__contains__, shapes)), default=2 * LATEST) >> 1
+        self._oldest_put = min(self._oldest_put, oldest)
+        for shape in kinds:
+            if shape.kind != PUT:
+                self._markers += shapes.count(shape) * len(shape.columns)
 
     def _note_row(self, block: DataBlock, row: Layered | Wide) -> None:
         block.oldest = min(block.oldest, row.oldest)
@@ -268,16 +273,16 @@ class HFileWriter:
         block.only_puts = block.only_puts and row.simple
         if row.simple:
             self._oldest_put = min(self._oldest_put, row.oldest)
-        if self._has_refs:
+        if self.has_refs:
             self._count_refs(row.as_dict().values())
-        if row.others and (self._has_refs or not row.simple):
+        if row.others and (self.has_refs or not row.simple):
             self._count_cells(decode_versions(row.others))
 
     def _count_cells(self, versions: Versions) -> None:
         cells = list(chain.from_iterable(versions.values()))
         for cell in cells:
             self._count(cell.kind, cell.timestamp, cell.ttl, 1)
-        if self._has_refs:
+        if self.has_refs:
             self._count_refs(cell.value for cell in cells)
 
     def _count(self, kind: int, timestamp: int, ttl: int, cells: int) -> None:
