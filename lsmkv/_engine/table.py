@@ -18,13 +18,14 @@ from lsmkv._engine.compaction.range_delete import delete_range
 from lsmkv._engine.index.planner import can_use_index, plan
 from lsmkv._engine.index.reads import indexed_rows
 from lsmkv._engine.index.stored import keys_in
-from lsmkv._engine.mvcc.cells import DELETE_FAMILY, PUT
+from lsmkv._engine.mvcc.cells import DELETE_FAMILY, PUT, Value
 from lsmkv._engine.read.lookup import Projection, lookup, projection_of
 from lsmkv._engine.read.objects import Objects
 from lsmkv._engine.read.scanner import Scanner, require_families
-from lsmkv._engine.read.value_file import ValueFile
+from lsmkv._engine.read.value_file import ValueFile, mob_file, newest_value
 from lsmkv._engine.state.engine import TableSlot
 from lsmkv._engine.state.view import TableView
+from lsmkv._engine.storage.hfile.long_values import LONG, LongValue
 from lsmkv._engine.tools import stats
 from lsmkv._engine.write.chunks import chunks
 from lsmkv._engine.write.edits import write_of
@@ -176,16 +177,21 @@ class FolderTable(Table):
 
     def _open_value(self, row: bytes, column: bytes) -> BinaryIO | None:
         (view, point), engine = self._read_point(), self._engine
-        asked = _projection(view, column)
-        value = lookup(engine, view.locate(row), row, asked, point).get(column)
+        asked, region = _projection(view, column), view.locate(row)
+        (choice,) = asked.choices
+        value: Value | LongValue | None
+        if choice.family.schema.is_mob and choice.family.schema.mob_threshold < LONG:
+            value = lookup(engine, region, row, asked, point).get(column)  # no long one is inline
+        else:
+            window = choice.window(engine.clock.now(), point)
+            value = newest_value(region.stores[choice.position], row, column, window)
+        if isinstance(value, LongValue):
+            return cast(BinaryIO, ValueFile(value.size, value.read, engine.require_open))
         if not isinstance(value, tuple):
             return None if value is None else BufferedReader(BytesIO(value))
         stored = view.mobs[value[0]]
         stored.used_at = engine.clock.now()
-        return cast(
-            BinaryIO,
-            ValueFile(stored, value, asked.choices[0].family.counters, engine.require_open),
-        )
+        return cast(BinaryIO, mob_file(stored, value, choice.family.counters, engine.require_open))
 
     def _read_point(self) -> tuple[TableView, int]:
         while True:

@@ -176,6 +176,12 @@ class Reader:
         def block(offset, size):
             content = verified(data[offset : offset + size])
             codec, raw_size = struct.unpack_from("<BI", content)
+            if codec == 5:
+                self.seen.add("long")
+                raw, value = long_value(content, raw_size)
+                extents.append((offset, size, len(raw) + raw_size))
+                values, stamps, others = unpack(raw)
+                return dict.fromkeys(values, value), stamps, others, value
             raw = bytes(DECOMPRESS[codec](content[5:]))
             assert len(raw) == raw_size
             self.seen.add(codec)
@@ -268,9 +274,21 @@ def check_description(cells, only_puts, oldest, newest, expires):
         assert expires == min((c.timestamp + c.ttl for c in cells if c.ttl), default=2**63 - 1)
 
 
-def layers(row, values, stamps, others):
+def long_value(content, size):
+    count = 1 + -(-size // 65536)
+    at, parts = 9 + 4 * count, []
+    for length in struct.unpack(f"<{count}I", verified(content[:at])[5:]):
+        inner, at = verified(content[at : at + length]), at + length
+        parts.append(bytes(DECOMPRESS[inner[0]](inner[5:])))
+    assert at == len(content) and sum(map(len, parts[1:])) == size
+    return parts[0], b"".join(parts[1:])
+
+
+def layers(row, values, stamps, others, long=None):
     newest = zip(values.items(), stamps, strict=True)
     cells = [Cell(row, column, stamp // 2, PUT, 0, value) for (column, value), stamp in newest]
     for column, versions in (unpack(others) if others else {}).items():
-        cells += [Cell(row, column, ts, kind, ttl, v) for ts, kind, _, _, ttl, v in versions]
+        cells += [
+            Cell(row, column, ts, kind, ttl, long or v) for ts, kind, _, _, ttl, v in versions
+        ]
     return cells

@@ -52,6 +52,7 @@ class Recorder:
         self.put(b"large" + tag, {b"o:big": noise(500), b"o:small": noise(5)})
         for row in (b"wide", b"wide and marked"):
             self.put(row + tag, {b"a:%02d" % n: noise(200) for n in range(50)})
+            self.put(row + tag, {b"a:long": noise(50) * 3000})
         self.mark(b"wide and marked" + tag)
         self.mark(b"marked" + tag)
 
@@ -90,7 +91,7 @@ def test_every_cell_is_read_back(tmp_path, codec, options):
         assert in_order(reader.cells(manifest["tables"]["t"])) == in_order(recorder.cells)
         assert in_order(reader.cells(manifest["snapshots"]["s"]["table"], False)) == in_snapshot
     forms = {(form, simple) for form in ("layered", "wide") for simple in (False, True)}
-    assert reader.seen >= {codec, "plain", *forms}
+    assert reader.seen >= {codec, "plain", "long", *forms}
 
     reader = Reader(tmp_path)
     assert reader.manifest["logs"] == []

@@ -1,22 +1,57 @@
-"""A MOB value as a file. A read fetches and verifies only the pieces that it returns."""
+"""A large value as a file. A read fetches and verifies only the pieces that it returns."""
 
 import io
 from collections.abc import Callable
+from typing import TypeAlias
 
-from lsmkv._engine.mvcc.cells import MobRef
+from lsmkv._engine.mvcc import visibility
+from lsmkv._engine.mvcc.cells import Fragment, MobRef, Value
+from lsmkv._engine.mvcc.visibility import Window
 from lsmkv._engine.storage import mob
+from lsmkv._engine.storage.batch import fragments_of
 from lsmkv._engine.storage.cache import Counters, StoredFile
+from lsmkv._engine.storage.hfile import HFile
+from lsmkv._engine.storage.hfile.long_values import LongValue
+from lsmkv._engine.storage.hfile.wide import WideRow
+from lsmkv._engine.storage.store import Store
+
+# Given a range of a value's bytes: the pieces that cover it, after where in the value they begin.
+Fetch: TypeAlias = Callable[[int, int], tuple[int, bytes]]
+
+
+def mob_file(
+    stored: StoredFile, ref: MobRef, counters: Counters, check: Callable[[], None]
+) -> "ValueFile":
+    def fetch(start: int, stop: int) -> tuple[int, bytes]:
+        counters.mob_reads += 1
+        return mob.read_pieces(stored, ref, start, stop)
+
+    return ValueFile(ref[2], fetch, check)
+
+
+def newest_value(
+    store: Store, row: bytes, column: bytes, window: Window
+) -> Value | LongValue | None:
+    """As a get finds it, but a long value in a store file is left there."""
+    fragments: list[Fragment] = []
+    files: dict[int, HFile] = {}
+    for source in store.sources_for(window):
+        found = source.find(row)
+        if isinstance(found, WideRow) and isinstance(source, HFile):
+            found, files[source.meta.number] = found.through(source.outline), source
+        fragments += fragments_of(found, window.point) if found is not None else ()
+    value = visibility.newest(fragments, [column], window).get(column) if fragments else None
+    if isinstance(value, tuple) and len(value) == 3:  # a MOB reference is longer
+        return LongValue(files[value[0]].stored, *value[1:], store.family.counters)
+    return value
 
 
 class ValueFile(io.BufferedIOBase):
-    """It pins its MOB file until it is closed. `check` raises once the database is closed."""
+    """`fetch` pins its file until this is closed. `check` raises once the database is closed."""
 
-    def __init__(
-        self, stored: StoredFile, ref: MobRef, counters: Counters, check: Callable[[], None]
-    ) -> None:
-        self._stored: StoredFile | None = stored
-        self._ref, self._counters, self._check = ref, counters, check
-        self._size = ref[2]
+    def __init__(self, size: int, fetch: Fetch, check: Callable[[], None]) -> None:
+        self._fetch: Fetch | None = fetch
+        self._size, self._check = size, check
         self._position = 0
         self._held_at, self._held = 0, b""  # the pieces last read, for a reader that takes little
 
@@ -36,7 +71,7 @@ class ValueFile(io.BufferedIOBase):
         return self._position
 
     def read(self, size: int | None = -1) -> bytes:
-        stored, start = self._file(), self._position
+        fetch, start = self._file(), self._position
         stop = self._size if size is None or size < 0 else min(start + size, self._size)
         if start >= stop:
             return b""
@@ -46,8 +81,7 @@ class ValueFile(io.BufferedIOBase):
             else b""
         )
         if (missing := start + len(data)) < stop:
-            self._held_at, self._held = mob.read_pieces(stored, self._ref, missing, stop)
-            self._counters.mob_reads += 1
+            self._held_at, self._held = fetch(missing, stop)
             data += self._held[missing - self._held_at : stop - self._held_at]
         self._position = stop
         return data
@@ -62,11 +96,11 @@ class ValueFile(io.BufferedIOBase):
         return data
 
     def close(self) -> None:
-        self._stored, self._held = None, b""
+        self._fetch, self._held = None, b""
         super().close()
 
-    def _file(self) -> StoredFile:
-        if self._stored is None:
+    def _file(self) -> Fetch:
+        if self._fetch is None:
             raise ValueError("I/O operation on closed file")
         self._check()
-        return self._stored
+        return self._fetch

@@ -64,7 +64,7 @@ def with_crc(data: bytes) -> bytes:
     return data + checksum.to_bytes(4, "little")
 
 
-def crc_matches(data: bytes) -> bool:
+def crc_matches(data: bytes | memoryview) -> bool:
     """Checks what `with_crc` made, without cutting it apart."""
     return len(data) > 4 and crc32c(data) == _RESIDUE
 

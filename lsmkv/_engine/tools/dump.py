@@ -14,6 +14,7 @@ from msgspec import DecodeError, to_builtins
 
 from lsmkv._engine.mvcc.cells import TYPE_OF, Version, decode_tuple
 from lsmkv._engine.storage import mob
+from lsmkv._engine.storage.hfile import long_values
 from lsmkv._engine.storage.hfile.codec import CODEC_IDS
 from lsmkv._engine.storage.hfile.layout import Wide
 from lsmkv._engine.storage.manifest import (
@@ -42,7 +43,9 @@ from lsmkv._engine.tools.repair.scan import ForgivingFolder, block_at, salvage
 Piece: TypeAlias = dict[str, Any]
 
 _HEADER: Final = struct.Struct("<5s3sIQ4s")
-_CODEC_NAMES: Final = {number: name for name, number in CODEC_IDS.items()}
+_CODEC_NAMES: Final = {number: name for name, number in CODEC_IDS.items()} | {
+    long_values.CODEC: "in pieces"
+}
 _PREVIEW: Final = 64  # bytes of a MOB value
 
 

@@ -45,7 +45,7 @@ def form_of(block: bytes) -> tuple[int, int]:
     return _PREFIX.unpack_from(block)
 
 
-def unpack(block: bytes) -> bytearray | memoryview:
+def unpack(block: bytes | memoryview) -> bytearray | memoryview:
     """ValueError says what is wrong with the block."""
     if len(block) < _PREFIX.size + 4 or not crc_matches(block):
         raise ValueError("fails its checksum")

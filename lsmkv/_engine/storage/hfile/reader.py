@@ -16,7 +16,7 @@ from lsmkv._engine.mvcc.cells import Fragment
 from lsmkv._engine.mvcc.visibility import Window
 from lsmkv._engine.storage.batch import Batch, Request, concatenate
 from lsmkv._engine.storage.cache import Counters, StoredFile
-from lsmkv._engine.storage.hfile import bloom, codec
+from lsmkv._engine.storage.hfile import bloom, codec, long_values
 from lsmkv._engine.storage.hfile.block import ROW_OVERHEAD, Block
 from lsmkv._engine.storage.hfile.bloom import PATTERNS, hash_key
 from lsmkv._engine.storage.hfile.layout import (
@@ -286,6 +286,24 @@ class HFile:
             self.counters.cache_hits += 1
         return segment
 
+    def outline(self, offset: int, size: int) -> Segment:
+        """`segment`, but in place of a long value is `(the file's number, offset, its size)`."""
+        stored = self.stored
+        if offset in self.cached:
+            return self.segment(offset, size)
+        number, length = codec.form_of(stored.folder.read(stored.name, offset, 5))
+        if number != long_values.CODEC:
+            return self.segment(offset, size)
+        data = long_values.LongValue(stored, offset, length, self.counters).segment()
+        try:
+            segment: Segment = _DECODERS[Segment](data)
+            long_values.fill(segment, (self.meta.number, offset, length))
+        except (ValueError, DecodeError) as error:
+            raise _malformed(stored, offset, error) from error
+        if self.meta.shift is not None:
+            shift_cells(segment, self.meta.shift, self.meta.seq)
+        return segment
+
     def _missed(self, offset: int, item: Block | Segment, stored_size: int, fill: bool) -> None:
         stored = self.stored
         self.counters.block_bytes_read += stored_size
@@ -306,7 +324,12 @@ def _spanning(last_keys: tuple[bytes, ...], low: bytes, high: bytes, reverse: bo
 def read_block(stored: StoredFile, kind: type[_B], offset: int, size: int) -> tuple[_B, int]:
     """A verified, decoded block, and its size before compression."""
     try:
-        data = codec.unpack(stored.folder.read(stored.name, offset, size))
+        block = stored.folder.read(stored.name, offset, size)
+        if kind is Segment and size and block[0] == long_values.CODEC:
+            data, value = long_values.unpack(block)
+            long_values.fill(segment := _DECODERS[kind](data), value)
+            return segment, len(data) + len(value)
+        data = codec.unpack(block)
         return _DECODERS[kind](data), len(data)
     except (ValueError, DecodeError, RecursionError) as error:
         raise _malformed(stored, offset, error) from error

@@ -29,6 +29,9 @@ class WideRow:
         self.simple, self.ordered = wide.simple, wide.ordered
         self.oldest, self.newest = wide.oldest, wide.newest
 
+    def through(self, load: Callable[[int, int], Segment]) -> "WideRow":
+        return WideRow(self._wide, load)
+
     def latest(self, columns: Columns, point: int) -> Values:
         values: Values = {}
         for at in self._segments(columns, None):

@@ -7,7 +7,9 @@ from functools import lru_cache
 from hashlib import blake2b
 from itertools import accumulate, chain, compress, count
 from operator import add, attrgetter, not_
-from typing import Any, Final, TypeAlias
+from typing import Any, Final, TypeAlias, TypeGuard
+
+from msgspec.structs import replace
 
 from lsmkv._engine.mvcc.cells import (
     PUT,
@@ -24,7 +26,7 @@ from lsmkv._engine.mvcc.cells import (
     is_in_order,
     shape_of,
 )
-from lsmkv._engine.storage.hfile import bloom, codec
+from lsmkv._engine.storage.hfile import bloom, codec, long_values
 from lsmkv._engine.storage.hfile.layout import (
     FOOTER,
     NO_BLOOM,
@@ -75,6 +77,7 @@ class HFileWriter:
     def __init__(self, file: Appender, schema: FamilySchema, seq: int, has_refs: bool) -> None:
         self.max_inline = 2 * schema.blocksize  # a larger row is stored as a wide one
         self._most_rows = max(128, schema.blocksize // _SMALLEST_ROW)
+        self._long = max(long_values.LONG, 2 * self.max_inline)
         self._file = file
         self._schema = schema
         self._seq = seq
@@ -133,7 +136,7 @@ class HFileWriter:
         for column, versions in cells:
             continued = False  # the column began in a segment that has been written
             for version in versions:
-                if size >= 2 * self.max_inline:
+                if size >= 2 * self.max_inline or (waiting and self._is_long(version.value)):
                     self._write_segment(segments, waiting, simple and not continued)
                     continued, waiting, size = column in waiting, {}, 0
                 if column in waiting:
@@ -171,7 +174,16 @@ class HFileWriter:
 
     def _write_segment(self, segments: _Index, versions: Versions, simple: bool) -> None:
         self._count_cells(versions)
-        self._write(segments, next(reversed(versions)), fold(versions, simple))
+        column = next(reversed(versions))
+        if not self._is_long(value := (last := versions[column][-1]).value):
+            return self._write(segments, column, fold(versions, simple))
+        rest = encode(fold({column: [replace(last, value=b"")]}, simple))
+        block = long_values.pack(rest, value, self._codec)
+        return self._append(segments, column, block, len(rest) + len(value))
+
+    def _is_long(self, value: Value) -> TypeGuard[bytes]:
+        """Such a value has a segment to itself."""
+        return isinstance(value, bytes) and len(value) >= self._long
 
     # Data blocks
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Final
 
 from lsmkv._engine.storage.cache import StoredFile
+from lsmkv._engine.storage.hfile import long_values
 from lsmkv._engine.system.checksum import crc32c, extend
 from lsmkv._engine.system.folder import FORMAT_VERSION, HEADER_SIZE, Folder, Header, with_crc
 from lsmkv._engine.tools.check.blocks import UNREADABLE, Block, finding, load, segments, survey
@@ -77,6 +78,10 @@ def _block_size(stored: StoredFile, offset: int, end: int) -> int:
     """Only the index has a compressed block's size, but it ends where its checksum comes right."""
     folder, name = stored.folder, stored.name
     codec, raw_size = _BLOCK_PREFIX.unpack(folder.read(name, offset, _BLOCK_PREFIX.size))
+    if codec == long_values.CODEC:
+        with suppress(ValueError):
+            directory = folder.read(name, offset, long_values.directory_size(raw_size))
+            return long_values.edges(directory)[-1] + 4
     longest: int = _BLOCK_PREFIX.size + raw_size + 4
     if not codec and offset + longest <= end:
         return longest
