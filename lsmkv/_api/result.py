@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from decimal import Decimal
 from operator import length_hint
 from typing import TYPE_CHECKING, Any, Final, Protocol, Self, TypeAlias
 
@@ -176,7 +177,8 @@ def shown(value: object, most: int | None = _SHOWN_CHARACTERS) -> str:
     """A value for a table's cell: on one line, and with nothing that a terminal would obey."""
     if isinstance(value, bytes) and len(value) > 16:
         return f"<{len(value):,} bytes>"
-    text = "NULL" if value is None else str(value)
+    plain = format(value, "f") if isinstance(value, Decimal) else value  # and not 0E-9
+    text = "NULL" if value is None else str(plain)
     if most is not None and len(text) > most:
         text = text[: most - 1] + "…"
     return (

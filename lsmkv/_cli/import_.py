@@ -14,7 +14,7 @@ from lsmkv._cli import transfer
 from lsmkv._cli.common import open_for_writing, progress, sigterm_as_ctrl_c
 from lsmkv._schema import family_name, table_name
 from lsmkv._transfer.folder_in import import_folder
-from lsmkv._transfer.formats import decoded, format_of
+from lsmkv._transfer.formats import decoded, format_of, names_a_file
 from lsmkv._transfer.loading import read_records, store_records
 from lsmkv._transfer.records import Layout
 from lsmkv._transfer.report import Report, quoted
@@ -99,6 +99,8 @@ def command(target: str, table: str, path: str, **options: Any) -> None:
     transfer.refuse_inside(path, target)
     if path != "-" and os.path.isdir(path):
         transfer.refuse_options("a folder", *options)
+        if names_a_file(os.path.normpath(path)):  # as Spark names a folder of parts
+            transfer.say(f"{quoted(path)} is a folder, so each file is stored whole, as one row")
         with (
             transfer.reporting() as report,
             open_for_writing(target) as db,

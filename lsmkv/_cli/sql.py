@@ -1,7 +1,7 @@
 """`lsmkv sql`."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import click
@@ -9,13 +9,14 @@ import click
 import lsmkv
 from lsmkv._arguments import counted
 from lsmkv._cli.common import open_existing, open_for_writing
-from lsmkv._cli.sql_output import FORMATS, Show, as_csv
+from lsmkv._cli.sql_output import FORMATS, show
 
 
 @click.command()
 @click.argument("target", metavar="DB")
 @click.argument("statement", required=False)
-@click.option("--format", type=click.Choice(list(FORMATS)), default="table", show_default=True)
+@click.option("--format", type=click.Choice(FORMATS), default="table", show_default=True)
+@click.option("--null", metavar="TEXT", default="", help="What CSV has for NULL.")
 @click.option(
     "--no-formula-guard",
     "guarded",
@@ -25,7 +26,7 @@ from lsmkv._cli.sql_output import FORMATS, Show, as_csv
 )
 @click.option("--read-only", is_flag=True, help="Refuse writes; works beside a running writer.")
 def command(
-    target: str, statement: str | None, format: str, guarded: bool, read_only: bool
+    target: str, statement: str | None, format: str, null: str, guarded: bool, read_only: bool
 ) -> None:
     """Run SQL on typed tables.
 
@@ -35,19 +36,19 @@ def command(
     """
     from lsmkv._sql import is_read_only, split_script
 
-    show = FORMATS[format] if guarded or format != "csv" else partial(as_csv, guarded=False)
+    output = partial(show, format=format, null=null, guarded=guarded)
     if statement is None and sys.stdin.isatty():
         from lsmkv._cli.sql_prompt import prompt
 
         with (open_existing if read_only else open_for_writing)(target) as db:
-            return prompt(db, target, partial(_run, db, show))
+            return prompt(db, target, partial(_run, db, output))
     script = _read_script() if statement is None else statement
     statements = split_script(script, whole=True)[0]
     if statement is not None and not statements:
         raise lsmkv.SqlError("the statement is empty")
     read_only = read_only or all(is_read_only(text) for _, text in statements)
     with (open_existing if read_only else open_for_writing)(target) as db:
-        _run(db, show, statements)
+        _run(db, output, statements)
 
 
 def _read_script() -> str:
@@ -60,14 +61,14 @@ def _read_script() -> str:
 
 def _run(
     db: lsmkv.Database,
-    show: Show,
+    output: Callable[[lsmkv.Result], None],
     statements: Sequence[tuple[int, str]],
 ) -> None:
     for line, text in statements:
         try:
             with db.sql(text) as result:
                 if result.columns:
-                    show(result.columns, result)
+                    output(result)
                 elif result.rowcount >= 0:
                     click.echo(f"{counted(result.rowcount, 'row')} changed", err=True)
         except lsmkv.Error as error:

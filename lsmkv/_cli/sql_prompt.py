@@ -1,4 +1,4 @@
-"""`lsmkv sql` on a terminal: history, completion and statements of several lines."""
+"""`lsmkv sql` on a terminal."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -6,13 +6,10 @@ from contextlib import suppress
 from typing import Final
 
 import click
-from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import WordCompleter
-from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
-from prompt_toolkit.shortcuts import CompleteStyle
 
 import lsmkv
-from lsmkv._shell.terminal import history_in
+from lsmkv._shell.prompt import typed
 from lsmkv._sql import definition_of, split_script
 
 _WORD_COMMAND: Final = re.compile(r"\s*[.\\]?(exit|quit|q|help|\?)\s*;?\s*", re.IGNORECASE)
@@ -27,33 +24,9 @@ End a statement with ; and leave with exit or Ctrl-D. Tab completes names. Ctrl-
 def prompt(
     db: lsmkv.Database, target: str, run: Callable[[Sequence[tuple[int, str]]], None]
 ) -> None:
-    keys = KeyBindings()
-
-    @keys.add("enter")
-    def run_or_continue(event: KeyPressEvent) -> None:
-        text = event.current_buffer.text
-        if split_script(text)[1] and not _WORD_COMMAND.fullmatch(text):
-            event.current_buffer.newline(copy_margin=False)
-        else:
-            event.current_buffer.validate_and_handle()
-
-    session: PromptSession[str] = PromptSession(
-        "sql> ",
-        multiline=True,
-        prompt_continuation="...> ",
-        key_bindings=keys,
-        history=history_in(".lsmkv_sql_history"),
-        completer=WordCompleter(lambda: _names(db), ignore_case=True),
-        complete_style=CompleteStyle.READLINE_LIKE,
-    )
     click.echo(f"lsmkv {lsmkv.__version__} on {target}. End a statement with ; or type help.")
-    while True:
-        try:
-            text = session.prompt()
-        except KeyboardInterrupt:
-            continue
-        except EOFError:
-            return
+    completer = WordCompleter(lambda: _names(db), ignore_case=True)
+    for text in typed(("sql> ", "...> "), ".lsmkv_sql_history", completer, _is_unfinished):
         if word := _WORD_COMMAND.fullmatch(text):
             if word[1].lower() not in ("help", "?"):
                 return
@@ -66,6 +39,10 @@ def prompt(
             click.echo("\nInterrupted.")
         except lsmkv.Error as error:
             click.echo(f"Error: {error}", err=True)
+
+
+def _is_unfinished(text: str) -> bool:
+    return bool(split_script(text)[1]) and not _WORD_COMMAND.fullmatch(text)
 
 
 def _names(db: lsmkv.Database) -> list[str]:

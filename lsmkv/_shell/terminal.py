@@ -1,22 +1,19 @@
-"""The shell on a terminal: history, completion and statements of several lines."""
+"""The shell on a terminal, and what Tab completes there."""
 
 import re
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Final
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
-from prompt_toolkit.history import FileHistory, History, InMemoryHistory
-from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
-from prompt_toolkit.shortcuts import CompleteStyle
 
 import lsmkv
 from lsmkv._shell.attributes import FAMILY_KEYS, SPLIT_KEYS, TABLE_KEYS
 from lsmkv._shell.commands import COMMANDS
 from lsmkv._shell.commands.reads import COUNT_KEYS, GET_KEYS, SCAN_KEYS
 from lsmkv._shell.parser import is_unfinished
+from lsmkv._shell.prompt import typed
 from lsmkv._shell.runner import run_typed
 from lsmkv._shell.session import Session
 from lsmkv._shell.values import TableReference
@@ -36,47 +33,17 @@ _STRING = re.compile(r"""(['"])((?:\\.|(?!\1)[^\\])*)(\1?)""", re.DOTALL)
 
 
 def run_terminal(shell: Session) -> None:
-    keys = KeyBindings()
-
-    @keys.add("enter")
-    def run_or_continue(event: KeyPressEvent) -> None:
-        if is_unfinished(event.current_buffer.text):
-            event.current_buffer.newline(copy_margin=False)
-        else:
-            event.current_buffer.validate_and_handle()
-
-    prompt: PromptSession[str] = PromptSession(
-        "lsmkv> ",
-        multiline=True,
-        prompt_continuation="lsmkv* ",
-        key_bindings=keys,
-        history=history_in(".lsmkv_history"),
-        completer=Completions(shell),
-        complete_style=CompleteStyle.READLINE_LIKE,
-    )
     shell.out.line(f"lsmkv {lsmkv.__version__} on {shell.target}, with HBase's shell commands.")
     shell.out.line("Type help for a list, and exit or Ctrl-D to leave.")
-    while True:
-        shell.out.flush()
-        try:
-            source = prompt.prompt()
-        except KeyboardInterrupt:
-            continue
-        except EOFError:
-            return
+    shell.out.flush()
+    for source in typed(
+        ("lsmkv> ", "lsmkv* "), ".lsmkv_history", Completions(shell), is_unfinished
+    ):
         try:
             run_typed(shell, source, ask=lambda: PromptSession[str]().prompt())
         except (KeyboardInterrupt, EOFError):
             shell.out.line("\nInterrupted.")
-
-
-def history_in(name: str) -> History:
-    try:
-        path = Path.home() / name
-        path.touch(mode=0o600)  # it holds whatever was put
-    except (OSError, RuntimeError):  # no home that can be written
-        return InMemoryHistory()
-    return FileHistory(path)
+        shell.out.flush()
 
 
 class Completions(Completer):

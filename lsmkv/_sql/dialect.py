@@ -7,6 +7,7 @@ and not SQL that was generated from the tree, so that nothing changes its meanin
 
 import re
 from collections.abc import Iterator, Mapping
+from itertools import zip_longest
 from typing import ClassVar, Final, NoReturn, TypeAlias
 
 from sqlglot import exp
@@ -25,6 +26,12 @@ Tokens: TypeAlias = list[Token]
 _OPENERS: Final = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE)
 _CLOSERS: Final = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE)
 _BEFORE_A_VALUE: Final = ("SELECT", "(", ",", "=", "<", ">", "<=", ">=", "<>", "!=")
+# sqlglot also reads other databases' SQL, in which `list < 3` would begin the type `LIST<...>`.
+_GENERIC_TYPES: Final = frozenset(["LIST", "NULLABLE", "OBJECT", "RANGE", "ROW", "STRUCT"])
+_OTHER_KEYWORDS: Final = frozenset([
+    "ALTER", "CUBE", "DROP", "FORCE", "GRANT", "IF", "INSTALL", "LOCK", "MAP", "PARTITIONED_BY",
+    "REGEXP", "REVOKE", "RLIKE", "ROLLBACK", "ROLLUP", "UNCACHE", "XOR",
+])  # fmt: skip
 _WORD: Final = re.compile(r"[^\W\d]\w*")
 
 
@@ -108,9 +115,20 @@ class Statement:
     def raw(self, token: Token) -> str:
         return self._source[token.start : token.end + 1]
 
+    def _with_names(self, tokens: Tokens) -> Iterator[Token]:
+        """Marks as names the words that are names to DuckDB, and that sqlglot would not take so."""
+        for token, following in zip_longest(tokens, tokens[1:]):
+            word, after = self.raw(token).upper(), following and following.token_type
+            if (word in _GENERIC_TYPES and after is TokenType.LT) or (
+                word in _OTHER_KEYWORDS and after not in (TokenType.L_PAREN, TokenType.L_BRACE)
+            ):
+                place = token.line, token.col, token.start, token.end
+                token = Token(TokenType.IDENTIFIER, self.raw(token), *place)
+            yield token
+
     def parse(self, tokens: Tokens) -> exp.Expr:
         try:
-            (tree,) = _DIALECT.parser().parse(tokens, self._source)
+            (tree,) = _DIALECT.parser().parse(list(self._with_names(tokens)), self._source)
         except ParseError as error:
             if isinstance(error.__context__, RecursionError) or "recursion" in str(error).lower():
                 raise too_deep() from None

@@ -18,7 +18,9 @@ from lsmkv._transfer.csv_header import (
 from lsmkv._transfer.records import BOM, BadLineError, Layout, key_positions
 from lsmkv._transfer.report import Report, quoted
 
-ROW_KEY: Final = "HBASE_ROW_KEY"  # ImportTsv's name for the key's column
+# ImportTsv's names for the columns of the row key and of the cells' timestamp.
+ROW_KEY: Final = "HBASE_ROW_KEY"
+TIMESTAMP: Final = "HBASE_TS_KEY"
 RENAME: Final = "--columns with --header-line gives every column a new name"
 
 _SAMPLE_SIZE: Final = 256 << 10

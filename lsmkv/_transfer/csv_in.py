@@ -8,7 +8,7 @@ from lsmkv._arguments import column_name, family_of
 from lsmkv._errors import LimitError
 from lsmkv._model import LATEST
 from lsmkv._schema import family_name
-from lsmkv._transfer.csv_file import RENAME, ROW_KEY, CsvFile
+from lsmkv._transfer.csv_file import RENAME, ROW_KEY, TIMESTAMP, CsvFile
 from lsmkv._transfer.records import (
     ROW_NUMBER,
     BadLineError,
@@ -22,7 +22,6 @@ from lsmkv._transfer.report import Report, quoted
 from lsmkv.keys import pack
 
 # ImportTsv's other special names. To store one as a cell would lose what it means.
-_TIMESTAMP: Final = "HBASE_TS_KEY"
 _UNSUPPORTED: Final = ("HBASE_ATTRIBUTES_KEY", "HBASE_CELL_TTL", "HBASE_CELL_VISIBILITY")
 _BARE_FAMILIES: Final = "names that end in a colon, each read as a family with an empty qualifier"
 
@@ -43,12 +42,10 @@ def _cell_positions(file: CsvFile, layout: Layout, report: Report) -> dict[bytes
     """The field that each column holds, in the order in which the engine stores columns."""
     names = file.names
     for name in set(names).intersection(_UNSUPPORTED):
-        raise ValueError(
-            f"of ImportTsv's names, lsmkv takes {ROW_KEY} and {_TIMESTAMP}, not {name}"
-        )
-    if names.count(_TIMESTAMP) > 1:
-        raise ValueError(f"two columns are named {_TIMESTAMP}; {RENAME}")
-    cells = [at for at, name in enumerate(names) if name not in ("", _TIMESTAMP)]
+        raise ValueError(f"of ImportTsv's names, lsmkv takes {ROW_KEY} and {TIMESTAMP}, not {name}")
+    if names.count(TIMESTAMP) > 1:
+        raise ValueError(f"two columns are named {TIMESTAMP}; {RENAME}")
+    cells = [at for at, name in enumerate(names) if name not in ("", TIMESTAMP)]
     if len(file.keys) > 1 and set(cells) == set(file.keys):
         report.say("every column is in the key, and a row needs a cell, so they are cells too")
     else:
@@ -73,7 +70,7 @@ def _cell_positions(file: CsvFile, layout: Layout, report: Report) -> dict[bytes
 def _rows(file: CsvFile, positions: dict[bytes, int]) -> Iterator[Record]:
     columns, keys, encode = list(positions), file.keys, str.encode
     pick = itemgetter(*positions.values(), 0)  # the spare field makes one column a tuple too
-    stamp = file.names.index(_TIMESTAMP) if _TIMESTAMP in file.names else None
+    stamp = file.names.index(TIMESTAMP) if TIMESTAMP in file.names else None
     for number, (line, fields) in enumerate(file.rows(), 1):
         if len(keys) == 1:
             key = encode(fields[keys[0]])
@@ -88,5 +85,5 @@ def _rows(file: CsvFile, positions: dict[bytes, int]) -> Iterator[Record]:
 
 def _timestamp(line: int, text: str) -> int:
     if not (text.isdecimal() and len(text) < 20 and int(text) < LATEST):
-        raise BadLineError(line, f"{_TIMESTAMP} is milliseconds since 1970, not {quoted(text)}")
+        raise BadLineError(line, f"{TIMESTAMP} is milliseconds since 1970, not {quoted(text)}")
     return int(text)

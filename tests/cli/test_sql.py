@@ -1,5 +1,7 @@
+import csv
 import json
 import os
+from functools import partial
 
 import pytest
 from prompt_toolkit.application import create_app_session
@@ -8,7 +10,7 @@ from prompt_toolkit.output import DummyOutput
 
 import lsmkv
 from lsmkv._cli.sql import _run
-from lsmkv._cli.sql_output import as_csv
+from lsmkv._cli.sql_output import show
 from lsmkv._cli.sql_prompt import prompt
 
 SCRIPT = """\ufeff-- a table; with a comment
@@ -35,7 +37,14 @@ def test_a_script_and_each_format(run):
     )
     lines = run("sql", "db", "SELECT *, 1.10 AS k FROM t", "--format", "jsonl").stdout.splitlines()
     assert list(map(json.loads, lines)) == [
-        {"k": -1, "s": "=1;\x1b", "d": "NaN", "b": "YQ==", "day": "2024-02-29", "k_": 1.1},
+        {
+            "k": -1,
+            "s": "=1;\x1b",
+            "d": "NaN",
+            "b": {"$base64": "YQ=="},
+            "day": "2024-02-29",
+            "k_": 1.1,
+        },
         {"k": 2, "s": None, "d": 0.5, "b": None, "day": None, "k_": 1.1},
     ]
 
@@ -73,7 +82,7 @@ def test_the_prompt_goes_on_after_an_error(tmp_path, monkeypatch, capsys):
         create_app_session(keys, DummyOutput()),
     ):
         keys.send_text(typed)
-        prompt(db, "db", lambda statements: _run(db, as_csv, statements))
+        prompt(db, "db", lambda statements: _run(db, partial(show, format="csv"), statements))
     out, err = capsys.readouterr()
     assert 'x,y\r\n"a;\n",2' in out and "SHOW TABLES" in out and "3\r\n" not in out
     assert "did you mean 'SELECT'" in err
@@ -98,3 +107,27 @@ def test_the_prompt_on_a_real_terminal_beside_a_writer(tmp_path):
             screen.type(terminals.CTRL_C, until="Interrupted.*sql>")
             assert "(1 row)" in screen.type("SHOW TABLES;\r")
             assert screen.leave() == 0
+
+
+def test_computed_values_are_written_as_other_programs_read_them(run):
+    run("sql", "db", input=SCRIPT)
+    query = """SELECT 0::DECIMAL(38, 9) d, 0.1::FLOAT f, sum(k) s, [1.5, NULL] l,
+        {'x': 'a'::BLOB} r, INTERVAL 1 HOUR i, TIMESTAMPTZ '2024-01-02 03:04' t, NULL n FROM t"""
+    assert run("sql", "db", query).stdout.splitlines()[2].startswith("0.000000000  ")
+    (_, row) = csv.reader(run("sql", "db", query, "--format=csv", "--null=NA").stdout.split())
+    assert row == [
+        *("0.000000000", "0.1", "1", "[1.5,null]", '{"x":{"$base64":"YQ=="}}'),
+        *("1:00:00", "2024-01-02T03:04:00Z", "NA"),
+    ]
+    values = json.loads(run("sql", "db", query, "--format=jsonl").stdout).values()
+    record = {"x": {"$base64": "YQ=="}}
+    assert list(values) == [0, 0.1, 1, [1.5, None], record, "PT3600S", row[6], None]
+
+
+@pytest.mark.parametrize("format", ["csv", "jsonl"])
+def test_an_error_among_the_rows_is_reported(run, format):
+    run("sql", "db", input=SCRIPT)
+    query = (
+        "SELECT if(range < 900000, range, error('late')) FROM range(900001) WHERE range % 50 = 0"
+    )
+    assert run("sql", "db", query, "--format", format, code=1).stderr.endswith(": late\n")

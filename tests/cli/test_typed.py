@@ -237,3 +237,15 @@ def test_a_bad_key_is_placed_on_its_line(run, key, cause):
     options = "--format", "csv", "--typed", "--key", "id"
     said = run("import", "db", "t", "-", *options, input=text, code=1).stderr
     assert "Error: line 7: " in said and cause in said
+
+
+@pytest.mark.parametrize("special", ["HBASE_ROW_KEY", "HBASE_TS_KEY"])
+def test_importtsvs_names_never_become_typed_columns(run, special):
+    options = "--format", "tsv", "--typed", "--columns", f"a,{special}"
+    said = run("import", "db", "t", "-", *options, input="x\t5\n", code=1).stderr
+    assert f"{special} is for a table of bytes" in said
+
+
+def test_a_folder_of_parquet_parts_is_not_taken_for_rows_in_silence(run, tmp_path):
+    (tmp_path / "parts.parquet").mkdir()
+    assert "each file is stored whole" in run("import", "db", "t", "parts.parquet/").stderr

@@ -297,3 +297,15 @@ def test_update_and_delete_take_an_order_and_a_limit(db):
 
 def test_an_expressions_name_has_its_parameters_as_they_were_written(db):
     assert db.sql("SELECT ? + 1, '$p0'", [1]).columns == ["(? + 1)", "'$p0'"]
+
+
+@pytest.mark.parametrize("word", ["range", "Object", "list", "row", "map", "force", "lock", "drop"])
+def test_a_column_may_be_named_as_another_databases_keyword(db, word):
+    db.sql(f"CREATE TABLE t (k INTEGER PRIMARY KEY, {word} INTEGER)")
+    db.sql("UPSERT INTO t VALUES (1, 1), (2, 5)")
+    db.sql(f"UPDATE t SET {word} = {word} + 1 WHERE {word} < 2")
+    assert list(db.sql(f"SELECT k, {word} FROM t WHERE {word} < 3")) == [(1, 2)]
+    assert list(db.sql(f"SELECT {word}, MAP {{1: 7}}[1] FROM t GROUP BY {word} ORDER BY 1")) == [
+        (2, 7),
+        (5, 7),
+    ]

@@ -1,7 +1,8 @@
-"""Writes a typed table as Parquet or text, and a table of bytes as Parquet."""
+"""Writes a typed table or a query's rows as Parquet or text, and a table of bytes as Parquet."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from decimal import Decimal
 from typing import Any, BinaryIO, Final, TextIO
 
 import msgspec
@@ -11,6 +12,7 @@ import pyarrow.parquet as pq
 
 from lsmkv import _sql
 from lsmkv._api import Database, Scan
+from lsmkv._sql.types.base import python_values
 from lsmkv._transfer import csv_out, jsonl
 from lsmkv._transfer.records import KEY_NAME, position
 from lsmkv._transfer.report import Report, quoted
@@ -19,6 +21,8 @@ _GROUP_BYTES: Final = 32 << 20  # of a Parquet row group, which is held in memor
 _BATCH_BYTES: Final = 4 << 20
 _AMBIGUOUS: Final = "texts that an import would take for NULL (--null chooses another mark)"
 _NOT_FINITE: Final = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
+
+_json: Final = msgspec.json.Encoder(enc_hook=str, decimal_format="number").encode
 
 
 def typed_rows(db: Database, name: str, columns: str | None) -> pa.RecordBatchReader:
@@ -100,10 +104,14 @@ def write_csv(sheet: csv_out.Sheet, rows: pa.RecordBatchReader, null: str, repor
 
 
 def write_jsonl(out: TextIO, rows: pa.RecordBatchReader, report: Report) -> None:
-    names, encode = rows.schema.names, msgspec.json.Encoder(decimal_format="number").encode
+    names: list[str] = []
+    for name in rows.schema.names:  # a query may give one name twice
+        while name in names:
+            name += "_"
+        names.append(name)
     for batch in rows:
         for values in zip(*map(_json_values, batch.columns)):
-            out.write(encode(dict(zip(names, values))).decode() + "\n")
+            out.write(_json(dict(zip(names, values))).decode() + "\n")
         report.done(len(batch))
 
 
@@ -126,8 +134,7 @@ def _values(array: pa.Array) -> list[Any]:
         array = array.cast(pa.date32()).cast(pa.string())
     elif kind == pa.float32():  # by way of its shortest text, so that 0.1 stays 0.1
         array = array.cast(pa.string()).cast(pa.float64())
-    values: list[Any] = array.to_pylist()
-    return values
+    return python_values(array)
 
 
 def _texts(array: pa.Array) -> list[str | None]:
@@ -144,9 +151,11 @@ def _text(value: Any) -> str:
             return "-1e999" if value == -math.inf else repr(value)
         case bytes():
             return value.hex()
-        case list():
-            return msgspec.json.encode(_json_value(value)).decode()
-    return format(value, "f")
+        case Decimal():
+            return format(value, "f")
+        case list() | dict():
+            return _json(_json_value(value)).decode()
+    return str(value)
 
 
 def _json_values(array: pa.Array) -> list[Any]:
@@ -158,4 +167,6 @@ def _json_value(value: Any) -> Any:
         return _NOT_FINITE[repr(value)]
     if isinstance(value, bytes):
         return jsonl.as_base64(value)
-    return list(map(_json_value, value)) if isinstance(value, list) else value
+    if isinstance(value, dict):
+        return {name: _json_value(each) for name, each in value.items()}
+    return list(map(_json_value, value)) if isinstance(value, list | tuple) else value

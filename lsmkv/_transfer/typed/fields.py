@@ -8,7 +8,7 @@ import msgspec
 
 from lsmkv._sql.catalog import MAX_COLUMNS
 from lsmkv._transfer import jsonl
-from lsmkv._transfer.csv_file import CsvFile
+from lsmkv._transfer.csv_file import ROW_KEY, TIMESTAMP, CsvFile
 from lsmkv._transfer.records import BadLineError, Layout, key_positions
 from lsmkv._transfer.report import Report
 
@@ -32,7 +32,9 @@ class Fields:
         if self.is_json:
             self._rows = self._json_rows(jsonl.objects(text, layout))
             return
+        _refuse_importtsv((layout.columns or "").split(","))
         file = CsvFile(text, layout._replace(row_number=not layout.keys), report)
+        _refuse_importtsv(file.names)
         used = [at for at, name in enumerate(file.names) if name]
         self.names, self.delimiter = [file.names[at] for at in used], file.delimiter
         self._keys = [file.names[at] for at in file.keys]
@@ -80,3 +82,8 @@ class Fields:
                 if row[at] not in _NOT_FINITE:
                     self.strings.add(at)
             yield line, row, len(content) + 8 * len(row)
+
+
+def _refuse_importtsv(names: Sequence[str]) -> None:
+    for name in {ROW_KEY, TIMESTAMP}.intersection(map(str.strip, names)):
+        raise ValueError(f"{name} is for a table of bytes; rename the column, or leave out --typed")
