@@ -35,6 +35,7 @@ UPKEEP = {
     "split": lambda db: db.table("t").split(b"row02"),
     "truncate": lambda db: db.table("t").truncate(),
     "delete_range": lambda db: db.table("t").delete_range(b"row01", b"row03"),
+    "bulk_load": lambda db: db.table("t").bulk_load([(b"row01", {b"b:x": b"", b"o:x": BIG})]),
     "snapshot": lambda db: db.snapshot("t", "s"),
 }
 # The modules that take locks or change shared state. Others only compute, or fill new files.
@@ -42,7 +43,7 @@ STATEFUL = tuple(
     f"{os.sep}{name}.py"
     for name in (
         *("catalog", "compactor", "database", "engine", "flush", "error_handler", "log"),
-        *("view", "references", "mob_ledger", "range_delete", "mob_writer"),
+        *("view", "references", "mob_ledger", "range_delete", "mob_writer", "load"),
         *("mob_gc", "obsolete_files", "scheduler", "split", "threading", "locks", "wal"),
     )
 )

@@ -3,6 +3,7 @@
 import random
 import threading
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
 import pytest
@@ -274,3 +275,33 @@ def test_memory_does_not_follow_the_load(tmp_path, item, number):
             tracemalloc.stop()
         for row, data in map(item, range(0, number, 59)):
             assert list(table.get(row, list(data)).values()) == list(data.values())
+
+
+def test_loads_beside_writers_and_splits_are_seen_whole_and_lose_no_write(tmp_path):
+    with lsmkv.open(tmp_path, memstore_size=256 << 10) as db, ThreadPoolExecutor(3) as pool:
+        table = db.create_table("t", {"a": {}, "v": {"versions": 2}}, max_filesize=32 << 10)
+        table.create_index("both", ["a:load", "v:count"])
+        rows, done = [b"%03d" % n for n in range(300)], threading.Event()
+
+        def increment():
+            for n in count(1):
+                table.increment(rows[n % 300], "v:count")
+                if done.is_set():
+                    return n
+
+        def watch():
+            while not done.is_set():
+                assert len({data[b"a:load"] for _, data in table.scan(columns=["a:load"])}) <= 1
+
+        writer, watcher = pool.submit(increment), pool.submit(watch)
+        try:
+            for n in range(3):
+                table.bulk_load((r, {"a:load": str(n), "a:pad": noise(r, 400)}) for r in rows[::-1])
+        finally:
+            done.set()
+        _, increments = watcher.result(), writer.result()
+        counts = (data[b"v:count"] for _, data in table.scan(columns=["v:count"]))
+        assert increments == sum(map(int.from_bytes, counts))
+        assert table.count(filter=col("a:load") == "2", index="both") == 300
+        assert len(table.regions()) > 1
+        assert db.check().problems == []
