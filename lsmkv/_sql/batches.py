@@ -17,7 +17,7 @@ def window(batches: Iterable[ColumnBatch], offset: int, limit: int | None) -> It
     for batch in batches if limit != 0 else ():
         count, stop = len(batch.rows), None if limit is None else offset + limit
         if offset < count:
-            yield sliced(batch, offset, stop)
+            yield sliced(batch, offset, stop) if offset or stop else batch
             if limit is not None and (limit := limit - (count - offset)) <= 0:
                 return
         offset = max(offset - count, 0)

@@ -7,7 +7,7 @@ NOT is pushed down to the comparisons, so that NULL needs no third truth value h
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Final, NamedTuple, TypeAlias
+from typing import Any, Final, NamedTuple, TypeAlias, cast
 
 import pyarrow as pa
 from sqlglot import exp
@@ -88,6 +88,9 @@ def only(condition: Condition, keep: Callable[[Test], bool]) -> Condition:
     """A condition that is no stricter, made of just the tests that are kept."""
     if isinstance(condition, Test):
         return condition if keep(condition) else ALWAYS
+    if condition.all and Join not in map(type, condition.members):  # there is nothing to join anew
+        kept: list[Any] = [test for test in condition.members if keep(cast(Test, test))]
+        return kept[0] if len(kept) == 1 else Join(True, kept)
     return joined(condition.all, [only(member, keep) for member in condition.members])
 
 

@@ -23,7 +23,7 @@ from lsmkv.filters._ranges import Range
 
 OBJECT_ROWS: Final = 8  # in a batch whose values may be megabytes each, when their size is unknown
 _FETCHED_ROWS: Final = 256
-_BATCH_ROWS: Final = 4096  # more would leave the processor's cache before they are decoded
+_BATCH_CELLS: Final = 80_000  # more would leave the processor's cache before they are decoded
 _BATCH_BYTES: Final = 4 << 20
 _FEW_ROWS: Final = 24  # below this it is quicker to decode values one by one than through Arrow
 
@@ -167,7 +167,7 @@ class Reader:
             rows += len(batch.rows)
             size += sum([sum(map(len, filter(None, batch.columns[at]))) for at in varying])
             if rows >= wanted or size >= _BATCH_BYTES:
-                wanted = min(4 * rows, _BATCH_ROWS)
+                wanted = min(4 * rows, _BATCH_CELLS // (1 + len(self.cells)))
                 yield concatenated(held)
                 held, rows, size = [], 0, 0
         if rows:

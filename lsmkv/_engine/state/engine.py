@@ -127,7 +127,9 @@ class Engine:
 
     def slot(self, name: str) -> TableSlot:
         self.require_open()
-        name, slots = table_name(name), self.slots
+        slots = self.slots
+        if type(name) is not str or name not in slots:  # a name that is listed needs no check
+            name = table_name(name)
         if name not in slots:
             raise NoSuchTableError(f"there is no table {name!r}; {suggest(name, self.names())}")
         return slots[name]
