@@ -125,6 +125,8 @@ def newest(
 
     With `first_only` the caller needs no more than the first column, which spares a wide row.
     """
+    if len(fragments) == 1 and type(row := fragments[0]) is Record and _is_lone_put(row, window):
+        return pick(row.shape.decode(row.values), columns)
     layers = None if first_only and any_wide(fragments) else _layers(fragments, window)
     if layers is not None and (values := _overlay(layers, columns, window.point)) is not None:
         return values
@@ -137,6 +139,16 @@ def newest(
         values[column] = version.value
         _note_expiry(window, version.timestamp, version.ttl)
     return values
+
+
+def _is_lone_put(record: Record, window: Window) -> bool:
+    """And in the window, and with no TTL of its own."""
+    timestamp = record.stamp >> 1
+    if record.shape.kind != PUT or record.shape.ttl or not window.floor <= timestamp < window.high:
+        return False
+    if window.family.ttl != FOREVER:
+        _note_expiry(window, timestamp, 0)
+    return True
 
 
 def newest_cell(fragments: Sequence[Fragment], column: bytes, window: Window) -> Version | None:

@@ -4,8 +4,8 @@ from array import array
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from itertools import accumulate, compress, repeat
-from operator import eq
+from itertools import accumulate, compress, count, repeat
+from operator import contains, eq
 from typing import Any, Final
 
 from msgspec import msgpack
@@ -21,6 +21,8 @@ _BLOCK_OVERHEAD: Final = 600
 ROW_OVERHEAD: Final = 100  # a key and an entry, and their slots
 _RECORD_OVERHEAD: Final = 110
 _VALUE_OVERHEAD: Final = 50
+
+_FEW_HITS: Final = 16  # that are quicker to decode one by one than the whole block is
 
 _decode_shape: Final[Callable[[bytes], Shape]] = msgpack.Decoder(Shape).decode
 _from_bytes: Final = int.from_bytes
@@ -92,7 +94,7 @@ class Block:
             return self._entries[start:stop]
         data, seq = self.data, self.seq
         entries: Any = data.entries[start:stop]
-        stamps = unpack_stamps(data.stamps)[start:stop]
+        stamps = unpack_stamps(data.stamps, data.oldest, data.newest)[start:stop]
         if data.shapes is None:
             return [
                 format1.record(entry, stamp, seq) if type(entry) is bytes else entry
@@ -119,12 +121,19 @@ class Block:
         """The rows that store this value, and perhaps a few others.
 
         A remembered column is searched as one string of its encoded values, which is far less
-        memory to go through than the values as objects.
+        memory to go through than the values as objects. Otherwise each record is searched.
         """
+        wanted = encode(value)
         if (joined := self._joined.get(column)) is None:
+            if not self.data.extra:
+                found = map(contains, self.data.entries[start:stop], repeat(wanted))
+                if len(hits := list(compress(count(start), found))) <= _FEW_HITS:
+                    records: Any = map(self.entry, hits)
+                    values = (record.as_dict().get(column) for record in records)
+                    return [self.rows[at] for at, own in zip(hits, values) if own == value]
             (vector,) = self.vectors([column], start, stop)
             return list(compress(self.rows[start:stop], map(eq, vector, repeat(value))))
-        (text, starts), wanted, rows = joined, encode(value), []
+        (text, starts), rows = joined, []
         end = starts[stop]
         at = text.find(wanted, starts[start], end)
         while at >= 0:

@@ -106,9 +106,10 @@ def pack_stamps(stamps: Sequence[int]) -> bytes:
     return b"".join([words[plane::8] for plane in range(8)])
 
 
-def unpack_stamps(packed: bytes) -> "array[int]":
+def unpack_stamps(packed: bytes, oldest: int = 0, newest: int = LATEST) -> "array[int]":
+    """The span of the timestamps tells how many of the low bytes can differ."""
     count = len(packed) // 8
-    words = bytearray(len(packed))
-    for plane in range(8):
+    words = bytearray(packed[:: count or 1] * count)
+    for plane in range(min(8, (oldest ^ newest).bit_length() // 8 + 1)):
         words[plane::8] = packed[plane * count : (plane + 1) * count]
     return little_endian(array("Q", words))

@@ -125,7 +125,7 @@ class HFile:
         contested: list[bytes] = []
         seen = 0
         for block, start, stop in self._blocks(low, high, reverse, True):
-            if block.offset in self.cached and (more := block.remember_joined(column)):
+            if block.used and (more := block.remember_joined(column)):  # so not at the first read
                 self.stored.cache.resize(self.stored, block.offset, block, more)
             data = block.data
             if not (
