@@ -6,7 +6,7 @@ built last, and only for the rows that are returned.
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache, partial, reduce
+from functools import lru_cache
 from itertools import chain, compress, count, islice, repeat
 from operator import attrgetter, call, ior, itemgetter
 from typing import Any, Final
@@ -45,6 +45,7 @@ class Part(Struct, gc=False):
     vectors: Sequence[bytes]  # those of them that are read as vectors
     selected: bool  # whether any are returned
     returned: Columns
+    is_whole: bool  # all of them are
 
 
 def resolved(
@@ -103,9 +104,14 @@ class Rows(Struct, gc=False):
 
     def pairs(self) -> Iterator[tuple[bytes, Values]]:
         """Each row with its dict. Families that differ in their rows need no lining up for this."""
+        part, batch = self.families[0]
+        if len(self.families) == 1 and part.is_whole and self._keys is None:
+            if self.reverse:
+                batch = batch.take(_REVERSED)
+            return zip(batch.rows, _whole(batch, False))
         if self._keys is not None or self._have_the_same_rows():
             if self._keys is None and not self.reverse:
-                self._keys = self.families[0][1].rows
+                self._keys = batch.rows
             return zip(self.keys, self.dicts())
         rows: dict[bytes, Values] = {}
         in_order = True
@@ -153,20 +159,20 @@ class Rows(Struct, gc=False):
         """
         shapes, records = [], []
         for part, batch in self.families:
-            if blank or batch.shape is None or part.returned is not None or not part.selected:
+            if blank or batch.decoded or batch.shape is None or not part.is_whole:
                 break
             shapes.append(batch.shape)
             records.append(map(values_of, batch.entries))
         else:  # one call then makes a row's dict from all its records
             return map(_joint_decoder(*shapes), *records)
-        families = [
-            _whole(batch, blank) if part.returned is None else _named(part, batch, blank)
-            for part, batch in self.families
-            if part.selected
-        ]
-        if len(families) == 1:
-            return families[0]
-        return reduce(partial(map, ior), families) if families else iter([{}] * len(self.keys))
+        dicts: Iterator[Values] | None = None
+        for part, batch in self.families:
+            if dicts is not None and part.is_whole and batch.decoded and not blank:
+                dicts = map(ior, dicts, batch.decoded)
+            elif part.selected:
+                own = _whole(batch, blank) if part.is_whole else _named(part, batch, blank)
+                dicts = own if dicts is None else map(ior, dicts, own)
+        return iter([{}] * len(self.keys)) if dicts is None else dicts
 
     def first_cells(self, blank: bool) -> Iterator[Values]:
         """`dicts`, with just the first column of each row."""
@@ -189,6 +195,8 @@ def _spread(batch: Batch, keys: Sequence[bytes]) -> Batch:
 
 def _whole(batch: Batch, blank: bool) -> Iterator[Values]:
     entries, shape = batch.entries, batch.shape
+    if batch.decoded and not blank:
+        return map(dict.copy, batch.decoded)
     if shape is None:
         return map(_names_of, entries) if blank else _dicts(entries)
     if blank:

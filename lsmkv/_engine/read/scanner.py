@@ -183,7 +183,8 @@ class Scanner:
     ) -> Generator[Any, None, None]:
         """The rows that have any data, up to the limit."""
         engine, left = self._engine, left or self._limit()
-        engine.require_open()
+        if engine.closed:
+            engine.require_open()
         dead: int | None = 0  # rows before the first, until that has come
         for pairs in steps if left else ():
             for pair in pairs:
@@ -191,7 +192,8 @@ class Scanner:
                     dead = None if dead is None else dead + 1
                     continue
                 if dead is not None:
-                    self._note_head(pair[0], dead)
+                    if dead or self.head or self._condition:
+                        self._note_head(pair[0], dead)
                     dead = None
                 if load:
                     self.objects.fill(pair[1])

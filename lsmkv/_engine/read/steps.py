@@ -55,7 +55,7 @@ class Steps(Struct, gc=False):
         requests = []
         for part in parts:
             window = part.choice.window(self.now, self.point)
-            requests.append(Request(window, 0, reverse, part.vectors))
+            requests.append(Request(window, 0, reverse, part.vectors, True, part.is_whole))
         first_only, sieve, ranges = False, None, None
         if condition is not None:
             first_only, ranges = condition.first_only, condition.by_row.ranges
@@ -72,13 +72,15 @@ class Steps(Struct, gc=False):
                     yield Keys(region, keys)
                     self.after_step(stores)
                     continue
-                families = []
+                families, is_costly = [], False
                 for at, pieces in enumerate(cursor.step(stores, requests)):
-                    if pieces:
+                    if len(pieces) == 1 and not pieces[0].contested:
+                        families.append((parts[at], pieces[0]))
+                    elif pieces:
                         part, window = parts[at], requests[at].window
-                        families.append(
-                            (part, resolved(stores[at], pieces, part, window, first_only))
-                        )
+                        batch = resolved(stores[at], pieces, part, window, first_only)
+                        families.append((part, batch))
+                        is_costly = True
                 if not families:
                     continue
                 rows, is_exact = Rows(families, reverse), True
@@ -86,7 +88,8 @@ class Steps(Struct, gc=False):
                     before = len(rows.keys)
                     is_exact = _narrow(rows, condition, bool(self.view.mobs))
                     share = len(rows.keys) / before
-                self.after_step(stores)
+                if is_costly or condition is not None:
+                    self.after_step(stores)
                 yield rows if is_exact else Keys(region, rows.keys)
             length = cursor.count
 
@@ -143,7 +146,9 @@ class Steps(Struct, gc=False):
             if returned and len(returned) <= MAX_VECTORS:
                 columns = tuple(dict.fromkeys((*columns, *returned)))
             is_returned = selected is None or name in selected
-            parts.append(Part(choice, columns, is_returned, returned))
+            parts.append(
+                Part(choice, columns, is_returned, returned, is_returned and returned is None)
+            )
         return parts
 
     # Finding the few rows that may pass

@@ -42,6 +42,7 @@ class Request(Struct, gc=False):
     reverse: bool = False
     columns: Sequence[bytes] = ()  # those for which it wants vectors
     entries: bool = True  # False if keys and vectors are enough
+    whole: bool = False  # it returns every column, so it has a use for `Batch.decoded`
     # If set, a source may give no vectors, and just the rows that may have this in the one column.
     equal: bytes | None = None
     left_out: int = 0  # how many it has
@@ -59,12 +60,16 @@ class Batch(Struct, gc=False):
     vectors: Sequence[Vector]  # one for each of the request's columns
     contested: Sequence[bytes]  # the rows whose entry and vectors are not yet the answer
     more: bool = False  # its source stopped short of the end of the range
+    decoded: Sequence[Values] = ()  # each entry as a dict, if the cache has them; to be copied
 
     def take(self, picker: Callable[[Any], Any]) -> "Batch":
         """Some of its rows. `contested` stays as it is, and so may name rows that are gone."""
         entries = picker(self.entries) if self.entries else ()
-        vectors = [*map(picker, self.vectors)]
-        return Batch(picker(self.rows), entries, self.shape, vectors, self.contested)
+        vectors = self.vectors and [*map(picker, self.vectors)]
+        decoded = picker(self.decoded) if self.decoded else ()
+        return Batch(
+            picker(self.rows), entries, self.shape, vectors, self.contested, False, decoded
+        )
 
     def between(self, start: int, stop: int) -> "Batch":
         part = self.take(itemgetter(slice(start, stop)))
@@ -104,15 +109,18 @@ def concatenate(batches: Sequence[Batch]) -> Batch:
     rows: list[bytes] = []
     entries: list[Entry] = []
     contested: list[bytes] = []
+    decoded: list[Values] = []
     shape = batches[0].shape
     for batch in batches:
         rows += batch.rows
         entries += batch.entries
         contested += batch.contested
+        decoded += batch.decoded
         if batch.shape is not shape:
             shape = None
     vectors = batches[0].vectors and [*map(_joined, zip(*[batch.vectors for batch in batches]))]
-    return Batch(rows, entries, shape, vectors, contested)
+    complete = decoded if len(decoded) == len(rows) else ()
+    return Batch(rows, entries, shape, vectors, contested, False, complete)
 
 
 def _joined(parts: Iterable[Vector]) -> Vector:

@@ -16,6 +16,7 @@ from lsmkv._engine.system.folder import Folder
 from lsmkv._engine.system.locks import ReaderLock
 
 _ITEM_OVERHEAD: Final = 200  # its slot in a dict, and its place in the ring
+_SLOW_TURN: Final = 4
 _FREED_AT_ONCE: Final = 16
 
 
@@ -63,7 +64,7 @@ class BlockCache:
         self._closed: deque[Account] = deque()  # those whose owners have gone
         self._stale = 0  # places in the ring that belong to closed accounts
         self._missed = bytearray()  # a byte of the hash of each item that was missed lately
-        self._missed_size = 0
+        self._missed_size = self._asked_in_vain = 0
         self._guard = ReaderLock()
 
     @property
@@ -89,6 +90,21 @@ class BlockCache:
         mark = rest % 255 + 1
         seen, missed[slot] = missed[slot] == mark, mark
         return seen
+
+    def has_spare_room(self) -> bool:
+        """For what only makes a hit quicker, and so must not push out anything that is in use.
+
+        Asking in vain turns the clock a little, so that items which nobody reads do make way.
+        """
+        if self._size < self.capacity - (self.capacity >> 3):
+            return True
+        self._asked_in_vain += 1
+        if self._closed or not self._asked_in_vain % _SLOW_TURN:
+            with self._guard.lock:
+                self._free_some()
+                if self._ring:
+                    self._turn()
+        return False
 
     def add(self, owner: Owner, key: Hashable, item: Cached) -> None:
         """Set `owner.cached[key]` until the item's turn comes."""
@@ -119,20 +135,24 @@ class BlockCache:
             self._free_some()
             while self._closed and self._size > self.capacity:
                 self._free_some()
-        ring = self._ring
-        while self._size > self.capacity and ring:
-            account, key = ring[0]
-            item = account.items.get(key)
-            if item is not None and item.used:
-                item.used = False
-                ring.rotate(-1)
-                continue
-            if account.items.pop(key, None) is None:
-                self._stale -= 1
-            else:
-                account.size -= item.size + _ITEM_OVERHEAD  # type: ignore[union-attr]
-                self._size -= item.size + _ITEM_OVERHEAD  # type: ignore[union-attr]
-            ring.popleft()
+        while self._size > self.capacity and self._ring:
+            self._turn()
+
+    def _turn(self) -> None:
+        """The next item leaves, unless it was used since its last turn."""
+        account, key = self._ring[0]
+        item = account.items.get(key)
+        if item is not None and item.used:
+            item.used = False
+            self._ring.rotate(-1)
+            return
+        if item is None:
+            self._stale -= 1
+        else:
+            del account.items[key]
+            account.size -= item.size + _ITEM_OVERHEAD
+            self._size -= item.size + _ITEM_OVERHEAD
+        self._ring.popleft()
 
     def _free_some(self) -> None:
         """A few items whose owners have gone. All at once would hold up the read that came by."""

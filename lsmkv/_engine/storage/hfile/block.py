@@ -6,13 +6,22 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import accumulate, compress, count, repeat
 from operator import contains, eq
+from sys import getsizeof
 from typing import Any, Final
 
 from msgspec import msgpack
 
-from lsmkv._engine.mvcc.cells import MAX_SHARED_NAMES, Layered, Record, Shape, encode, shape_of
+from lsmkv._engine.mvcc.cells import (
+    MAX_SHARED_NAMES,
+    Layered,
+    Record,
+    Shape,
+    Values,
+    encode,
+    shape_of,
+)
 from lsmkv._engine.storage import format1
-from lsmkv._engine.storage.batch import Vector, vectors_of
+from lsmkv._engine.storage.batch import Vector, values_of, vectors_of
 from lsmkv._engine.storage.hfile.layout import DataBlock, Wide, unpack_stamps
 from lsmkv._model import LATEST
 
@@ -44,7 +53,8 @@ class Block:
     """Threads may decode the same part at once. They get equal results, and one of them stays."""
 
     __slots__ = (
-        "_entries",
+        "decoded",
+        "entries",
         "_joined",
         "_vectors",
         "data",
@@ -68,7 +78,8 @@ class Block:
         self.size = _BLOCK_OVERHEAD + raw_size + (len(data.rows) + data.extra) * ROW_OVERHEAD
         self.stored_size = 0
         self.used = False
-        self._entries: tuple[Record | Layered | Wide, ...] = ()
+        self.entries: tuple[Record | Layered | Wide, ...] = ()
+        self.decoded: Sequence[Values] = ()
         self._vectors: dict[bytes, Vector] = {}
         self._joined: dict[bytes, tuple[bytes, Sequence[int]]] = {}  # see `rows_with`
 
@@ -90,8 +101,8 @@ class Block:
 
     def decode(self, start: int = 0, stop: int | None = None) -> Sequence[Record | Layered | Wide]:
         """`entry` for a stretch of rows."""
-        if self._entries:
-            return self._entries[start:stop]
+        if self.entries:
+            return self.entries[start:stop]
         data, seq = self.data, self.seq
         entries: Any = data.entries[start:stop]
         stamps = unpack_stamps(data.stamps, data.oldest, data.newest)[start:stop]
@@ -151,11 +162,19 @@ class Block:
         self._joined[column] = text, starts
         return _BLOCK_OVERHEAD + len(text) + 4 * len(starts)
 
+    def remember_decoded(self) -> int:
+        """For a block of `only_puts`. Returns the memory that it took."""
+        entries: Any = self.decode()
+        self.decoded = decoded = [entry.decode(entry.values) for entry in entries]
+        objects = sum(map(len, decoded)) * (2 if self.data.extra else 1)
+        encoded = sum(map(len, map(values_of, entries)))
+        return sum(map(getsizeof, decoded)) + encoded + objects * _VALUE_OVERHEAD
+
     def remember(self, entries: bool, columns: Sequence[bytes]) -> int:
         """Keep all the rows' entries, and these columns' vectors. Returns the memory it took."""
         size = 0
-        if entries and not self._entries:
-            self._entries = tuple(self.decode())
+        if entries and not self.entries:
+            self.entries = tuple(self.decode())
             size += len(self.rows) * _RECORD_OVERHEAD
             if self.data.shapes is None:  # their values were encoded anew
                 size += sum(map(len, self.data.entries))

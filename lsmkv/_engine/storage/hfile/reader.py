@@ -104,10 +104,8 @@ class HFile:
                 if Wide in kinds:
                     left = (kinds[::-1] if reverse else kinds).index(Wide) + 1
                     start, stop = (stop - left, stop) if reverse else (start, start + left)
-            if block.offset in self.cached and (
-                more := block.remember(request.entries, request.columns)
-            ):
-                self.stored.cache.resize(self.stored, block.offset, block, more)
+            if (request.columns or not block.decoded) and block.offset in self.cached:
+                self._remember(block, request)
             pieces.append(self._batch(block, start, stop, request, True))
             left, room = left - (stop - start), room - block.size
             if left <= 0 or room <= 0:
@@ -117,6 +115,16 @@ class HFile:
         batch = pieces[0] if len(pieces) == 1 else concatenate(pieces[::-1] if reverse else pieces)
         batch.more = left <= 0 or room <= 0
         return batch
+
+    def _remember(self, block: Block, request: Request) -> None:
+        """A block keeps what reads decode from it. Dicts are large, and wait for a second read."""
+        cache, is_reread = self.stored.cache, bool(block.entries)
+        size = block.remember(request.entries, request.columns)
+        wanted = request.whole and is_reread and block.data.only_puts and not block.decoded
+        if wanted and block.size < _BATCH_BYTES and cache.has_spare_room():
+            size += block.remember_decoded()
+        if size:
+            cache.resize(self.stored, block.offset, block, size)
 
     def _search(self, low: bytes, high: bytes, request: Request, value: bytes) -> Batch | None:
         """`read`, with just the rows that may have a value, and the row where it stopped."""
@@ -171,8 +179,9 @@ class HFile:
         if data.only_puts and visibility.covers(
             request.window, data.oldest, data.newest, data.expires
         ):
-            entries = block.decode(start, stop) if request.entries else ()
-            return Batch(rows, entries, block.shape, vectors, ())
+            entries = request.entries and (block.entries[start:stop] or block.decode(start, stop))
+            decoded = block.decoded[start:stop] if request.whole else ()
+            return Batch(rows, entries or (), block.shape, vectors, (), False, decoded)
         entries = block.decode(start, stop)
         if data.extra:
             load = partial(self.segment, fill=fill)
@@ -192,17 +201,27 @@ class HFile:
         if low >= high:
             return
         summary = self._summary or self.summary()
-        for at in _spanning(summary.last_rows, low, high, reverse):
+        step, edge = (-1, high) if reverse else (1, low)
+        parts = summary.last_rows
+        at = bisect_left(parts, edge, 0, len(parts) - 1)
+        while 0 <= at < len(parts) and parts[at] >= low:
             part = self.part(at, fill)
-            if summary.bloom_prefix > 0 and not self._may_hold(part, low, high):
-                continue
-            for within in _spanning(part.last_rows, low, high, reverse):
-                block = self.block(part, within, fill)
-                rows = block.rows
-                start = 0 if rows[0] >= low else bisect_left(rows, low)
-                stop = len(rows) if rows[-1] < high else bisect_left(rows, high, start)
-                if start < stop:
-                    yield block, start, stop
+            lasts = part.last_rows
+            if summary.bloom_prefix <= 0 or self._may_hold(part, low, high):
+                within = bisect_left(lasts, edge, 0, len(lasts) - 1)
+                while 0 <= within < len(lasts) and lasts[within] >= low:
+                    block = self.block(part, within, fill)
+                    rows = block.rows
+                    start = 0 if rows[0] >= low else bisect_left(rows, low)
+                    stop = len(rows) if rows[-1] < high else bisect_left(rows, high, start)
+                    if start < stop:
+                        yield block, start, stop
+                    if not reverse and rows[-1] >= high:
+                        return
+                    within += step
+            if not reverse and parts[at] >= high:
+                return
+            at += step
 
     def _may_hold(self, part: IndexPart, low: bytes, high: bytes) -> bool:
         """A prefix filter can answer for a range whose rows all share the hashed prefix."""
