@@ -218,6 +218,8 @@ class FolderTable(Table):
         elif view.indexes or query.index:
             if from_head and query.limit and can_use_index(view, query):
                 scanner.skip_to_head()
+                if scanner.head and scanner.head.unplanned and not query.index:
+                    return scanner
             route, _, best, cost = plan(view, scanner.query)
             if best and self._causes_upkeep:
                 self._database.indexer.note_read(best, cost)

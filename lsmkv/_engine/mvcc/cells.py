@@ -42,7 +42,8 @@ Value: TypeAlias = bytes | MobRef
 Values: TypeAlias = dict[bytes, Value]
 Columns: TypeAlias = Sequence[bytes] | None  # sorted; None is all of them
 
-encode: Final[Callable[[object], bytes]] = msgpack.Encoder().encode
+# The hook is for subclasses of `bytes`, such as numpy's.
+encode: Final[Callable[[object], bytes]] = msgpack.Encoder(enc_hook=bytes.__bytes__).encode
 decode_tuple: Final[Callable[[bytes], tuple[Value, ...]]] = msgpack.Decoder(
     tuple[Value, ...]
 ).decode

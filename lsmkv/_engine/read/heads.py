@@ -17,6 +17,7 @@ from lsmkv._model import Query
 WORTH_NOTING: Final = 8  # dead rows
 _MAX_HEADS: Final = 64
 _MAX_DOUBTFUL: Final = 256
+_PLAN_HOLDS: Final = 32  # scans, since planning one costs more than reading its first rows
 
 
 def key_of(query: Query) -> Hashable:
@@ -46,7 +47,13 @@ def rest(query: Query, head: Head) -> Query:
 
 
 def note(
-    view: TableView, query: Query, old: Head | None, first: bytes | None, point: int, now: int
+    view: TableView,
+    query: Query,
+    old: Head | None,
+    first: bytes | None,
+    point: int,
+    now: int,
+    indexed: bool,
 ) -> None:
     """The query's first row was this one, or it had none."""
     heads = view.heads
@@ -64,7 +71,8 @@ def note(
         return
     if len(heads.known) >= _MAX_HEADS and old is None:
         heads.known.clear()
-    heads.known[key_of(query)] = Head(edge, doubtful, point, now, written)
+    unplanned = 0 if indexed else old.unplanned - 1 if old and old.unplanned else _PLAN_HOLDS
+    heads.known[key_of(query)] = Head(edge, doubtful, point, now, written, unplanned)
 
 
 def _edge(query: Query, row: bytes) -> bytes:

@@ -43,6 +43,9 @@ class Objects:
         filled: Any = data
         return filled  # type: ignore[no-any-return]
 
+    def fill_pair(self, pair: tuple[bytes, Values]) -> tuple[bytes, Row]:
+        return pair[0], self.fill(pair[1])
+
     def lazy(self, family: Family, value: Value) -> bytes | MobValue:
         if isinstance(value, bytes):
             return value

@@ -9,7 +9,8 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice, repeat, tee
 from operator import itemgetter
-from typing import Any, TypeAlias
+from sys import maxsize
+from typing import Any, Final, TypeAlias
 
 from lsmkv._api import Scan
 from lsmkv._api.backend import column_batches
@@ -33,6 +34,8 @@ from lsmkv.filters._masks import Condition, condition_of, required, tree_of
 from lsmkv.filters._run import Candidate, FilterRun
 
 Pairs: TypeAlias = Iterator[tuple[bytes, Any]]  # rows, each with its data, which may be empty
+
+_data_of: Final = itemgetter(1)
 
 
 class Scanner:
@@ -185,36 +188,37 @@ class Scanner:
         engine, left = self._engine, left or self._limit()
         if engine.closed:
             engine.require_open()
-        dead: int | None = 0  # rows before the first, until that has come
-        for pairs in steps if left else ():
-            for pair in pairs:
-                if not pair[1]:
-                    dead = None if dead is None else dead + 1
-                    continue
-                if dead is not None:
-                    if dead or self.head or self._condition:
-                        self._note_head(pair[0], dead)
-                    dead = None
-                if load:
-                    self.objects.fill(pair[1])
-                yield pair
-                left -= 1
-                if not left:
-                    return
-                if engine.closed:
-                    engine.require_open()
-        if dead is not None and left:
-            self._note_head(None, dead)
+        if not left:
+            return
+        pairs, dead = chain.from_iterable(steps), 0
+        for first in pairs:
+            if first[1]:
+                break
+            dead += 1
+        else:
+            return self._note_head(None, dead)
+        if dead or self.head or self._condition:
+            self._note_head(first[0], dead)
+        rows: Pairs = chain((first,), islice(filter(_data_of, pairs), min(left, maxsize) - 1))
+        for pair in map(self.objects.fill_pair, rows) if load else rows:
+            yield pair
+            if engine.closed:
+                engine.require_open()
 
     def _note_head(self, first: bytes | None, dead: int) -> None:
         asked = self._asked
         if asked is not None and (self.head or self._condition or dead >= heads.WORTH_NOTING):
-            heads.note(self._view, asked, self.head, first, self._point, self._now)
+            indexed = self.candidates is not None
+            heads.note(self._view, asked, self.head, first, self._point, self._now, indexed)
 
     # The newest values
 
     def _steps(self) -> Iterable[Rows | Keys]:
-        return self._walk().rows(self._condition) if self.candidates is None else self.candidates
+        return (
+            self._walk().rows(self._condition, self.head is not None)
+            if self.candidates is None
+            else self.candidates
+        )
 
     def _walk(self) -> Steps:
         first_step = self._first_step()

@@ -49,25 +49,29 @@ class Steps(Struct, gc=False):
     first_step: int
     after_step: Callable[[Sequence[Store]], object]
 
-    def rows(self, condition: Condition | None) -> Iterator[Rows | Keys]:
-        """The rows that pass. Any of them may turn out to have no selected cell."""
+    def rows(self, condition: Condition | None, hopeful: bool) -> Iterator[Rows | Keys]:
+        """The rows that pass. Any of them may turn out to have no selected cell.
+
+        `hopeful` says that the first rows are likely to pass.
+        """
         parts, reverse = self._parts(condition), self.query.reverse
         requests = []
         for part in parts:
             window = part.choice.window(self.now, self.point)
             requests.append(Request(window, 0, reverse, part.vectors, True, part.is_whole))
-        first_only, sieve, ranges = False, None, None
+        first_only, required, sieve, ranges = False, None, None, None
         if condition is not None:
             first_only, ranges = condition.first_only, condition.by_row.ranges
-            sieve = self._sieve(condition.tree)
-        share = 0.0  # of the last step's rows that passed
+            required = masks.required(condition.tree)
+        share = float(hopeful)  # of the last step's rows that passed
         length = self.first_step
         for region, low, high in spans(self.view, self.query, ranges):
             cursor, stores = Cursor(low, high, length, reverse), region.stores
             if len(parts) < len(stores):
                 stores = tuple([stores[part.choice.position] for part in parts])
             while not cursor.done:
-                if sieve is not None and not _worth_merging(share, stores, sieve):
+                if required is not None and not _worth_merging(share, stores, required):
+                    sieve = sieve or self._sieve(required)
                     keys, share = self._sift(region, cursor, sieve)
                     yield Keys(region, keys)
                     self.after_step(stores)
@@ -97,7 +101,8 @@ class Steps(Struct, gc=False):
         self, families: Selection | None, ranges: Sequence[Range] | None, gates: Node | None
     ) -> Iterator[Keys]:
         """The rows that the families hold, visible or not, but for some that fail the `gates`."""
-        sieve = None if gates is None else self._sieve(gates)
+        required = None if gates is None else masks.required(gates)
+        sieve = None if required is None else self._sieve(required)
         choices = choices_of(self.view, families, self.query)
         requests = [self._request(choice, (), False) for choice in choices]
         length = self.first_step
@@ -119,15 +124,18 @@ class Steps(Struct, gc=False):
         return Request(window, 0, self.query.reverse, columns, entries)
 
     def _parts(self, condition: Condition | None) -> list[Part]:
-        """The view remembers them for a scan that tests nothing, since a page is soon over."""
+        """The view remembers them, since a page is soon over."""
         query = self.query
-        if condition is not None or query.time_range or query.family_time_ranges:
-            return self._new_parts({} if condition is None else condition.by_row.columns)
-        key = Part if query.columns is None else (Part, *query.columns.items())
+        tested = {} if condition is None else condition.by_row.columns
+        if query.time_range or query.family_time_ranges:
+            return self._new_parts(tested)
+        key: object = Part
+        if tested or query.columns is not None:
+            key = Part, tuple(tested.items()), query.columns is None or tuple(query.columns.items())
         parts: list[Part] | None = self.view.plans.get(key)
         if parts is None:
-            parts = self._new_parts({})
-            if all(len(part.returned or ()) <= MAX_VECTORS for part in parts):
+            parts = self._new_parts(tested)
+            if all(len(part.choice.columns or part.vectors) <= MAX_VECTORS for part in parts):
                 self.view.remember(key, parts)
         return parts
 
@@ -153,9 +161,7 @@ class Steps(Struct, gc=False):
 
     # Finding the few rows that may pass
 
-    def _sieve(self, tree: Node) -> "_Sieve | None":
-        if (required := masks.required(tree)) is None:
-            return None
+    def _sieve(self, required: Node) -> "_Sieve":
         sieve = self._sieve_of(required)
         for column, value in masks.equalities(required)[:1]:
             sieve.quicker = self._sieve_of(Test(column, value.__eq__, False))
@@ -213,11 +219,13 @@ class _Sieve(Struct, gc=False):
     quicker: "_Sieve | None" = None  # for one equality of the condition, while few rows have it
 
 
-def _worth_merging(share: float, stores: Sequence[Store], sieve: _Sieve) -> bool:
+def _worth_merging(share: float, stores: Sequence[Store], required: Node) -> bool:
     """Not if that would read blocks, of an untested family, that hold only rejected rows."""
-    tested = {choice.position for choice in sieve.choices}
-    return share >= _WORTH_MERGING and all(
-        store.family.position in tested
+    if share < _WORTH_MERGING:
+        return False
+    tested = set(map(family_of, masks.columns_of(required)))
+    return all(
+        store.family.name in tested
         or share * store.family.schema.blocksize >= _ROWS_A_BLOCK * store.row_size
         for store in stores
     )

@@ -16,6 +16,7 @@ class Head(Struct, frozen=True, gc=False):
     point: int
     now: int
     written: int  # how many of `Heads.written` it has taken into account
+    unplanned: int  # how many more scans may go by key without asking whether an index is cheaper
 
 
 class Heads(Struct, gc=False):

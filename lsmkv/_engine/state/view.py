@@ -394,32 +394,34 @@ class Views:
 
     def apply(self, seq: int, edits: Sequence[Edit]) -> None:
         """Put a log record's edits in the MemStores, for a write and for a replay alike."""
-        # A put's edits share their rows, which count once and not by family.
-        last_view: TableView | None = None
-        last_rows: Sequence[bytes] = ()
+        table, rows = None, None  # a write's edits share their rows, which count only once
         for edit in edits:
-            rows = edit.rows
-            if (route := self.routes.get(edit.family)) is not None:
-                view, position = route
-                if writes := view is not last_view or rows != last_rows:
-                    last_view, last_rows = view, rows
-                    view.heads.seq = seq
-                    view.heads.written += rows
-                if len(rows) > 1:
-                    self._apply_many(view, position, edit, seq, writes)
-                else:
-                    region = view.regions[bisect_right(view.splits, rows[0])]
-                    store = region.stores[position]
-                    if seq > store.meta.flushed:
-                        memstore, values = store.memstore, edit.values[0]
-                        if edit.has_refs:
-                            memstore.note_refs(values)
-                        record = Record(edit.shape, values, edit.stamp, seq)
-                        self.memory += memstore.add(rows[0], record)
-                        if memstore.size + memstore.mob_bytes > view.flushsize:
-                            self.overfull = True
-                        region.load.writes += writes
-            seq += len(rows)
+            if (route := self.routes.get(edit.family)) is None:
+                seq += len(edit.rows)
+                continue
+            view, position = route
+            if is_new := view is not table or edit.rows != rows:
+                table, rows = view, edit.rows
+                view.heads.seq = seq
+                view.heads.written += rows
+                region = (
+                    view.regions[bisect_right(view.splits, rows[0])] if len(rows) == 1 else None
+                )
+            if region is None:
+                self._apply_many(view, position, edit, seq, is_new)
+                seq += len(edit.rows)
+                continue
+            store = region.stores[position]
+            if seq > store.meta.flushed:
+                memstore = store.memstore
+                if edit.has_refs:
+                    memstore.note_refs(edit.values[0])
+                record = Record(edit.shape, edit.values[0], edit.stamp, seq)
+                self.memory += memstore.add(edit.rows[0], record)
+                if memstore.size + memstore.mob_bytes > view.flushsize:
+                    self.overfull = True
+                region.load.writes += is_new
+            seq += 1
 
     def _apply_many(
         self, view: TableView, position: int, edit: Edit, seq: int, writes: bool

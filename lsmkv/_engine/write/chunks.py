@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from lsmkv import _arguments as arguments
 from lsmkv._api.table import CHUNK_BYTES, CHUNK_ROWS, row_and_data, with_count
-from lsmkv._engine.write.plans import Plan, Write
-from lsmkv._model import LATEST, MAX_ROW
+from lsmkv._engine.write.plans import Plan, Write, length_of
+from lsmkv._model import MAX_ROW
 
 
 class _Alike(Struct, gc=False):
@@ -58,12 +58,7 @@ def chunks(
             if by_row.setdefault(row, group) is not group:  # it must follow the row's other put
                 chunk.append(group := _Alike(group.plan))
                 by_names, by_row = {names: group}, {row: group}
-            values, length = tuple(data.values()), 0
-            for value in values:
-                if type(value) is not bytes:
-                    length = LATEST
-                    break
-                length += len(value)
+            length = length_of(values := tuple(data.values()))
             if length > group.plan.longest:
                 values, large = group.plan.checked(values)
                 length, group.large = sum(map(len, values)), large or group.large

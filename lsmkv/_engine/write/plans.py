@@ -25,12 +25,21 @@ from lsmkv._engine.mvcc.cells import (
 from lsmkv._engine.state.view import TableView
 from lsmkv._engine.storage.batch import picker
 from lsmkv._engine.storage.store import Family
+from lsmkv._model import LATEST, MAX_VALUE
 from lsmkv._schema import no_such_family
 
 _LARGE_PUT: Final = 16 << 20  # bytes that a put may encode before its whole size is checked
 
 # A record's values. They stay in a list if some are large, and may be bound for a MOB file.
 Encoded: TypeAlias = bytes | list[bytes]
+
+
+def length_of(values: tuple[Any, ...]) -> int:
+    """Of them all together. If any is not `bytes`, more than any limit."""
+    try:
+        return sum(map(bytes.__len__, values)) if type(values[0]) is bytes else LATEST
+    except TypeError:
+        return LATEST
 
 
 class Part(Struct, gc=False):
@@ -56,11 +65,9 @@ class Plan(Struct, gc=False):
 
     def put(self, row: bytes, data: Mapping[Any, Any], timestamp: int | None) -> "Write":
         """`data` has this plan's names, in their order."""
-        values, longest, large = tuple(data.values()), self.longest, False
-        for value in values:
-            if type(value) is not bytes or len(value) > longest:
-                values, large = self.checked(values)
-                break
+        values, large = tuple(data.values()), False
+        if length_of(values) > self.longest:
+            values, large = self.checked(values)
         records: list[list[Encoded]] = []
         for part in self.parts:
             records.append([list(part.pick(values)) if large else encode(part.pick(values))])
@@ -86,7 +93,8 @@ class Plan(Struct, gc=False):
                 pass
         else:
             require_put_fits(values)
-        values = tuple(map(cell_value, values, self.columns))
+        if set(map(type, values)) != {bytes} or max(map(len, values)) > MAX_VALUE:
+            values = tuple(map(cell_value, values, self.columns))
         if large := max(map(len, values)) > self.longest:
             require_put_fits(values)
         return values, large

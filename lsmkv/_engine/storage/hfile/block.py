@@ -53,11 +53,11 @@ class Block:
     """Threads may decode the same part at once. They get equal results, and one of them stays."""
 
     __slots__ = (
-        "decoded",
-        "entries",
         "_joined",
         "_vectors",
         "data",
+        "decoded",
+        "entries",
         "offset",
         "rows",
         "seq",

@@ -12,7 +12,6 @@ from lsmkv._engine.mvcc.cells import (
     Values,
     Version,
     decode_versions,
-    pick,
     unfold,
 )
 from lsmkv._engine.storage.hfile.layout import Segment, Wide
@@ -34,8 +33,18 @@ class WideRow:
 
     def latest(self, columns: Columns, point: int) -> Values:
         values: Values = {}
-        for at in self._segments(columns, None):
-            values.update(pick(self._segment(at).values, columns))
+        if columns is None:
+            for at in self._from(0):
+                values.update(self._segment(at).values)
+            return values
+        names, at, held = self._wide.last_columns, -1, values
+        for column in columns:
+            if at < 0 or column > names[at]:
+                if (at := bisect_left(names, column)) == len(names):
+                    break
+                held = self._segment(at).values
+            if column in held:
+                values[column] = held[column]
         return values
 
     def cells(self, columns: Columns, point: int, skip: Skip | None) -> Cells:
