@@ -137,7 +137,8 @@ class Block:
         wanted = encode(value)
         if (joined := self._joined.get(column)) is None:
             if not self.data.extra:
-                found = map(contains, self.data.entries[start:stop], repeat(wanted))
+                encoded: Any = self.data.entries[start:stop]
+                found = map(contains, encoded, repeat(wanted))
                 if len(hits := list(compress(count(start), found))) <= _FEW_HITS:
                     records: Any = map(self.entry, hits)
                     values = (record.as_dict().get(column) for record in records)
