@@ -1,6 +1,7 @@
 """The `lsmkv` command. Each subcommand is a module here, imported only when it is used."""
 
 import importlib
+import io
 import os
 import sys
 from typing import Any, Final
@@ -40,6 +41,10 @@ class _Commands(click.Group):
         for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
             if getattr(sys, name) is None:  # closed by the caller, as with `<&-`
                 setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+        for stream in sys.stdout, sys.stderr:
+            # Windows gives a pipe or a file its code page, which holds few of a database's keys.
+            if sys.platform == "win32" and isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(encoding="utf-8", errors=stream.errors)
         try:
             return super().invoke(ctx)
         except BrokenPipeError:  # `lsmkv ... | head`; keep the flush at exit quiet too

@@ -92,7 +92,10 @@ def fail(judge, workload, options, fault, start):
             assert disk.failed, error
             if run.model is not None and not run.db.engine.closed:  # or it was opening or closing
                 final = must_be_final(fault, *disk.failed[0], named)
-                assert final in (None, is_final()) or (is_final() and len(disk.failed) > 1)
+                if "has no room for writes" in str(error):  # it opened only to read and to drop
+                    assert (fault.code, final) in ((errno.ENOSPC, False), (errno.ENOSPC, None))
+                else:
+                    assert final in (None, is_final()) or (is_final() and len(disk.failed) > 1)
                 (refuses_writes_and_reads_on if is_final() else goes_on_once_mended)(run, fault)
             if run.db is not None and not run.db.engine.closed:
                 with suppress(StorageError):  # its way to say that writes never reached the log
@@ -127,7 +130,7 @@ def refuses_writes_and_reads_on(run, fault):
         run.disk.inject(None)
     for name in run.db.tables():
         table = run.db.table(name)
-        with pytest.raises(StorageError, match="takes no more writes"):
+        with pytest.raises(StorageError, match=r"takes no more writes|has no room for writes"):
             table.put(b"row", {f"{min(table.families())}:q": b"refused"})
     with pytest.raises(StorageError):
         run.db.sync()
