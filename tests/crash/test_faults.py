@@ -148,7 +148,11 @@ def test_a_fault_at_any_operation_loses_nothing(fault, level, judge, stride):
 def test_nor_does_one_in_any_workload(name, judge, stride):
     workload = WORKLOADS[name]
     options = settings("sync_wal", **workload.settings)
-    fail_at_each_operation(judge, workload, options, FAULTS["EIO once"], stride(100))
+    changes, reads = (Fault(0, errno.EIO, kinds) for kinds in (CHANGES, OPERATIONS - CHANGES))
+    fail_at_each_operation(judge, workload, options, changes, stride(100))
+    # An index is sampled whenever its files change, which makes hundreds of reads that are alike.
+    few = count_operations(workload, options, reads.operations, blank()) < 200
+    fail_at_each_operation(judge, workload, options, reads, stride(200, central=few))
 
 
 @pytest.mark.parametrize("fault", FAULTS)

@@ -1,7 +1,10 @@
-.PHONY: test-lowest test-free-threaded
+.PHONY: lowest-python free-threaded-python test-lowest test-free-threaded
 
 LOWEST := .tools/lowest
 FREE_THREADED := .tools/free-threaded
+
+lowest-python: $(LOWEST)/installed
+free-threaded-python: $(FREE_THREADED)/installed
 
 # Each `name>=version` of setup.cfg, at exactly that version.
 $(LOWEST)/installed: setup.cfg
@@ -12,8 +15,8 @@ $(LOWEST)/installed: setup.cfg
 	touch $@
 
 # For each dependency, the tests that lean on it most.
-test-lowest: $(LOWEST)/installed
-	AWS_EC2_METADATA_DISABLED=true $(LOWEST)/bin/pytest -q -n 2 -m 'not hbase' -k 'not oss' \
+test-lowest: lowest-python
+	AWS_EC2_METADATA_DISABLED=true $(LOWEST)/bin/pytest -q -m 'not hbase' -k 'not oss' \
 		tests/formats tests/fixtures tests/shell/test_terminal.py tests/cli/test_stats.py \
 		tests/client/test_http.py tests/server/test_happybase.py tests/cold/test_clients.py \
 		tests/inspector/test_guards.py
@@ -24,6 +27,6 @@ $(FREE_THREADED)/installed: setup.cfg
 	$(FREE_THREADED)/bin/python -m pip install -q --only-binary :all: -e . pytest pytest-timeout
 	touch $@
 
-test-free-threaded: $(FREE_THREADED)/installed
+test-free-threaded: free-threaded-python
 	$(FREE_THREADED)/bin/python -m tests.platforms.without_gil -q \
 		tests/engine/test_threads.py tests/replicas/test_beside_a_writer.py tests/platforms/parallel.py

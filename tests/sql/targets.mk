@@ -1,4 +1,4 @@
-.PHONY: test-sql test-phoenix
+.PHONY: phoenix-jars test-sql test-phoenix
 
 SEED ?= 1000
 SECONDS ?= 60
@@ -6,5 +6,8 @@ SECONDS ?= 60
 test-sql: .venv/.test
 	$(BIN)/python -m tests.sql.comparison $(SEED) $(SECONDS)
 
-test-phoenix: .venv/.test
+phoenix-jars: hbase-jars
+	$(PYTHON) -c 'from tests.sql import phoenix; phoenix.jars()'
+
+test-phoenix: .venv/.test phoenix-jars
 	$(BIN)/python -m tests.sql.phoenix

@@ -1,4 +1,4 @@
-.PHONY: wine test-windows
+.PHONY: wine windows-python test-windows
 
 WINDOWS := $(CURDIR)/.tools/windows
 
@@ -17,7 +17,9 @@ $(WINDOWS)/packages: tests/windows/requirements.txt
 	$(PYTHON) -m pip install -q --platform win_amd64 --python-version 3.11 --only-binary=:all: \
 		--target $@ -r $<
 
+windows-python: $(WINDOWS)/python/bcryptprimitives.dll $(WINDOWS)/packages
+
 # Windows' own build of Python, under Wine. For example: make test-windows ARGS=tests/shell
-test-windows: wine $(WINDOWS)/python/bcryptprimitives.dll $(WINDOWS)/packages
+test-windows: wine windows-python
 	tests/windows/python -m pytest -q -p tests.windows.plugin $(or $(ARGS),@tests/windows/chosen.txt); \
 		status=$$?; WINEPREFIX=$(WINDOWS)/prefix wineserver -k; exit $$status
