@@ -1,8 +1,9 @@
 """The embedded backend: an LSM tree for each family of each region, over one log and manifest.
 
-A write goes through `committer` to `wal` and `memstore`. A read goes through `scanner` to a
-`store`'s MemStores and `hfile`s, and `visibility` says which cells count. `maintenance` decides
-when to `flush`, run a `compaction` or `split`; each takes effect as one change to the `manifest`.
+A write goes through `write.committer` to the log and the MemStores. A read goes through
+`read.scanner` to each store's MemStores and files, and `mvcc.visibility` says which cells count.
+`background.maintenance` decides when to flush, compact or split, and each of those takes effect as
+one commit to the manifest. docs/architecture.md has the layers and a reading order.
 """
 
 from lsmkv._engine.database import open_folder

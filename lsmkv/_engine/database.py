@@ -178,7 +178,7 @@ class FolderDatabase(Database):
                 engine.errors.check()
             return
         try:
-            self._tidy()
+            self._flush_and_clean_up()
         except StorageError as error:
             engine.errors.check()
             if engine.views.memory:
@@ -200,7 +200,7 @@ class FolderDatabase(Database):
                     f"lost: {error.__cause__ or error}"
                 ) from error
 
-    def _tidy(self) -> None:
+    def _flush_and_clean_up(self) -> None:
         engine = self.engine
         with engine.errors.guard():
             engine.wal.retire()

@@ -155,7 +155,7 @@ class FolderTable(Table):
         time_range: tuple[int, int] | None = None,
         filter: "FilterLike | None" = None,
     ) -> Row:
-        """As `Scanner.get` with no filter, but the arguments' meaning is remembered by the view."""
+        """With no filter or time range this is one `lookup`, as it is in `Scanner.get`."""
         view, point = self._read_point()
         if time_range is not None or filter is not None or view.cold:
             return super().get(row, columns, time_range=time_range, filter=filter)

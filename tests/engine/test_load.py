@@ -25,10 +25,10 @@ def test_a_large_memstore_is_flushed_in_order(tmp_path, order, scanned_after):
 
 
 def test_files_pile_up_in_a_rush_but_not_past_the_blocking_count(tmp_path, monkeypatch):
-    monkeypatch.setattr("lsmkv._engine.background.maintenance._RUSH", 3600)
+    monkeypatch.setattr("lsmkv._engine.background.maintenance._DEFERRAL", 3600)
     with lsmkv.open(tmp_path, background=False) as db:
         table = db.create_table("t", ["a"], memstore_flushsize=4096)
-        db.scheduler.maintenance.rush()
+        db.scheduler.maintenance.defer_compactions()
         counts = []
         for n in range(40):
             table.put(b"%02d" % n, {"a:x": bytes(5000)})
@@ -39,10 +39,10 @@ def test_files_pile_up_in_a_rush_but_not_past_the_blocking_count(tmp_path, monke
 
 
 def test_a_store_that_is_being_read_is_compacted_even_in_a_rush(tmp_path, monkeypatch):
-    monkeypatch.setattr("lsmkv._engine.background.maintenance._RUSH", 3600)
+    monkeypatch.setattr("lsmkv._engine.background.maintenance._DEFERRAL", 3600)
     with lsmkv.open(tmp_path, background=False) as db:
         table = db.create_table("t", ["a"], memstore_flushsize=4096)
-        db.scheduler.maintenance.rush()
+        db.scheduler.maintenance.defer_compactions()
         for n in range(40):
             table.put(b"%02d" % n, {"a:x": bytes(5000)})
             assert table.get(b"%02d" % n) == {b"a:x": bytes(5000)}

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 import lsmkv
-from lsmkv._engine.background.remains import Remains
+from lsmkv._engine.background.deallocator import Deallocator
 from lsmkv._engine.background.throttle import Throttle
 from lsmkv._engine.storage.cache import BlockCache, StoredFile
 from lsmkv._engine.system.pacing import Pacer
@@ -48,8 +48,8 @@ def test_a_writer_pauses_many_times_before_it_has_to_stop(tmp_path, monkeypatch)
 
 
 def test_a_flushed_memstore_is_freed_in_pieces_once_no_scan_has_it(tmp_path, monkeypatch):
-    left, frees, free = [], [], Remains.free
-    monkeypatch.setattr(Remains, "free", lambda self: (free(self), frees.append(1)))
+    left, frees, free = [], [], Deallocator.free
+    monkeypatch.setattr(Deallocator, "free", lambda self: (free(self), frees.append(1)))
     with lsmkv.open(tmp_path) as db:
         table = db.create_table("t", ["a"], memstore_flushsize=8 << 20)
         table.put_many((b"%05d" % n, {"a:x": "1"}) for n in range(10_000))

@@ -25,13 +25,13 @@ from lsmkv._model import LATEST
 T = TypeVar("T")
 
 _QUIET: Final = 2.0  # seconds without a write before a table's MOB space is looked into
-_RUSH: Final = 2.0  # seconds after a stall for which minor compactions wait
+_DEFERRAL: Final = 2.0  # seconds after a stall for which minor compactions wait
 _CHEAP: Final = 4 << 20  # bytes of compaction that closing may wait for
 
 
 @dataclass
 class _Watch:
-    """For a table's writes to stop."""
+    """Notices when a table's writes have stopped."""
 
     writes: int = -1
     due: float = 0.0  # the earliest time for the next look
@@ -48,20 +48,20 @@ class Maintenance:
         # Upkeep that higher layers add. Each says whether it did anything.
         self.tasks: list[Callable[[], bool]] = [self.cold.task]
         self._quiet: dict[int, _Watch] = {}  # by table id
-        self._rush_ends = 0.0
+        self._deferred_until = 0.0
         # A round looks only at what has changed, and at the stores whose time has come.
         self._timers: list[tuple[int, StoreKey]] = []  # a heap
         self._timer_of: dict[StoreKey, int] = {}  # the entries there that still count
         self.look_at_reads = False
 
-    def rush(self) -> None:
+    def defer_compactions(self) -> None:
         """Writers are outrunning the flushes, and a compaction would share the GIL with both.
 
         So until that is over, files pile up to the blocking count. They are then merged ten at a
         time and not three, which also rewrites each row less often. A store that is being read does
         not wait: there each further file costs more than the compaction would.
         """
-        self._rush_ends = time.monotonic() + _RUSH
+        self._deferred_until = time.monotonic() + _DEFERRAL
 
     # Flushes
 
@@ -168,7 +168,9 @@ class Maintenance:
             return None
         self._set_timer(store.key, policy.next_look(store.meta, store.family.schema, now))
         whole = None if skip else policy.whole(store.meta, store.family.schema, now)
-        waits = whole is None and time.monotonic() < self._rush_ends and not store.is_being_read
+        waits = (
+            whole is None and time.monotonic() < self._deferred_until and not store.is_being_read
+        )
         if skip or waits:
             self._engine.views.changed_stores[store.key] = None
         return None if waits else whole or policy.minor(store.meta, skip)
@@ -255,7 +257,7 @@ class Maintenance:
 
     def compact_before_closing(self) -> None:
         """A program that is never open for long must not pile up files either."""
-        now, self._rush_ends = self._engine.clock.now(), 0.0
+        now, self._deferred_until = self._engine.clock.now(), 0.0
 
         def choose(store: Store, skip: int) -> Choice | None:
             choice = self._due(now, store, skip)

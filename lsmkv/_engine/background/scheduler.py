@@ -10,8 +10,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Final
 
+from lsmkv._engine.background.deallocator import Deallocator
 from lsmkv._engine.background.maintenance import Maintenance
-from lsmkv._engine.background.remains import Remains
 from lsmkv._engine.background.throttle import Throttle
 from lsmkv._engine.state.engine import Engine
 from lsmkv._engine.storage.memstore import MemStore
@@ -31,7 +31,7 @@ class Scheduler:
         self.alarm = self.maintenance.flush_at  # a write that passes this calls `relieve`
         self.flush_failed = False  # while it is so, a write first calls `require_room`
         self._throttle = Throttle(engine.settings.memstore_size)
-        self._remains = Remains()
+        self._deallocator = Deallocator()
         self._flush_due = Event(engine.locks)
         self._compaction_due = Event(engine.locks)
         self._stopping = Event(engine.locks)
@@ -62,7 +62,7 @@ class Scheduler:
         for thread in self._threads:
             thread.join()
         self.maintenance.compactor.resume()
-        self._remains = Remains()
+        self._deallocator = Deallocator()
 
     def relieve(self) -> None:
         """A write has filled a MemStore, or all of them."""
@@ -78,7 +78,7 @@ class Scheduler:
             self._flush_due.set()
         if (is_full := engine.views.memory > limit) or pause:
             started = time.monotonic()
-            self.maintenance.rush()
+            self.maintenance.defer_compactions()
             with self._room:
                 if not (is_full or self._is_stuck()):
                     self._room.wait(pause)
@@ -202,12 +202,12 @@ class Scheduler:
     def _flush_once(self) -> bool:
         if not self._engine.settings.background:
             return self.maintenance.flush_due()
-        self._remains.free()
+        self._deallocator.free()
         sizes, started = [], time.monotonic()
 
         def note(memstore: MemStore) -> None:
             sizes.append(memstore.size)
-            self._remains.keep(memstore)
+            self._deallocator.keep(memstore)
 
         if flushed := self.maintenance.flush_due(note):
             self._throttle.flushed(sum(sizes), time.monotonic() - started)

@@ -32,5 +32,5 @@ class Throttle:
 
     @property
     def next_pause(self) -> int:
-        """The memory at which it is due."""
+        """The MemStores' size at which a writer is next to pause."""
         return min(self._paid + self._budget // (8 * _STEPS), self._budget)

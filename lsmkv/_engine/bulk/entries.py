@@ -20,8 +20,11 @@ def entries_for(
     point: int,
     read: Callable[[MobRef], bytes],
 ) -> Iterator[list[bytes]]:
-    """Some rows' at a time. In an index on several columns they depend on what `view` stores,
-    since a new value may come to be seen beside any stored version of the others."""
+    """The entries, for some rows at a time.
+
+    In an index on several columns they depend on what `view` stores, since a new value may come to
+    be seen beside any stored version of the other columns.
+    """
     stores = [region.stores[at] for region in view.regions for at in index.positions]
     combines = len(index.columns) > 1 and any(s.files or s.is_dirty for s in stores)
     stored = Deriver(view, index, point).stored

@@ -55,7 +55,7 @@ class Loader:
         self._stopping = False
 
     def load(self, slot: TableSlot, chunks: Iterable[Sequence[Write]]) -> int:
-        """Puts and column deletes, and says how many. No lock is held while `chunks` runs."""
+        """Store puts and column deletes, and count them. No lock is held while `chunks` runs."""
         engine = self._engine
         load = _Load(engine, self._committer, slot, self)
         with engine.lock:
@@ -92,7 +92,7 @@ class _Entries(NamedTuple):
 
     files: list[FileMeta]
     point: int  # as of which they were derived
-    families: set[int]  # the table's, then
+    families: set[int]  # the ids of the table's families at that point
 
 
 class _Load:
@@ -122,7 +122,7 @@ class _Load:
             yield
 
     def discard(self) -> None:
-        """The files that have not entered the manifest."""
+        """Have the files deleted that did not enter the manifest."""
         engine = self._engine
         engine.obsolete_files.discard(n for n in self._created if n not in engine.references)
         self._created.clear()
@@ -228,7 +228,7 @@ class _Load:
         flush(engine, "before a bulk load", lambda s: unlogged or s.family.id in families)
 
     def _time(self, view: TableView) -> int:
-        """No row of the table has a later assigned timestamp, nor this one if it is a version."""
+        """The load's timestamp: none assigned in the table is later, or, with versions, equal."""
         clock, step = self._engine.clock, any(f.versioned for f in view.families.values())
         now = clock.stamp() >> 1
         ahead = (last[0] for (table, _), last in clock.recent.items() if table == view.meta.id)

@@ -24,7 +24,7 @@ from lsmkv._engine.system.folder import HEADER_SIZE, Appender, Folder
 _ROW_OVERHEAD: Final = 130
 _RECORD_OVERHEAD: Final = 60
 _NAME_OVERHEAD: Final = 60
-_PIECES: Final = 128  # that fill the memory, and so about how many runs are merged at once
+_PIECES: Final = 128  # this many fill the memory, so about as many runs are merged at once
 
 _decode: Final[Callable[[Any], Any]] = msgpack.Decoder().decode
 

@@ -33,7 +33,7 @@ def token() -> str:
 
 
 def _is_same_folder(before: str, now: str) -> bool:
-    """Of two identities. With a generation in both, the file system's number does not count."""
+    """Compares two identities. If both have a generation, the device's number is ignored."""
     a, b = before.split(":"), now.split(":")
     return a[1:] == b[1:] if len(a) == len(b) == 3 else a[:2] == b[:2]
 

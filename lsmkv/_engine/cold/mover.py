@@ -114,7 +114,7 @@ class Mover:
         }
 
     def _note_uses(self) -> None:
-        """In the manifest, or a restart would send out a file that is read every day."""
+        """Save last uses in the manifest, or a restart would move a file that is read daily."""
         engine = self._engine
         for view in self._views():
             if used := policy.newly_used(engine, view):

@@ -22,7 +22,7 @@ from lsmkv._errors import CorruptionError, StorageError
 
 
 class Transfers:
-    """One at a time."""
+    """Moves one file at a time."""
 
     def __init__(self, engine: Engine, claimant: Claimant) -> None:
         self._engine = engine
@@ -118,7 +118,7 @@ class Transfers:
 
 
 def _entries(manifest: Manifest, number: int) -> list[MobMeta]:
-    """A file's, in each table and snapshot that has it."""
+    """A file's manifest entry in each table and snapshot that has it."""
     return [table.mobs[number] for table in manifest.all_tables() if number in table.mobs]
 
 

@@ -1,1 +1,4 @@
-"""Compaction: `policy` chooses files and says why, and `compactor` rewrites them."""
+"""All that changes which files hold a store's rows: flushes, compactions, splits, range deletes.
+
+`policy` chooses files and says why. `flush` and `compactor` both write through `rewrite`.
+"""

@@ -39,7 +39,7 @@ class Compactor:
     ) -> bool:
         """Compact the files that `choose` picks, and say whether it picked any.
 
-        It is given the store as it is now, and how many of the oldest files are not to be had.
+        It is given the store as it is now, and how many of the oldest files it must leave alone.
         With `wait`, other compactions of the store finish first, so it may choose any file.
         """
         job = None

@@ -50,7 +50,7 @@ def explore(sizes: Sequence[int], min_size: int) -> tuple[int, int] | None:
 
 
 def minor(store: StoreMeta, skip: int = 0) -> Choice | None:
-    """`skip` is how many of the oldest files are not to be had."""
+    """The oldest `skip` files may not be chosen: they are being compacted, or are damaged."""
     files = store.files[skip:]
     if not skip and any(file.share < 1 and not file.cut for file in files):
         return Choice(files, "the region shares files with its sibling since a split")

@@ -108,8 +108,10 @@ def _replace_regions(
     what: str,
     replacement: Callable[[list[RegionMeta]], list[RegionMeta]],
 ) -> None:
-    """The regions are flushed first. Writes go on, and the new regions take over the few that
-    come before the change, which are later than all that any of their files holds."""
+    """Flush the regions, and then replace them in one commit.
+
+    Writes go on meanwhile. The new regions' MemStores take over those that came after the flush.
+    """
     keys = {store.key for region in old for store in region.stores}
 
     def change(manifest: Manifest) -> list[SpliceRegions]:

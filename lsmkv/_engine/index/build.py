@@ -127,7 +127,7 @@ class EntrySorter:
         self._memory = min(engine.settings.memstore_size // 4, _MEMORY)
 
     def sort(self, batches: Iterable[list[bytes]]) -> list[FileMeta]:
-        """To one file or none."""
+        """Write the entries to one store file, or to none if there are none."""
         levels: list[list[FileMeta]] = [[]]
         keys: list[bytes] = []
         size = 0

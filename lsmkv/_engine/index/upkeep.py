@@ -134,7 +134,7 @@ class Indexer:
             return False
 
     def _stale_share(self, slot: TableSlot, name: str, closing: bool) -> float:
-        """0 if there is no call to look."""
+        """The share of a sample that is stale, or 0 if there is no reason to take one."""
         if (found := self._find(slot, name)) is None:
             return 0
         view, index, point = found

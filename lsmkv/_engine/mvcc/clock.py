@@ -74,7 +74,10 @@ class Clock:
     def stamp_new_rows(
         self, table: int, rows: Sequence[bytes], versioned: frozenset[bytes]
     ) -> bool:
-        """`stamp_row` for rows that can all have the last `stamp`, or False if some may not."""
+        """Give all the rows the clock's latest stamp, and say whether that could be done.
+
+        It cannot if a row repeats or is in `recent`. Each then needs `stamp_row`.
+        """
         last = self.time, versioned
         if len(rows) == 1:
             fresh = {(table, rows[0]): last}

@@ -55,7 +55,7 @@ _timestamp_of: Final = attrgetter("timestamp")
 
 
 class Window(Struct, gc=False):
-    """What a read sees of one family. The functions here note their findings in the last two."""
+    """What a read sees of one family. Functions here report in its last two fields."""
 
     family: FamilySchema
     now: int
@@ -80,7 +80,7 @@ def expired_before(family: FamilySchema, now: int) -> int:
 
 
 def is_alive(version: Version, now: int) -> bool:
-    """As far as its own TTL goes."""
+    """Whether the cell's own TTL has yet to end. The family's TTL is a separate test."""
     return not version.ttl or version.timestamp + version.ttl >= now
 
 
@@ -142,7 +142,7 @@ def newest(
 
 
 def _is_lone_put(record: Record, window: Window) -> bool:
-    """And in the window, and with no TTL of its own."""
+    """Whether a row's only record is a put within the window, with no TTL of its own."""
     timestamp = record.stamp >> 1
     if record.shape.kind != PUT or record.shape.ttl or not window.floor <= timestamp < window.high:
         return False
@@ -181,7 +181,8 @@ def _layers(fragments: Sequence[Fragment], window: Window) -> list[Fragment] | N
     timestamps are in the same order as the writes, which is what this checks.
     """
     layers: list[Fragment] = []
-    ceiling = lowest_put = 2 * LATEST  # stamps: the highest that may still come; see below
+    ceiling = 2 * LATEST  # the highest stamp that an older fragment may have
+    lowest_put = 2 * LATEST  # the lowest stamp of the puts met so far
     deleted = False  # a family marker hides all the rest
     has_ttl = window.family.ttl != FOREVER
     for fragment in fragments:

@@ -71,7 +71,7 @@ def _from_totals(
 
 
 def _is_all_live(file: HFile, window: Window, low: bytes, high: bytes) -> bool:
-    """But for what other sources hold."""
+    """Whether every row of the file counts, unless another source deletes it."""
     meta = file.meta
     return (
         bool(meta.digest)

@@ -1,7 +1,7 @@
 """Starts a scan at its head, and notes the next one; see `state.heads`.
 
-Only garbage is skipped: dead rows, and rows that an index on the condition would not name if it
-had no stale entries. Every row that a scan returns is read anew.
+A head skips only garbage: dead rows, and, for a condition that an index serves, rows that failed
+it. No answer is cached: every row that a scan returns is read anew.
 """
 
 from bisect import bisect_left, bisect_right
@@ -17,7 +17,7 @@ from lsmkv._model import Query
 WORTH_NOTING: Final = 8  # dead rows
 _MAX_HEADS: Final = 64
 _MAX_DOUBTFUL: Final = 256
-_PLAN_HOLDS: Final = 32  # scans, since planning one costs more than reading its first rows
+_PLAN_HOLDS: Final = 32  # scans that reuse a plan, since planning costs more than a short scan
 
 
 def key_of(query: Query) -> Hashable:
@@ -55,7 +55,7 @@ def note(
     now: int,
     indexed: bool,
 ) -> None:
-    """The query's first row was this one, or it had none."""
+    """Remember that the query's first row was `first`, or that it had none."""
     heads = view.heads
     written = len(heads.written)
     if heads.seq > point:  # so the list may end with writes that this scan did not see

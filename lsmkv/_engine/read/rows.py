@@ -43,9 +43,9 @@ class Part(Struct, gc=False):
 
     choice: Choice  # the columns that are returned or tested
     vectors: Sequence[bytes]  # those of them that are read as vectors
-    selected: bool  # whether any are returned
+    selected: bool  # some column of the family is returned
     returned: Columns
-    is_whole: bool  # all of them are
+    is_whole: bool  # every column of the family is returned
 
 
 def resolved(

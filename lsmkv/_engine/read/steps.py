@@ -27,9 +27,9 @@ from lsmkv.filters._masks import Condition, Node, Test
 from lsmkv.filters._plan import is_selected, widen
 from lsmkv.filters._ranges import Range
 
-_WORTH_MERGING: Final = 1 / 6  # the share of passing rows from which merging beats looking up
-_SELECTIVE: Final = 1 / 24  # and up to which looking rows up beats running the other tests
-_ROWS_A_BLOCK: Final = 4  # that pass, on average, before all of a family's blocks count as needed
+_WORTH_MERGING: Final = 1 / 6  # if this share of the rows pass, merging beats looking them up
+_SELECTIVE: Final = 1 / 24  # if an equality passes no more, it alone chooses the rows to look up
+_ROWS_A_BLOCK: Final = 4  # if this many pass in the average block, nearly every block is needed
 
 
 class Keys(NamedTuple):
@@ -124,7 +124,7 @@ class Steps(Struct, gc=False):
         return Request(window, 0, self.query.reverse, columns, entries)
 
     def _parts(self, condition: Condition | None) -> list[Part]:
-        """The view remembers them, since a page is soon over."""
+        """What to read of each family. The view remembers it, which matters to a short scan."""
         query = self.query
         tested = {} if condition is None else condition.by_row.columns
         if query.time_range or query.family_time_ranges:
@@ -213,6 +213,8 @@ class Steps(Struct, gc=False):
 
 
 class _Sieve(Struct, gc=False):
+    """The tests that every passing row must meet, and how to read just their columns."""
+
     required: Node
     choices: list[Choice]
     requests: list[Request]

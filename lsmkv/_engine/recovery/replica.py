@@ -118,8 +118,10 @@ class Replica:
                 self._pins[file] = pin
 
     def _publish(self, seq: int) -> None:
-        """An old view lacks some writes up to `seq`, and a new one's files have some past the old
-        read point. So no read may pair one with the other's point."""
+        """Switch the views and the read point together, so that no read pairs old with new.
+
+        An old view lacks some writes up to `seq`, and a new one has some past the old read point.
+        """
         engine = self._engine
         slots, changes = engine.changes_to_slots(_Slot)
         _old_views = [slot.view for slot, _ in changes]  # so that no finalizer runs in between

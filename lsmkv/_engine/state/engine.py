@@ -117,7 +117,7 @@ class Engine:
             raise ClosedError(self.closed)
 
     def begin(self) -> None:
-        """At the start of any call that changes the database, but for a write of rows."""
+        """Starts any call that changes the database, except a write of rows (see `Committer`)."""
         self.errors.check()
         self.locks.refuse_reentry()
 
@@ -171,7 +171,8 @@ class Engine:
         log, old = self._current_log(), self.manifest
         flushed = max([old.flushed, *(edit.flushed for edit in edits if isinstance(edit, SetLogs))])
         synced = max(old.synced, flushed, self.wal.synced)
-        # Views and pins tell versions apart by this number. After an open, the old one is unspent.
+        # Views and pins tell versions apart by this number, so it must rise. Just after an open,
+        # `allocate` alone would give the old version's number again.
         version = max(self.allocate(), old.next_number + 1)
         commit = Commit(version, synced, self.clock.high_water, edits)
         draft = Draft(old).apply(commit)
@@ -196,7 +197,7 @@ class Engine:
         self.usage.manifest_bytes += log.size - size
 
     def _current_log(self) -> ManifestLog:
-        """After a checkpoint, if one is due. One of format 1 is thereby upgraded."""
+        """The manifest to append to, after a checkpoint if one is due. That upgrades format 1."""
         if (log := self.manifest_log) is None:
             raise ClosedError(self.closed)
         if log.needs_checkpoint:

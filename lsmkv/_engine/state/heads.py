@@ -13,7 +13,7 @@ from msgspec import Struct
 class Head(Struct, frozen=True, gc=False):
     edge: bytes | None  # where the scan can begin; None if its whole range held nothing
     doubtful: list[bytes]  # rows before the edge that it must still look at, in its order
-    point: int
+    point: int  # the read point and the time of the scan that noted it
     now: int
     written: int  # how many of `Heads.written` it has taken into account
     unplanned: int  # how many more scans may go by key without asking whether an index is cheaper

@@ -15,13 +15,13 @@ MIN_LIVE_SHARE: Final = 0.5
 
 
 class MobLedger:
-    """It is that of the table's newest view. Without the write lock, copy a set before use."""
+    """It follows the table's newest view. Without the write lock, copy a set before using it."""
 
     def __init__(self) -> None:
-        self.live: Counter[int] = Counter()  # the bytes that store files refer to
-        self.dead: set[int] = set()  # with none of those
+        self.live: Counter[int] = Counter()  # MOB file -> the bytes that store files refer to
+        self.dead: set[int] = set()  # files with no live bytes
         self.sparse: set[int] = set()  # with less than `MIN_LIVE_SHARE`
-        self.small: set[int] = set()  # of the local ones
+        self.small: set[int] = set()  # local files under an eighth of the target size
         self.cold: set[int] = set()
         self.local: defaultdict[str, set[int]] = defaultdict(set)  # by family
         self._claims: Counter[int] = Counter()  # on each store file that has references

@@ -1,7 +1,8 @@
 """Carries the counters from one run to the next, and to readers in other processes.
 
-Puts and gets count in memory only. Commits save a reading, unsynced, in a file beside the manifest:
-each of them in a small database, and in a large one so few that the cost for each stays the same.
+Puts and gets count in memory only. A commit may save a *reading* of all the counters, unsynced, in
+a file beside the manifest. In a small database every commit does. A reading grows with the number
+of regions, so a large database saves one less often, and its average commit costs no more.
 """
 
 from collections.abc import Iterable, Sequence
@@ -16,7 +17,7 @@ from lsmkv._engine.storage.mob import RECORD_OVERHEAD
 from lsmkv._engine.storage.wal import Edit
 
 _REGIONS_PER_COMMIT: Final = 64
-_FAMILY_COST: Final = 4  # in regions
+_FAMILY_COST: Final = 4  # a family's counters cost as much to save as this many regions'
 
 
 class UsageCounters:

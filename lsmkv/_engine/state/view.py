@@ -51,7 +51,7 @@ class Region(Struct, weakref=True, eq=False):
     stop: bytes  # b"" is open
     stores: tuple[Store, ...]  # in family order
     load: Load
-    cached: dict[Any, Any] = {}
+    cached: dict[Any, Any] = {}  # its rows in the cache; see `read.lookup`
     account: Account | None = None
 
 
@@ -122,8 +122,8 @@ class Views:
         self.changed_stores: dict[StoreKey, None] = {}  # for compactions
         self.changed_mobs: dict[int, None] = {}  # table ids, for MOB space
         self.changed_indexed: dict[int, None] = {}  # table ids, for cleaning their indexes
-        # A reader's MemStore is dropped whole when the writer has flushed it, and this is the
-        # lowest point of such a flush. Any later writes went with it.
+        # A replica drops a MemStore whole once the writer has flushed part of it, and so loses any
+        # later writes in it. This is the lowest sequence number after which writes may be lost so.
         self.dropped_after = LATEST
 
     def successor(self) -> "Views":
@@ -244,7 +244,7 @@ class Views:
         live = {(table.id, name) for table in manifest.tables.values() for name in table.families}
         gone = [astuple(each) for key, each in self.counters.items() if key not in live]
         kept = {key: each for key, each in self.counters.items() if key in live}
-        # In one step, since the meter reads them without the write lock.
+        # In one step, since `usage` reads them without the write lock.
         self.counters = kept | {DROPPED: Counters(*map(sum, zip(*gone)))}
 
     def _view(self, meta: TableMeta, old: TableView | None) -> TableView:

@@ -42,14 +42,14 @@ class Request(Struct, gc=False):
     reverse: bool = False
     columns: Sequence[bytes] = ()  # those for which it wants vectors
     entries: bool = True  # False if keys and vectors are enough
-    whole: bool = False  # it returns every column, so it has a use for `Batch.decoded`
+    whole: bool = False  # the read returns every column, so it has a use for `Batch.decoded`
     # If set, a source may give no vectors, and just the rows that may have this in the one column.
     equal: bytes | None = None
-    left_out: int = 0  # how many it has
+    left_out: int = 0  # the rows that sources have skipped because of `equal`
 
 
 class Batch(Struct, gc=False):
-    """It is ascending even in a reverse scan, where it is the batches that come in reverse.
+    """Its rows ascend even in a reverse scan, which only takes the batches in reverse order.
 
     Its lists may be the cache's own, so they are replaced and never changed.
     """

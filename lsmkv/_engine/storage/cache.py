@@ -92,9 +92,9 @@ class BlockCache:
         return seen
 
     def has_spare_room(self) -> bool:
-        """For what only makes a hit quicker, and so must not push out anything that is in use.
+        """Whether there is room for extras, which speed up hits but must evict nothing in use.
 
-        Asking in vain turns the clock a little, so that items which nobody reads do make way.
+        Some refusals advance the CLOCK ring, so that items which nobody reads do make way in time.
         """
         if self._size < self.capacity - (self.capacity >> 3):
             return True

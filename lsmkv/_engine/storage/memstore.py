@@ -268,7 +268,7 @@ class MemStore:
             yield self._batch(rows, list(map(self.rows.__getitem__, rows)), window)
 
     def _batch(self, rows: list[bytes], entries: list[Any], window: Window) -> Batch:
-        """The entries must have been taken before this looks at what the MemStore holds."""
+        """Take the entries before calling: only then do the flags read here cover them all."""
         shapes: Collection[Shape] = self._names.copy() if len(self._names) == 1 else ()
         if (
             self._has_history

@@ -38,15 +38,14 @@ class Family(Struct, gc=False):
 
 
 class ReadCost(Struct, gc=False):
-    """Rows' worth of work that a compaction would have spared reads. It outlives a flush."""
+    """The work, counted in rows, that a compaction would have spared reads. A flush keeps it."""
 
     dead_rows: int = 0  # stepped over
     merged: int = 0  # drawn from several sources
     merged_at_rest: int = 0  # the same, since the store's last write
-    last_write: int = 0
-    next_look: int = (
-        _NOTICEABLE  # when `dead_rows + merged` reaches this, a scan asks `why_compact`
-    )
+    last_write: int = 0  # its sequence number
+    # When `dead_rows + merged` reaches this, a scan asks `why_compact`.
+    next_look: int = _NOTICEABLE
 
     def clear(self) -> None:
         self.dead_rows = self.merged = self.merged_at_rest = 0
@@ -92,7 +91,7 @@ class Store:
 
     @property
     def is_being_read(self) -> bool:
-        """Only reads fill the cache, and these files are the latest flushes."""
+        """Whether its two newest files have cached blocks, which only a recent read can cause."""
         return any(file.cached for file in self.files[:2])
 
     @property
@@ -109,9 +108,10 @@ class Store:
     def why_compact(self) -> str | None:
         """A reason to rewrite the store as one file, like LevelDB's seek compaction.
 
-        While writes go on, reads must first have lost about what that costs. Once writes stop,
-        nothing will undo the gain, so it is enough that the newer sources are a tenth of the
-        oldest. Each row is then rewritten about ten times at most, as in a leveled tree.
+        While writes go on, reads must first have wasted about as much work as the compaction would
+        take. Once writes stop, nothing will undo the gain, so it is enough that the newer sources
+        have a tenth as many rows as the oldest file. Each row is then rewritten about ten times at
+        most, as in a leveled tree.
         """
         cost, files = self.read_cost, self.meta.files
         if cost.dead_rows + cost.merged < _NOTICEABLE:

@@ -39,7 +39,7 @@ class Edit(Struct, array_like=True, gc=False):
     has_refs: bool = False  # whether any value is a MOB reference
 
     def refs(self) -> Iterator[tuple[int, bytes, MobRef]]:
-        """Each MOB reference, after its row's position and key."""
+        """For each MOB reference: its row's position, the row's key, and the reference."""
         for at, (row, values) in enumerate(zip(self.rows, self.values) if self.has_refs else ()):
             yield from ((at, row, each) for each in decode_tuple(values) if isinstance(each, tuple))
 
@@ -59,10 +59,11 @@ class WriteAheadLog:
         self._buffer: bytearray | None = bytearray() if buffered else None
         self.current: Appender | None = None  # None: writes are not logged
         self.sealed: dict[int, tuple[int, int]] = {}  # number -> its last sequence number and size
-        self.appended = 0  # sequence numbers: taken,
-        self.written = 0  # handed to the operating system,
-        self.synced = 0  # on disk,
-        self._marked = 0  # and said in the log to be on disk
+        # How far the writes have come, each as the last sequence number that is:
+        self.appended = 0  # in the log or its buffer
+        self.written = 0  # handed to the operating system
+        self.synced = 0  # on disk
+        self._marked = 0  # said in the log to be on disk
         self._unsynced: dict[str, Appender] = {}
         self.sync_lock = threading.RLock()
 

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 T = TypeVar("T")
 
-HEDGE_AT = 0.4  # of the time limit
+HEDGE_AT = 0.4  # the share of the time limit after which a second try begins
 
 
 class Call(Generic[T]):
@@ -38,7 +38,7 @@ class Call(Generic[T]):
         return not self._thread.is_alive()
 
     def result(self, seconds: float | None = None) -> T:
-        """To be asked once."""
+        """The work's result, or its error. Call this once only: the outcome is not kept."""
         if not self.wait(seconds):
             raise _too_late(seconds)
         if self._errors:

@@ -90,7 +90,7 @@ class ErrorHandler:
             raise
 
     def resume(self, action: Callable[[], object], error: BaseException) -> None:
-        """Repeat an action that Ctrl-C or the like cut short. A second blow is a failure."""
+        """Repeat an action that Ctrl-C or the like cut short. If that fails too, it is final."""
         if isinstance(error, OSError) and error.errno:
             raise self._judge(error) from error
         if self.refusal is None and not isinstance(error, StorageError):

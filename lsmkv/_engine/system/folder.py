@@ -143,8 +143,10 @@ class Folder:
         self._pool = Pool()
         self._open = self._pool.files  # by name, with a "+" if it is open for writing
         self._growing: WeakValueDictionary[str, _PooledFile] = WeakValueDictionary()
-        self._last_change = self._last_synced = object()  # of the folder's entries
-        self.anchor: tuple[str, File] | None = None  # a file that nothing of ours would delete
+        # A new token for each change to the folder's entries, and the last one that was synced.
+        self._last_change = self._last_synced = object()
+        # An open file that we never delete. While its name leads to it, the folder is still ours.
+        self.anchor: tuple[str, File] | None = None
 
     def path_of(self, name: str) -> str:
         return os.path.join(self.path, name)
@@ -222,7 +224,7 @@ class Folder:
         self._last_synced = change
 
     def sync_if_changed(self) -> None:
-        """If a numbered file has been made, or any renamed."""
+        """Sync only if a numbered file has been made, or any file renamed, since the last sync."""
         if self._last_synced is not self._last_change:
             self.sync()
 

@@ -42,7 +42,7 @@ def owner_test(lock: RLock) -> Callable[[], bool]:
 
 
 class Locks:
-    """All of one database's."""
+    """All the locks of one database, so that a call can tell if its thread already holds one."""
 
     def __init__(self) -> None:
         self._tests = list(map(owner_test, _shared))

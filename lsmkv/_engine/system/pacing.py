@@ -21,7 +21,7 @@ class Pacer:
         self._turn_ends = perf_counter() + _TURN
 
     def give_way(self) -> None:
-        """After each turn, sleep for a moment if another thread has run, if only to wait."""
+        """After each turn, sleep for a moment if another thread has used the CPU meanwhile."""
         if perf_counter() >= self._turn_ends:
             before, self._others = self._others, _others_time()
             if self._others - before > _NOTICEABLE:

@@ -49,7 +49,7 @@ def _index_stats(index: Index) -> dict[str, Any]:
 
 
 def database_stats(engine: Engine) -> dict[str, Any]:
-    views, meter, manifest = engine.views, engine.usage, engine.manifest
+    views, usage, manifest = engine.views, engine.usage, engine.manifest
     tables = {view.meta.name: table_stats(view) for view in views.tables.values()}
     totals = _sum(tables.values())
     # An index's entries cost writes, and are not bytes that anyone put.
@@ -60,9 +60,9 @@ def database_stats(engine: Engine) -> dict[str, Any]:
     totals |= {name: totals[name] + count for name, count in dropped.items()}
     log_size = sum(log_sizes(engine, manifest).values())
     held = engine.obsolete_files.held_back(views.in_use)
-    log_bytes = meter.log_bytes + log_size
+    log_bytes = usage.log_bytes + log_size
     return {
-        **_with_ratios(totals, log_bytes + meter.manifest_bytes),
+        **_with_ratios(totals, log_bytes + usage.manifest_bytes),
         "logs": len(manifest.logs),
         "log_size": log_size,
         "log_bytes": log_bytes,
@@ -70,8 +70,8 @@ def database_stats(engine: Engine) -> dict[str, Any]:
         "cache_capacity": engine.cache.capacity,
         "held_by_scans": held["scans"],
         "held_by_replicas": held["replicas"],
-        "stalls": meter.stalls,
-        "stall_seconds": meter.stall_seconds,
+        "stalls": usage.stalls,
+        "stall_seconds": usage.stall_seconds,
         "tables": {name: tables[name] for name in sorted(tables) if not is_hidden(name)},
     }
 

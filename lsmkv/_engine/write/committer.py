@@ -26,7 +26,7 @@ from lsmkv._model import Cell, Check
 
 
 class Committer:
-    """No view is held past the write lock, where it would pin files through a compaction."""
+    """It keeps no view after the write lock: a writer that waits for room would pin its files."""
 
     def __init__(self, engine: Engine, scheduler: Scheduler) -> None:
         self._engine = engine
@@ -109,7 +109,7 @@ class Committer:
         self._commit([edit for view, writes in tables for edit in edits_of(engine, view, writes)])
 
     def _admit(self) -> None:
-        """What comes before the write lock, which a forked child may find held for good."""
+        """Refuse the write, if need be, before taking a lock that a fork may have left held."""
         engine = self._engine
         if engine.errors.refusal:
             engine.errors.check()

@@ -30,7 +30,7 @@ def stamp_row(clock: Clock, base: int, view: TableView, write: Write, row: bytes
         return clock.assign(last + bool(plan.versioned or plan.keeps_deleted))
     if at_least > now + MAX_LEAD:  # the caller's own future, not the engine's
         return at_least * 2
-    if plan.keeps_deleted:  # what it deletes must stay readable before it
+    if plan.keeps_deleted:  # the deleted cells must stay readable at an earlier time
         at_least = max(at_least, clock.previous(table, row) + 1)
     return clock.stamp_row(base, table, row, plan.versioned, at_least)
 

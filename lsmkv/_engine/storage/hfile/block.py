@@ -1,4 +1,8 @@
-"""A data block in memory. It decodes no more than reads ask of it, and remembers what it has."""
+"""A data block in memory. It decodes no more than reads ask of it, and remembers what it has.
+
+On disk a block is row-major: each row's values are one encoded record. While it is cached it can
+gain a *vector* of each column that reads name or test, and a ready dict for each row.
+"""
 
 from array import array
 from bisect import bisect_right
@@ -31,7 +35,7 @@ ROW_OVERHEAD: Final = 100  # a key and an entry, and their slots
 _RECORD_OVERHEAD: Final = 110
 _VALUE_OVERHEAD: Final = 50
 
-_FEW_HITS: Final = 16  # that are quicker to decode one by one than the whole block is
+_FEW_HITS: Final = 16  # up to this many rows are quicker to decode singly than with their block
 
 _decode_shape: Final[Callable[[bytes], Shape]] = msgpack.Decoder(Shape).decode
 _from_bytes: Final = int.from_bytes

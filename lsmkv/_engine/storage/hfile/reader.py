@@ -91,7 +91,8 @@ class HFile:
 
     def read(self, low: bytes, high: bytes, request: Request) -> Batch | None:
         """The first rows with `low <= row < high`, or in reverse the last. No `high` is open."""
-        if request.equal is not None and not self.meta.mob_bytes:  # whose values it cannot see
+        # A search cannot see MOB values, so a file that refers to any is read in full.
+        if request.equal is not None and not self.meta.mob_bytes:
             return self._search(low, high, request, request.equal)
         pieces: list[Batch] = []
         left, room, reverse = request.count, _BATCH_BYTES, request.reverse
@@ -127,7 +128,7 @@ class HFile:
             cache.resize(self.stored, block.offset, block, size)
 
     def _search(self, low: bytes, high: bytes, request: Request, value: bytes) -> Batch | None:
-        """`read`, with just the rows that may have a value, and the row where it stopped."""
+        """`read`, but giving only the rows that may hold `value`, and the row where it stopped."""
         (column,), window, reverse = request.columns, request.window, request.reverse
         rows: list[bytes] = []
         contested: list[bytes] = []

@@ -72,7 +72,7 @@ class _Index:
 
 
 class HFileWriter:
-    """While `has_refs` is not set, the caller promises that no value is a MOB reference."""
+    """The caller must set `has_refs` before it adds a value that is a MOB reference."""
 
     def __init__(self, file: Appender, schema: FamilySchema, seq: int, has_refs: bool) -> None:
         self.max_inline = 2 * schema.blocksize  # a larger row is stored as a wide one
@@ -321,7 +321,7 @@ class HFileWriter:
             bits = b""
         else:
             bits = bloom.build({row[:length] for row in rows} if length else rows, self.give_way)
-        keys = encode(rows)  # Without the array's header, it does not matter where parts end.
+        keys = encode(rows)  # hashed without the array's header, so where parts end has no effect
         self._digest.update(memoryview(keys)[len(encode([None] * len(rows))) - len(rows) :])
         self._write(self._parts, rows[-1], (*self._blocks.take(), bits))
         self._part_rows = []

@@ -167,7 +167,7 @@ class Delta:
         # In other tables: the position of changed regions -> how many there were, and now are.
         self.regions: defaultdict[str, dict[int, tuple[int, int]]] = defaultdict(dict)
         self.mobs: defaultdict[str, set[int]] = defaultdict(set)
-        self.references: Counter[str] = Counter()  # to a file or cold object: the gain or loss
+        self.references: Counter[str] = Counter()  # file or cold object -> references won or lost
 
 
 class Draft:

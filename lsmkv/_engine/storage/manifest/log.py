@@ -87,7 +87,7 @@ class ManifestLog:
         self._folder = folder
         self._file = file
         self._size = self.end  # what is known to be allocated
-        self._readings = 0  # bytes of them since the first
+        self._readings = 0  # the bytes that the counters' file has grown by since its first reading
 
     @classmethod
     def create(cls, folder: Folder, number: int, manifest: Manifest) -> "ManifestLog":

@@ -13,7 +13,7 @@ from lsmkv._engine.system.pacing import Pacer
 _PIECE: Final = 512  # rows
 
 
-class Remains:
+class Deallocator:
     """For one thread."""
 
     def __init__(self) -> None:
