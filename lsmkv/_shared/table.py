@@ -14,6 +14,7 @@ from lsmkv._model import (
     Cell,
     Check,
     ColumnBatch,
+    ColumnMutation,
     FilterCheck,
     Mutation,
     Query,
@@ -117,6 +118,16 @@ class SharedTable(Table):
         if isinstance(check, FilterCheck):
             return bool(self._link.call(_WRITE_IF_PASSES, self._subject, mutations, *check))
         return bool(self._link.call(_WRITE, self._subject, mutations, check))
+
+    def bulk_load(self, items: Iterable[tuple[Binary, Data]]) -> int:
+        if self._link.owner is not None and self._link.writes_directly:
+            return self._local().bulk_load(items)
+        return super().bulk_load(items)
+
+    def _bulk_load_columns(self, mutations: Iterable[ColumnMutation]) -> None:
+        if self._link.owner is not None and self._link.writes_directly:
+            return self._local()._bulk_load_columns(mutations)
+        return super()._bulk_load_columns(mutations)
 
     def _bulk_load(self, mutations: Iterable[Mutation]) -> None:
         if conversation := self._link.call(streams.BULK_LOAD, self._subject):
