@@ -29,7 +29,14 @@ STATEMENTS = [
 def answers(db):
     frame = pyarrow.table({"id": range(3000), "city": [f"c{n % 7}" for n in range(3000)]})
     assert db.load("loaded", frame, key="id") == 3000
-    return [(list(result), result.rowcount) for result in map(db.sql, STATEMENTS)]
+    found = []
+    for statement in STATEMENTS:
+        if statement.startswith("EXPLAIN"):  # its estimates count a row once in each file
+            db.table("p").flush()
+            db.table("p").compact(major=True)
+        result = db.sql(statement)
+        found.append((list(result), result.rowcount))
+    return found
 
 
 def test_a_client_gets_the_answers_of_a_plain_database(client):
