@@ -1,10 +1,11 @@
 """A store: one family's part of one region, and so one LSM tree."""
 
+from collections.abc import Sequence
 from typing import Final, Protocol, TypeAlias
 
 from msgspec import Struct
 
-from lsmkv._engine.mvcc.cells import Fragment, Record
+from lsmkv._engine.mvcc.cells import FAMILY, Fragment, Record
 from lsmkv._engine.mvcc.visibility import Window
 from lsmkv._engine.storage.batch import Batch, Request, fragments_of
 from lsmkv._engine.storage.cache import Counters
@@ -138,10 +139,25 @@ class Store:
         """A window in which nothing has expired, for those who look at what is stored."""
         return Window(self.family.schema, 0, point, 0, LATEST, 0)
 
-    def find(self, row: bytes, window: Window) -> list[Fragment]:
+    def find_column(self, row: bytes, column: bytes, window: Window) -> list[Fragment]:
+        """`find`, but for files that the manifest shows to have no bearing on a column."""
+        sources: list[Source] = [*self.memstores]
+        needed = len(sources)  # family markers matter only if some source has the column
+        for file in self.files:
+            if (names := file.meta.columns) is None or column in names:
+                sources.append(file)
+                needed = len(sources)
+            elif FAMILY in names:
+                sources.append(file)
+        found = self.find(row, window, sources[:needed])
+        return found + self.find(row, window, sources[needed:]) if found else found
+
+    def find(
+        self, row: bytes, window: Window, among: Sequence[Source] | None = None
+    ) -> list[Fragment]:
         """Everything that the store has of a row, newest first."""
         fragments: list[Fragment] = []
-        for source in self.sources_for(window):
+        for source in self.sources_for(window) if among is None else among:
             if (found := source.find(row)) is not None:
                 if type(found) is Record and (found.older or found.seq > window.point):
                     fragments += fragments_of(found, window.point)

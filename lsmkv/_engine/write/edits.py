@@ -28,7 +28,7 @@ from lsmkv._engine.storage.wal import Edit
 from lsmkv._engine.write.mob_writer import store_value
 from lsmkv._engine.write.plans import Part, Write, plan_of
 from lsmkv._engine.write.stamps import stamp_row, stamped
-from lsmkv._model import LATEST, Cell, Check, FilterCheck, Mutation, Query
+from lsmkv._model import LATEST, Cell, CellType, Check, FilterCheck, Mutation, Query
 from lsmkv._schema import no_such_family
 
 
@@ -85,8 +85,8 @@ def _add_edits(
     engine: Engine, view: TableView, write: Write, stamp: int, edits: list[Edit]
 ) -> None:
     by_part: Any = write.values
-    for at, part in enumerate(write.plan.parts):
-        edits.append(Edit(part.family.id, part.shape, stamp, write.rows, by_part[at]))
+    for part in write.plan.parts:
+        edits.append(Edit(part.family.id, part.shape, stamp, write.rows, by_part[part.number]))
         if write.large:
             _place_large_values(engine, view, part, edits[-1])
 
@@ -185,7 +185,7 @@ def updates(
         write.at_least = at_least
     edits = edits_of(engine, view, writes)
     return edits, [
-        Cell(row, column, edit.stamp >> 1, value, ttl=edit.shape.ttl / 1000 or None)
+        Cell(row, column, edit.stamp >> 1, value, CellType.PUT, edit.shape.ttl / 1000 or None)
         for (column, value), edit in zip(values.items(), edits)
     ]
 
@@ -197,8 +197,11 @@ def _newest(
     if (family := view.families.get(family_of(column))) is None:
         raise no_such_family(view.meta.name, family_of(column), view.meta.families)
     window = visibility.window_of(family.schema, engine.clock.now(), LATEST)
-    fragments = [*earlier, *view.region_of(row).stores[family.position].find(row, window)]
-    return visibility.newest_cell(fragments, column, window)
+    store = view.region_of(row).stores[family.position]
+    found = (
+        [*earlier, *store.find(row, window)] if earlier else store.find_column(row, column, window)
+    )
+    return visibility.newest_cell(found, column, window) if found else None
 
 
 def _value(view: TableView, column: bytes, cell: Version | None) -> bytes | None:

@@ -45,6 +45,7 @@ def length_of(values: tuple[Any, ...]) -> int:
 class Part(Struct, gc=False):
     """One family's columns in a plan."""
 
+    number: int  # its position among them
     family: Family
     shape: Shape
     pick: Callable[[Any], Sequence[bytes]]  # takes their values from all of the caller's, in order
@@ -154,7 +155,7 @@ def _new_plan(view: TableView, names: tuple[Any, ...], kind: int, ttl: int) -> P
             longest = min(longest, family.schema.mob_threshold)
         whole = kind in (DELETE_FAMILY, DELETE_FAMILY_VERSION)
         shape = shape_of((FAMILY,) if whole else tuple(columns), kind, ttl)
-        parts.append(Part(family, shape, picker([given[column] for column in columns])))
+        parts.append(Part(len(parts), family, shape, picker([given[column] for column in columns])))
     versioned = [
         c for part in parts if kind == PUT and part.family.versioned for c in part.shape.columns
     ]

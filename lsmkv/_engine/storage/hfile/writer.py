@@ -27,6 +27,7 @@ from lsmkv._engine.mvcc.cells import (
     shape_of,
 )
 from lsmkv._engine.storage.hfile import bloom, codec, long_values
+from lsmkv._engine.storage.hfile.block import decode_shape
 from lsmkv._engine.storage.hfile.layout import (
     FOOTER,
     NO_BLOOM,
@@ -47,6 +48,7 @@ Stored: TypeAlias = Record | Layered | Wide
 _BLOCKS_PER_PART: Final = 128
 _ROWS_PER_PART: Final = 16_384
 _BUFFER_SIZE: Final = 256 << 10
+_MAX_LISTED: Final = 256  # bytes of column names that the manifest holds for one file
 _SMALLEST_ROW: Final = 64  # bytes that a row counts as, since decoding a block costs by the row
 
 _values_of: Final = attrgetter("values")
@@ -96,6 +98,8 @@ class HFileWriter:
         self._part_rows: list[bytes] = []
 
         self._first_row = b""
+        self._columns: set[bytes] | None = set()
+        self._last_shapes: tuple[bytes, ...] | None = None
         self._digest = blake2b(digest_size=16)
         self._row_count = self._raw_size = self._markers = self._newest = 0
         self._oldest = self._oldest_put = LATEST
@@ -247,9 +251,25 @@ class HFileWriter:
             self._oldest = block.oldest
         if block.newest > self._newest:
             self._newest = block.newest
+        if self._columns is not None:
+            self._note_columns(block, self._columns)
         self._part_rows += block.rows
         if len(self._blocks.entries) >= _BLOCKS_PER_PART or len(self._part_rows) >= _ROWS_PER_PART:
             self._write_part()
+
+    def _note_columns(self, block: DataBlock, columns: set[bytes]) -> None:
+        if block.shapes == self._last_shapes and not block.extra:
+            return
+        self._last_shapes = block.shapes
+        for shape in block.shapes or ():
+            columns.update(decode_shape(shape).columns)
+        for row in block.entries if block.extra else ():
+            if isinstance(row, Wide):
+                self._columns = None
+            elif isinstance(row, Layered):
+                columns.update(row.as_dict() or decode_versions(row.others))
+        if sum(map(len, columns)) > _MAX_LISTED:
+            self._columns = None
 
     def _describe(self, block: DataBlock, stamps: list[int], shapes: list[Shape | None]) -> None:
         """For a block whose rows are not all puts of one shape."""
@@ -372,5 +392,6 @@ class HFileWriter:
             ttl=self._schema.ttl,
             expires=self._expiry_sum // max(self._expiry_count, 1),
             mob_bytes=dict(self._mob_bytes),
+            columns=None if self._columns is None else tuple(sorted(self._columns)),
             digest=self._digest.digest(),
         )

@@ -33,6 +33,7 @@ class FileMeta(Struct, frozen=True, gc=False):
     merged: bool = False  # a merge has put it among another region's files
     cut: bool = False  # `share` is below 1 only because rows were deleted by range
     digest: bytes = b""  # of its row keys, if known; files that share it have the same rows
+    columns: tuple[bytes, ...] | None = None  # all that it has, if they are few and known
     mob_total: int = 0  # the sum of `mob_bytes`, which may have a million entries
     # A bulk load writes its files before it knows when it will commit. In those, every timestamp is
     # this much later than the blocks say, and every cell has this claim's `seq`.
