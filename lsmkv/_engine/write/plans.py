@@ -147,7 +147,7 @@ def _new_plan(view: TableView, names: tuple[Any, ...], kind: int, ttl: int) -> P
     by_family: dict[bytes, list[bytes]] = {}
     for column in sorted(given):
         by_family.setdefault(family_of(column), []).append(column)
-    parts = []
+    parts: list[Part] = []
     for name, columns in by_family.items():
         if (family := view.families.get(name)) is None:
             raise no_such_family(view.meta.name, name, view.meta.families)
