@@ -31,7 +31,7 @@ check() {
 git clone --quiet "$checkout" source
 "$python" -m build --outdir dist source > build.log 2>&1 || { cat build.log; exit 1; }
 check wheel dist/*.whl
-check git-url "lsmkv[sql] @ git+file://$scratch/source"
+check git-url "lsmkv[sql] @ git+file://localhost$scratch/source"
 git-url/bin/lsmkv sql git-url-db 'SELECT count(*) FROM objects' --format csv | grep 80
 wheel/bin/lsmkv --help > /dev/null  # loads every command, with no extra installed
 echo "== Both installations work"

@@ -14,11 +14,13 @@ from tests.sql.phoenix import Phoenix, as_text
 from tests.sql.samples import TYPES, in_keys
 
 INNER = [kind for kind in TYPES if kind != "VARBINARY" and "ARRAY" not in kind]
+DESCENDING = [f"{kind} DESC" for kind in [*INNER, "VARCHAR"] if kind != "BOOLEAN"]
 # The types of the key's columns, of the other columns, and the table's options.
 SHAPES = {
     "cells": (["INTEGER"], list(TYPES), "o.IS_MOB=true, o.MOB_THRESHOLD=2, VERSIONS=2"),
     "ascending": (["INTEGER", *INNER, "VARBINARY"], [], ""),
-    "descending": (["INTEGER", *(f"{k} DESC" for k in [*INNER, "VARCHAR"])], [], "SALT_BUCKETS=3"),
+    "descending": (["INTEGER", *DESCENDING], [], "SALT_BUCKETS=3"),
+    "boolean": (["INTEGER", "BOOLEAN DESC"], [], ""),
 }
 ROWS = 18
 
@@ -95,7 +97,14 @@ def test_phoenix_reads_a_copied_table(shape, phoenix, tmp_path):
     assert sorted(found) == texts(rows[5:7])
 
 
-@pytest.mark.parametrize("shape", SHAPES)
+def test_phoenix_misreads_a_descending_boolean_that_it_wrote_itself(phoenix):
+    """So lsmkv writes the bytes that Phoenix reads rightly, and not those that it writes."""
+    phoenix.sql("CREATE TABLE misread (k BOOLEAN NOT NULL, CONSTRAINT c PRIMARY KEY (k DESC))")
+    phoenix.sql("UPSERT INTO misread VALUES (?)", [("BOOLEAN", True)])
+    assert phoenix.sql("SELECT * FROM misread") == [["false"]]
+
+
+@pytest.mark.parametrize("shape", ["cells", "ascending", "descending"])
 def test_phoenix_writes_the_same_bytes_and_a_view_reads_them(shape, phoenix, remote):
     name = f"theirs_{shape}"
     with lsmkv.memory() as db:
@@ -104,7 +113,9 @@ def test_phoenix_writes_the_same_bytes_and_a_view_reads_them(shape, phoenix, rem
     phoenix.sql(created)
     for row in rows:
         phoenix.sql(f'UPSERT INTO "{name}" VALUES ({", ".join("?" * len(row))})', zip(kinds, row))
-    assert list(remote.table(name).scan()) == ours
+    theirs = list(remote.table(name).scan())
+    assert sorted(row[1:].hex() for row, _ in theirs) == sorted(row[1:].hex() for row, _ in ours)
+    assert theirs == ours
     columns = created[created.index("(") : created.index("COLUMN_ENCODED_BYTES")]
     remote.sql(f"CREATE VIEW {name} {columns} {'SALT_BUCKETS=3' * ('SALT' in created)}")
     assert texts(remote.sql(f"SELECT * FROM {name}")) == texts(rows)
