@@ -110,13 +110,24 @@ def required(node: Node) -> Node | None:
     return Group(node.needs_all, members) if enough else None
 
 
-def equalities(node: Node) -> list[tuple[bytes, bytes]]:
-    """Columns, each with the value that it has in every row that passes a `required` condition."""
+def by_column(node: Node) -> dict[bytes, Node]:
+    """What a `required` condition asks of single columns, whatever the others hold."""
+    if len(columns := columns_of(node)) == 1:
+        return {columns.pop(): node}
+    assert isinstance(node, Group)
+    found: dict[bytes, Node] = {}
+    for member in node.members if node.needs_all else ():
+        for column, own in by_column(member).items():
+            found[column] = Group(True, [found[column], own]) if column in found else own
+    return found
+
+
+def only_value(node: Node) -> bytes | None:
+    """The one value that can pass the tests of a single column, if there is just one."""
     if isinstance(node, Test):
-        return [] if node.column is None or node.equals is None else [(node.column, node.equals)]
-    if node.needs_all or len(node.members) == 1:
-        return [found for member in node.members for found in equalities(member)]
-    return []
+        return node.equals
+    values = map(only_value, node.members if node.needs_all or len(node.members) == 1 else ())
+    return next((value for value in values if value is not None), None)
 
 
 def columns_of(node: Node) -> set[bytes]:

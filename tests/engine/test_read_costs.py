@@ -1,5 +1,6 @@
 """What reads may leave out, against plain dicts, and the compactions that they set off."""
 
+from itertools import product
 from random import Random
 
 import pytest
@@ -83,6 +84,54 @@ def test_a_search_for_a_value_is_not_misled_by_its_bytes_elsewhere(tmp_path, cac
                 found = list(table.scan(filter=col("a:x") == wanted, reverse=reverse))
                 expected = [each for each in rows.items() if each[1].get(b"a:x") == wanted]
                 assert found == sorted(expected, reverse=reverse)
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_conditions_on_grouped_columns_agree_with_a_dict(db, now, reverse):
+    rng, rows = Random(2), {}
+    table = db.create_table("t", {"a": {"blocksize": 1024, "ttl": 100}}, compaction_enabled=False)
+
+    def write(numbers):
+        for number in numbers:
+            data = {b"a:x": b"%03d" % rng.randrange(300), b"a:y": b"%d" % rng.randrange(3)}
+            data = dict(rng.sample(sorted(data.items()), rng.choice([1, 2, 2, 2])))
+            rows[key(number)] = rows.get(key(number), {}) | data
+            yield key(number), data
+
+    x, y = col("a:x"), col("a:y")
+    conditions = [
+        (x == "007", lambda x, y: x == b"007"),
+        ((y == "1") & x.between("010", "014"), lambda x, y: y == b"1" and b"010" <= x <= b"014"),
+        (x.isin(["001", "299"]) & (y > "0"), lambda x, y: x in (b"001", b"299") and y > b"0"),
+        ((x == "007") | (y == "9"), lambda x, y: x == b"007"),
+    ]
+
+    def compare():
+        for (condition, passes), _ in product(conditions, range(2)):
+            low, high = key(rng.randrange(2000)), key(rng.randrange(18_000, 21_000))
+            bounds = {"start": high, "stop": low} if reverse else {"after": low}
+            found = list(table.scan(**bounds, filter=condition, reverse=reverse))
+            expected = [
+                (row, data)
+                for row, data in sorted(rows.items(), reverse=reverse)
+                if low < row and (row <= high or not reverse)
+                if passes(data.get(b"a:x", b""), data.get(b"a:y", b""))
+            ]
+            assert found == expected
+
+    table.put_many(write(range(20_000)))
+    table.flush()
+    compare()
+    before = blocks_touched(table)
+    assert table.count(filter=x == "none") == 0
+    assert blocks_touched(table) - before < 20  # of about 300
+    table.put_many(write(rng.sample(range(21_000), 500)))
+    table.delete_range(key(9000), key(9500))
+    rows = {row: data for row, data in rows.items() if not key(9000) <= row < key(9500)}
+    compare()
+    now[0] += 101_000
+    rows = {}
+    compare()
 
 
 def test_a_caller_may_change_the_dicts_that_it_is_given(db):

@@ -9,8 +9,9 @@ families that the condition does not test are then read for those rows alone.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, count
-from typing import Final, NamedTuple
+from functools import partial
+from itertools import chain
+from typing import Any, Final, NamedTuple
 
 from msgspec import Struct
 
@@ -19,7 +20,7 @@ from lsmkv._engine.read.cursor import Cursor, spans
 from lsmkv._engine.read.lookup import Choice, choices_of
 from lsmkv._engine.read.rows import MAX_VECTORS, Part, Rows, resolved
 from lsmkv._engine.state.view import Region, TableView
-from lsmkv._engine.storage.batch import Request, picker
+from lsmkv._engine.storage.batch import Probe, Request, picker
 from lsmkv._engine.storage.store import Store
 from lsmkv._model import Query, Selection
 from lsmkv.filters import _masks as masks
@@ -163,10 +164,11 @@ class Steps(Struct, gc=False):
 
     def _sieve(self, required: Node) -> "_Sieve":
         sieve = self._sieve_of(required)
-        for column, value in masks.equalities(required)[:1]:
-            sieve.quicker = self._sieve_of(Test(column, value.__eq__, False))
-            for request in sieve.quicker.requests:
-                request.equal = value
+        for node in masks.by_column(required).values():
+            sieve.probing.append(quicker := self._sieve_of(node))
+            for request in quicker.requests:
+                request.probe = Probe(partial(_may_pass, node), masks.only_value(node))
+        sieve.probing.sort(key=lambda each: masks.only_value(each.required) is None)
         return sieve
 
     def _sieve_of(self, required: Node) -> "_Sieve":
@@ -176,9 +178,9 @@ class Steps(Struct, gc=False):
 
     def _sift(self, region: Region, cursor: Cursor, sieve: "_Sieve") -> tuple[list[bytes], float]:
         """One step's candidates, and their share of its rows."""
-        keys, share = self._sift_with(region, cursor, sieve.quicker or sieve)
+        keys, share = self._sift_with(region, cursor, sieve.probing[0] if sieve.probing else sieve)
         if share > _SELECTIVE and len(keys) > 8:
-            sieve.quicker = None
+            del sieve.probing[:1]
         return keys, share
 
     def _sift_with(
@@ -201,10 +203,7 @@ class Steps(Struct, gc=False):
                 if not batch.vectors:
                     rows.update(batch.rows)
                     continue
-                try:
-                    passing = test.passing(batch.vectors[columns.index(test.column)], count())
-                except ValueError:  # the value may be an old one, or past the scan's limit
-                    passing = list(range(len(batch.rows)))
+                passing = _may_pass(test, batch.vectors[columns.index(test.column)])
                 rows.update(map(batch.rows.__getitem__, passing), batch.contested)
             return rows
 
@@ -218,7 +217,15 @@ class _Sieve(Struct, gc=False):
     required: Node
     choices: list[Choice]
     requests: list[Request]
-    quicker: "_Sieve | None" = None  # for one equality of the condition, while few rows have it
+    # One for the tests of each column. The first is used until too many rows pass it.
+    probing: list["_Sieve"] = []
+
+
+def _may_pass(node: Node, values: Sequence[Any]) -> Iterable[int]:
+    try:
+        return masks.passing(node, dict.fromkeys([None, *masks.columns_of(node)], values))
+    except ValueError:  # the value may be an old one, or past the scan's limit
+        return range(len(values))
 
 
 def _worth_merging(share: float, stores: Sequence[Store], required: Node) -> bool:

@@ -34,18 +34,25 @@ Entry: TypeAlias = Fragment | list[Fragment] | Resolved
 values_of: Final = attrgetter("values")
 
 
+class Probe(Struct, gc=False):
+    """A test of one column that every row of a scan must pass. A row that lacks it fails."""
+
+    passing: Callable[[Sequence[Any]], Iterable[int]]  # the positions of the values that may pass
+    equals: bytes | None  # the one value that passes, if there is just one
+
+
 class Request(Struct, gc=False):
     """What a range read asks of each source of one store."""
 
     window: Window
-    count: int  # rows; a source may give a few more, to end on a block's edge
+    count: int  # rows; a source may give more, to end on a block's edge
     reverse: bool = False
     columns: Sequence[bytes] = ()  # those for which it wants vectors
     entries: bool = True  # False if keys and vectors are enough
-    whole: bool = False  # the read returns every column, so it has a use for `Batch.decoded`
-    # If set, a source may give no vectors, and just the rows that may have this in the one column.
-    equal: bytes | None = None
-    left_out: int = 0  # the rows that sources have skipped because of `equal`
+    whole: bool = False  # it returns every column, so it has a use for `Batch.decoded`
+    # With a probe of its one column, a source may give no vector and just the rows that may pass.
+    probe: Probe | None = None
+    left_out: int = 0  # the source adds the number of the others here
 
 
 class Batch(Struct, gc=False):

@@ -190,7 +190,7 @@ class StoredFile:
         self.folder = folder
         self.cache = cache
         self.name = name
-        self.cached: dict[int, Any] = {}  # by offset
+        self.cached: dict[Any, Any] = {}  # by offset, and for `Groups` also by column
         self.account: Account | None = None
         self.used_at = 0  # a MOB file's last read or write, which keeps it out of cold storage
         self.vetted = False  # a MOB file's format version has been looked at

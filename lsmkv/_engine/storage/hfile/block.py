@@ -4,12 +4,10 @@ On disk a block is row-major: each row's values are one encoded record. While it
 gain a *vector* of each column that reads name or test, and a ready dict for each row.
 """
 
-from array import array
-from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from itertools import accumulate, compress, count, repeat
-from operator import contains, eq
+from itertools import compress, count, repeat
+from operator import contains
 from sys import getsizeof
 from typing import Any, Final
 
@@ -25,7 +23,7 @@ from lsmkv._engine.mvcc.cells import (
     shape_of,
 )
 from lsmkv._engine.storage import format1
-from lsmkv._engine.storage.batch import Vector, values_of, vectors_of
+from lsmkv._engine.storage.batch import Probe, Vector, values_of, vectors_of
 from lsmkv._engine.storage.hfile.layout import DataBlock, Wide, unpack_stamps
 from lsmkv._model import LATEST
 
@@ -57,7 +55,6 @@ class Block:
     """Threads may decode the same part at once. They get equal results, and one of them stays."""
 
     __slots__ = (
-        "_joined",
         "_vectors",
         "data",
         "decoded",
@@ -85,7 +82,6 @@ class Block:
         self.entries: tuple[Record | Layered | Wide, ...] = ()
         self.decoded: Sequence[Values] = ()
         self._vectors: dict[bytes, Vector] = {}
-        self._joined: dict[bytes, tuple[bytes, Sequence[int]]] = {}  # see `rows_with`
 
     @property
     def is_plain(self) -> bool:
@@ -132,40 +128,20 @@ class Block:
         except KeyError:
             return vectors_of(self.decode(start, stop), self.shape, columns)
 
-    def rows_with(self, column: bytes, value: bytes, start: int, stop: int) -> list[bytes]:
-        """The rows that store this value, and perhaps a few others.
+    def passing(self, column: bytes, probe: Probe, start: int, stop: int) -> list[bytes]:
+        """The rows whose stored value may pass.
 
-        A remembered column is searched as one string of its encoded values, which is far less
-        memory to go through than the values as objects. Otherwise each record is searched.
+        Only a record that has a value's bytes somewhere can hold it, so few need to be decoded.
         """
-        wanted = encode(value)
-        if (joined := self._joined.get(column)) is None:
-            if not self.data.extra:
-                encoded: Any = self.data.entries[start:stop]
-                found = map(contains, encoded, repeat(wanted))
-                if len(hits := list(compress(count(start), found))) <= _FEW_HITS:
-                    records: Any = map(self.entry, hits)
-                    values = (record.as_dict().get(column) for record in records)
-                    return [self.rows[at] for at, own in zip(hits, values) if own == value]
-            (vector,) = self.vectors([column], start, stop)
-            return list(compress(self.rows[start:stop], map(eq, vector, repeat(value))))
-        (text, starts), rows = joined, []
-        end = starts[stop]
-        at = text.find(wanted, starts[start], end)
-        while at >= 0:
-            position = bisect_right(starts, at)
-            rows.append(self.rows[position - 1])
-            at = text.find(wanted, starts[position], end)
-        return rows
-
-    def remember_joined(self, column: bytes) -> int:
-        """For `rows_with`. Returns the memory that it took."""
-        if column in self._joined:
-            return 0
-        values = list(map(encode, *self.vectors([column], 0, len(self.rows))))
-        text, starts = b"".join(values), array("I", accumulate(map(len, values), initial=0))
-        self._joined[column] = text, starts
-        return _BLOCK_OVERHEAD + len(text) + 4 * len(starts)
+        if probe.equals is not None and not self.data.extra:
+            encoded: Any = self.data.entries[start:stop]
+            found = map(contains, encoded, repeat(encode(probe.equals)))
+            if len(hits := list(compress(count(start), found))) <= _FEW_HITS:
+                records: Any = map(self.entry, hits)
+                values = (record.as_dict().get(column) for record in records)
+                return [self.rows[at] for at, own in zip(hits, values) if own == probe.equals]
+        (vector,) = self.vectors([column], start, stop)
+        return [self.rows[start + at] for at in probe.passing(vector)]
 
     def remember_decoded(self) -> int:
         """For a block of `only_puts`. Returns the memory that it took."""

@@ -14,11 +14,12 @@ from lsmkv._arguments import prefix_end
 from lsmkv._engine.mvcc import visibility
 from lsmkv._engine.mvcc.cells import Fragment
 from lsmkv._engine.mvcc.visibility import Window
-from lsmkv._engine.storage.batch import Batch, Request, concatenate
+from lsmkv._engine.storage.batch import Batch, Probe, Request, concatenate
 from lsmkv._engine.storage.cache import Counters, StoredFile
 from lsmkv._engine.storage.hfile import bloom, codec, long_values
 from lsmkv._engine.storage.hfile.block import ROW_OVERHEAD, Block
 from lsmkv._engine.storage.hfile.bloom import PATTERNS, hash_key
+from lsmkv._engine.storage.hfile.groups import ROW_SIZE, Groups, grouped
 from lsmkv._engine.storage.hfile.layout import (
     FOOTER,
     FOOTER_SIZE,
@@ -92,8 +93,8 @@ class HFile:
     def read(self, low: bytes, high: bytes, request: Request) -> Batch | None:
         """The first rows with `low <= row < high`, or in reverse the last. No `high` is open."""
         # A search cannot see MOB values, so a file that refers to any is read in full.
-        if request.equal is not None and not self.meta.mob_bytes:
-            return self._search(low, high, request, request.equal)
+        if request.probe is not None and not self.meta.mob_bytes:
+            return self._search(low, high, request, request.probe)
         pieces: list[Batch] = []
         left, room, reverse = request.count, _BATCH_BYTES, request.reverse
         for block, start, stop in self._blocks(low, high, reverse, True):
@@ -127,27 +128,71 @@ class HFile:
         if size:
             cache.resize(self.stored, block.offset, block, size)
 
-    def _search(self, low: bytes, high: bytes, request: Request, value: bytes) -> Batch | None:
-        """`read`, but giving only the rows that may hold `value`, and the row where it stopped."""
+    def _search(self, low: bytes, high: bytes, request: Request, probe: Probe) -> Batch | None:
+        """`read`, but giving only the rows that may pass, and the row where it stopped."""
         (column,), window, reverse = request.columns, request.window, request.reverse
+        low, high = max(low, self.low), min(high or self.high, self.high)
+        if low < high and (batch := self._search_part(low, high, request, probe)):
+            return batch
         rows: list[bytes] = []
-        contested: list[bytes] = []
         seen = 0
         for block, start, stop in self._blocks(low, high, reverse, True):
-            if block.used and (more := block.remember_joined(column)):  # so not at the first read
-                self.stored.cache.resize(self.stored, block.offset, block, more)
+            if block.used and probe.equals is None:
+                self._remember(block, request)
             data = block.data
             if not (
                 data.only_puts and visibility.covers(window, data.oldest, data.newest, data.expires)
             ):
-                contested += self._batch(block, start, stop, Request(window, 0), True).contested
-            rows += block.rows_with(column, value, start, stop)
+                rows += self._batch(block, start, stop, Request(window, 0), True).contested
+            rows += block.passing(column, probe, start, stop)
             if (seen := seen + stop - start) >= request.count:
                 rows.append(block.rows[start if reverse else stop - 1])
                 break
-        rows = sorted({*rows, *contested})
+        rows = sorted(set(rows))
         request.left_out += seen - len(rows)
         return Batch(rows, (), None, (), (), seen >= request.count) if rows else None
+
+    def _search_part(self, low: bytes, high: bytes, request: Request, probe: Probe) -> Batch | None:
+        """`_search` to the end of an index part, by its `Groups`. None if it cannot have them.
+
+        To mark where it stopped, it gives a key that need not be a row's.
+        """
+        ends = self.summary().last_rows
+        at = bisect_left(ends, high if request.reverse else low, 0, len(ends) - 1)
+        if request.reverse and at and ends[at - 1] + b"\0" == high:
+            at -= 1
+        first, past = ends[at - 1] + b"\0" if at else b"", ends[at] + b"\0"
+        start, stop = max(low, first), min(high, past)
+        if request.count < _WHOLE_BLOCKS or start >= stop:
+            return None
+        groups = self._groups(at, request.columns[0], start, stop)
+        if groups is None or not groups.are_live(request.window):
+            return None
+        passing = list(groups.passing(probe))
+        rows = sorted([row for row in passing if start <= row < stop])
+        request.left_out += (groups.count - len(passing)) * (len(rows) + 1) // (len(passing) + 1)
+        if more := start > low if request.reverse else stop < high:
+            rows = sorted({*rows, start if request.reverse else ends[at]})
+        return Batch(rows or [start], (), None, (), (), more)
+
+    def _groups(self, at: int, column: bytes, low: bytes, high: bytes) -> Groups | None:
+        """They are made only for a scan that would read most of the part's blocks anyway."""
+        stored, summary = self.stored, self.summary()
+        key = summary.offsets[at], column
+        groups: Groups | None = self.cached.get(key)
+        if groups is not None:
+            groups.used = True
+            self.counters.cache_hits += 1
+            return groups
+        part = self.part(at)
+        if 2 * len(_spanning(part.last_rows, low, high, False)) <= len(part.last_rows):
+            return None
+        size = self.meta.rows * (ROW_SIZE + len(low)) // len(summary.offsets)
+        if size > stored.cache.capacity >> 3 or not stored.cache.admits(stored, key, size):
+            return None
+        groups = grouped(map(partial(self.block, part), range(len(part.offsets))), column)
+        stored.cache.add(stored, key, groups)
+        return groups
 
     def batches(self, window: Window) -> Iterator[Batch]:
         """Every row, for a compaction, which reads each block once and so fills no cache."""
