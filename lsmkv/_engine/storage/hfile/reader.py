@@ -14,12 +14,11 @@ from lsmkv._arguments import prefix_end
 from lsmkv._engine.mvcc import visibility
 from lsmkv._engine.mvcc.cells import Fragment
 from lsmkv._engine.mvcc.visibility import Window
-from lsmkv._engine.storage.batch import Batch, Probe, Request, concatenate
+from lsmkv._engine.storage.batch import Batch, Request, concatenate
 from lsmkv._engine.storage.cache import Counters, StoredFile
 from lsmkv._engine.storage.hfile import bloom, codec, long_values
 from lsmkv._engine.storage.hfile.block import ROW_OVERHEAD, Block
 from lsmkv._engine.storage.hfile.bloom import PATTERNS, hash_key
-from lsmkv._engine.storage.hfile.groups import ROW_SIZE, Groups, grouped
 from lsmkv._engine.storage.hfile.layout import (
     FOOTER,
     FOOTER_SIZE,
@@ -30,6 +29,7 @@ from lsmkv._engine.storage.hfile.layout import (
     Summary,
     Wide,
 )
+from lsmkv._engine.storage.hfile.search import search
 from lsmkv._engine.storage.hfile.shift import shift_block, shift_cells
 from lsmkv._engine.storage.hfile.wide import WideRow
 from lsmkv._engine.storage.manifest import FileMeta
@@ -94,10 +94,10 @@ class HFile:
         """The first rows with `low <= row < high`, or in reverse the last. No `high` is open."""
         # A search cannot see MOB values, so a file that refers to any is read in full.
         if request.probe is not None and not self.meta.mob_bytes:
-            return self._search(low, high, request, request.probe)
+            return search(self, low, high, request, request.probe)
         pieces: list[Batch] = []
         left, room, reverse = request.count, _BATCH_BYTES, request.reverse
-        for block, start, stop in self._blocks(low, high, reverse, True):
+        for block, start, stop in self.blocks_in(low, high, reverse, True):
             if stop - start > left and request.count < _WHOLE_BLOCKS:
                 start, stop = (stop - left, stop) if reverse else (start, start + left)
             if block.data.extra and request.entries:
@@ -107,8 +107,8 @@ class HFile:
                     left = (kinds[::-1] if reverse else kinds).index(Wide) + 1
                     start, stop = (stop - left, stop) if reverse else (start, start + left)
             if (request.columns or not block.decoded) and block.offset in self.cached:
-                self._remember(block, request)
-            pieces.append(self._batch(block, start, stop, request, True))
+                self.remember(block, request)
+            pieces.append(self.batch_of(block, start, stop, request, True))
             left, room = left - (stop - start), room - block.size
             if left <= 0 or room <= 0:
                 break
@@ -118,7 +118,7 @@ class HFile:
         batch.more = left <= 0 or room <= 0
         return batch
 
-    def _remember(self, block: Block, request: Request) -> None:
+    def remember(self, block: Block, request: Request) -> None:
         """A block keeps what reads decode from it. Dicts are large, and wait for a second read."""
         cache, is_reread = self.stored.cache, bool(block.entries)
         size = block.remember(request.entries, request.columns)
@@ -128,77 +128,11 @@ class HFile:
         if size:
             cache.resize(self.stored, block.offset, block, size)
 
-    def _search(self, low: bytes, high: bytes, request: Request, probe: Probe) -> Batch | None:
-        """`read`, but giving only the rows that may pass, and the row where it stopped."""
-        (column,), window, reverse = request.columns, request.window, request.reverse
-        low, high = max(low, self.low), min(high or self.high, self.high)
-        if low < high and (batch := self._search_part(low, high, request, probe)):
-            return batch
-        rows: list[bytes] = []
-        seen = 0
-        for block, start, stop in self._blocks(low, high, reverse, True):
-            if block.used and probe.equals is None:
-                self._remember(block, request)
-            data = block.data
-            if not (
-                data.only_puts and visibility.covers(window, data.oldest, data.newest, data.expires)
-            ):
-                rows += self._batch(block, start, stop, Request(window, 0), True).contested
-            rows += block.passing(column, probe, start, stop)
-            if (seen := seen + stop - start) >= request.count:
-                rows.append(block.rows[start if reverse else stop - 1])
-                break
-        rows = sorted(set(rows))
-        request.left_out += seen - len(rows)
-        return Batch(rows, (), None, (), (), seen >= request.count) if rows else None
-
-    def _search_part(self, low: bytes, high: bytes, request: Request, probe: Probe) -> Batch | None:
-        """`_search` to the end of an index part, by its `Groups`. None if it cannot have them.
-
-        To mark where it stopped, it gives a key that need not be a row's.
-        """
-        ends = self.summary().last_rows
-        at = bisect_left(ends, high if request.reverse else low, 0, len(ends) - 1)
-        if request.reverse and at and ends[at - 1] + b"\0" == high:
-            at -= 1
-        first, past = ends[at - 1] + b"\0" if at else b"", ends[at] + b"\0"
-        start, stop = max(low, first), min(high, past)
-        if request.count < _WHOLE_BLOCKS or start >= stop:
-            return None
-        groups = self._groups(at, request.columns[0], start, stop)
-        if groups is None or not groups.are_live(request.window):
-            return None
-        passing = list(groups.passing(probe))
-        rows = sorted([row for row in passing if start <= row < stop])
-        request.left_out += (groups.count - len(passing)) * (len(rows) + 1) // (len(passing) + 1)
-        if more := start > low if request.reverse else stop < high:
-            rows = sorted({*rows, start if request.reverse else ends[at]})
-        return Batch(rows or [start], (), None, (), (), more)
-
-    def _groups(self, at: int, column: bytes, low: bytes, high: bytes) -> Groups | None:
-        """They are made only for a scan that would read most of the part's blocks anyway."""
-        stored, summary = self.stored, self.summary()
-        key = summary.offsets[at], column
-        groups: Groups | None = self.cached.get(key)
-        if groups is not None:
-            groups.used = True
-            self.counters.cache_hits += 1
-            return groups
-        part = self.part(at)
-        if 2 * len(_spanning(part.last_rows, low, high, False)) <= len(part.last_rows):
-            return None
-        size = self.meta.rows * (ROW_SIZE + len(low)) // len(summary.offsets)
-        if size > stored.cache.capacity >> 3 or not stored.cache.admits(stored, key, size):
-            return None
-        groups = grouped(map(partial(self.block, part), range(len(part.offsets))), column)
-        stored.cache.add(stored, key, groups)
-        return groups
-
     def batches(self, window: Window) -> Iterator[Batch]:
         """Every row, for a compaction, which reads each block once and so fills no cache."""
         request, pieces, blocks, size = Request(window, 0), [], [], 0
-        for block, start, stop in self._blocks(b"", b"", False, False):
-            pieces.append(self._batch(block, start, stop, request, False))
+        for block, start, stop in self.blocks_in(b"", b"", False, False):
+            pieces.append(self.batch_of(block, start, stop, request, False))
             size += block.size
             if stop - start == len(block.rows) and block.is_plain and not self.meta.shift:
                 blocks.append(block)
@@ -218,7 +152,7 @@ class HFile:
             raise folder.damage(name, block.offset, "a block fails its checksum")
         return [(block.data, packed) for block, packed in zip(blocks, stored)]
 
-    def _batch(self, block: Block, start: int, stop: int, request: Request, fill: bool) -> Batch:
+    def batch_of(self, block: Block, start: int, stop: int, request: Request, fill: bool) -> Batch:
         data, rows = block.data, block.rows[start:stop]
         vectors = block.vectors(request.columns, start, stop) if request.columns else ()
         entries: Any
@@ -236,7 +170,7 @@ class HFile:
         shape = None if contested else block.shape
         return Batch(rows, entries if request.entries else (), shape, vectors, contested)
 
-    def _blocks(
+    def blocks_in(
         self, low: bytes, high: bytes, reverse: bool, fill: bool
     ) -> Iterator[tuple[Block, int, int]]:
         """Each block with rows in the range, and where in it they start and stop."""
@@ -290,7 +224,7 @@ class HFile:
             parts = map(self.part, _spanning(summary.last_rows, self.low, self.high, False))
             keys = [key for part in parts for key in part.last_rows if self.low <= key < self.high]
         if len(keys) < 32:
-            blocks = self._blocks(b"", b"", reverse=False, fill=False)
+            blocks = self.blocks_in(b"", b"", reverse=False, fill=False)
             keys = [key for block, start, stop in blocks for key in block.rows[start:stop]]
         return keys
 
