@@ -43,7 +43,7 @@ STATEFUL = tuple(
     f"{os.sep}{name}.py"
     for name in (
         *("catalog", "compactor", "database", "engine", "flush", "error_handler", "log"),
-        *("view", "references", "mob_ledger", "range_delete", "mob_writer", "load"),
+        *("view", "views", "references", "mob_ledger", "range_delete", "mob_writer", "load"),
         *("mob_gc", "obsolete_files", "scheduler", "split", "threading", "locks", "wal"),
     )
 )

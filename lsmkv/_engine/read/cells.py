@@ -6,6 +6,7 @@ from typing import Any
 
 from lsmkv._engine.mvcc import visibility
 from lsmkv._engine.mvcc.cells import TYPE_OF, Columns, Fragment, Skip, any_wide, history_of
+from lsmkv._engine.mvcc.raw import raw
 from lsmkv._engine.mvcc.visibility import Witness
 from lsmkv._engine.read.lookup import Choice
 from lsmkv._engine.read.objects import Objects
@@ -69,7 +70,7 @@ class CellReader:
         # A filter sees every version, and counts for itself those that it lets through.
         count = ALL_VERSIONS if filtered else self._query.versions
         if self._query.raw:
-            found = visibility.raw(history, family.name + b":", window, count, filtered)
+            found = raw(history, family.name + b":", window, count, filtered)
         else:
             witness = self.witness(row) if self.witness else None
             named = choice.columns is not None

@@ -10,7 +10,8 @@ from functools import cached_property
 
 from lsmkv._engine.mvcc.cells import MobRef
 from lsmkv._engine.state.usage import count_replayed
-from lsmkv._engine.state.view import TableView, Views
+from lsmkv._engine.state.view import TableView
+from lsmkv._engine.state.views import Views
 from lsmkv._engine.storage import mob
 from lsmkv._engine.storage.manifest import Manifest
 from lsmkv._engine.storage.wal import LogRecord, read_records

@@ -10,7 +10,8 @@ from lsmkv._engine.recovery.recovery import require_files
 from lsmkv._engine.recovery.replay import Replay
 from lsmkv._engine.state.engine import Engine, TableSlot
 from lsmkv._engine.state.references import References
-from lsmkv._engine.state.view import TableView, Views
+from lsmkv._engine.state.view import TableView
+from lsmkv._engine.state.views import Views
 from lsmkv._engine.storage import manifest as manifests
 from lsmkv._engine.storage.cache import StoredFile
 from lsmkv._engine.storage.manifest import Generation

@@ -24,7 +24,8 @@ from lsmkv._engine.state.obsolete_files import ObsoleteFiles
 from lsmkv._engine.state.references import References
 from lsmkv._engine.state.settings import Settings
 from lsmkv._engine.state.usage import UsageCounters
-from lsmkv._engine.state.view import TableView, Views
+from lsmkv._engine.state.view import TableView
+from lsmkv._engine.state.views import Views
 from lsmkv._engine.storage import manifest as manifests
 from lsmkv._engine.storage.cache import BlockCache
 from lsmkv._engine.storage.manifest import Generation, Manifest, TableMeta

@@ -10,7 +10,7 @@ from typing import Final
 
 from msgspec.structs import astuple
 
-from lsmkv._engine.state.view import DROPPED, Views
+from lsmkv._engine.state.views import DROPPED, Views
 from lsmkv._engine.storage.cache import Counters
 from lsmkv._engine.storage.manifest import Manifest, TableUsage, Usage
 from lsmkv._engine.storage.mob import RECORD_OVERHEAD

@@ -18,7 +18,8 @@ from lsmkv._engine.index import uncovered_rows
 from lsmkv._engine.mvcc.cells import MobRef
 from lsmkv._engine.recovery.replay import Replay
 from lsmkv._engine.state.engine import Engine
-from lsmkv._engine.state.view import TableView, Views
+from lsmkv._engine.state.view import TableView
+from lsmkv._engine.state.views import Views
 from lsmkv._engine.storage import manifest as manifests
 from lsmkv._engine.storage import mob
 from lsmkv._engine.storage.cache import BlockCache, StoredFile

@@ -22,7 +22,7 @@ from lsmkv._engine.mvcc.cells import decode_tuple, encode, shape_of
 from lsmkv._engine.recovery import recovery
 from lsmkv._engine.state.engine import Engine
 from lsmkv._engine.state.settings import Settings
-from lsmkv._engine.state.view import Views
+from lsmkv._engine.state.views import Views
 from lsmkv._engine.storage import manifest as manifests
 from lsmkv._engine.storage.cache import BlockCache
 from lsmkv._engine.storage.cold_object import whole
