@@ -45,7 +45,7 @@ from lsmkv._errors import ClosedError
 from lsmkv._model import LATEST
 from lsmkv._schema import no_such_family
 
-_MAX_MEMORY: Final = 32 << 20  # of writes sorted at once, which holds the GIL
+_MAX_MEMORY: Final = 32 << 20  # bytes sorted at once; kept small, since a sort holds the GIL
 
 
 class Loader:

@@ -44,7 +44,7 @@ class Claimant:
         self._released: set[str] = set()  # deleted once, and listed still because of stragglers
 
     def notice_copying(self) -> None:
-        """When the database opens, before anything is deleted."""
+        """Find out if the folder is a copy. This must come before anything is deleted."""
         engine, old = self._engine, self._engine.manifest.claims
         if not old.owner or old.place == (place := self._place()):
             return
@@ -68,7 +68,7 @@ class Claimant:
         self._change(lambda claims: {"inherited": False})
 
     def intend(self, url: str) -> None:
-        """Before the first request about a new object."""
+        """List a new object in the manifest. This must come before any request about it."""
         now = self._engine.clock.now()
         self._change(
             lambda claims: {

@@ -25,7 +25,7 @@ from lsmkv._engine.system.events import deliver, logger
 from lsmkv._engine.system.object_store import stores_of
 from lsmkv._errors import CorruptionError, Error
 
-GRACE = 2.0  # seconds that `close`, or a call with background=False, gives a store that was well
+GRACE = 2.0  # seconds that `close`, or a call with background=False, waits for a working store
 RETRY: Final = 30_000  # ms until work that failed is tried again
 
 
@@ -86,7 +86,7 @@ class Mover:
                 started.wait(GRACE)
 
     def move(self, slot: TableSlot, older_than: float) -> None:
-        """On request, on the caller's thread, and raising what goes wrong."""
+        """For `move_cold`: it runs on the caller's thread, and raises what goes wrong."""
         engine = self._engine
         if isinstance(older_than, bool) or not isinstance(older_than, int | float):
             raise TypeError(f"older_than must be seconds, not {type(older_than).__name__}")

@@ -55,7 +55,7 @@ def recalls(engine: Engine, view: TableView) -> list[MobMeta]:
     sparse = [meta for meta in metas if meta.cold and live[meta.number]]
     tables = engine.manifest.all_tables() if sparse else []
     holders = {meta.number: sum(meta.number in table.mobs for table in tables) for meta in sparse}
-    # A reader may still have the local file of old, whose deletion would hit the new one.
+    # A reader may still hold the old local file, and deleting that would remove the new one.
     return [m for m in sparse if holders[m.number] == 1 and not engine.obsolete_files.has(m.name)]
 
 
@@ -75,7 +75,7 @@ def _last_use(view: TableView, meta: MobMeta) -> int:
 
 
 def _movable(engine: Engine, view: TableView) -> Iterator[tuple[MobMeta, FamilySchema, str]]:
-    """An empty file is not among them, since a put may be about to begin it."""
+    """The files that could move. Not an empty one, since a put may be about to write to it."""
     unflushed = mob_gc.in_memstores(engine, view)
     for name, family in view.meta.families.items():
         if url := family.schema.cold_storage:

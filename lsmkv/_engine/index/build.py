@@ -30,7 +30,7 @@ from lsmkv._index.entries import rows_of
 from lsmkv._index.order import KEY_OVERHEAD
 from lsmkv._model import LATEST
 
-_MEMORY: Final = 8 << 20  # of entries sorted at once, which holds the GIL
+_MEMORY: Final = 8 << 20  # bytes of entries sorted at once; kept small, since a sort holds the GIL
 _FAN_IN: Final = 32
 _BATCH: Final = 512
 _SPARSE: Final = 16  # rows of the table for each entry, past which it is cheaper to look rows up
@@ -40,7 +40,7 @@ class Build:
     """`point` is the read point at which `view` was current. `checkpoint` may raise to give up.
 
     A `clean_up` is a build that nobody asked for. It sends no request to cold storage, and may
-    trust the old entries to name every row. Any other reads none, and so mends a damaged index.
+    trust the old entries to name every row. Any other build ignores them, and so mends damage.
     """
 
     def __init__(

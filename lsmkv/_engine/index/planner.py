@@ -87,7 +87,10 @@ def plan(view: TableView, query: Query) -> Plan:
 
 
 def _cost(route: Route, share: float, limit: int | None) -> tuple[float, float]:
-    """With the rows that it would look up if there were no limit. `share` is the key range's."""
+    """A route's cost, and the rows that it would look up if there were no limit.
+
+    `share` is the part of the table that lies in the query's key range.
+    """
     hits = to_sort = 0.0
     # Of very many spans, a sample is measured. An index's first span holds its wildcards.
     first, *rest = route.spans

@@ -28,8 +28,10 @@ from lsmkv._index.spans import Span
 _SAMPLE: Final = 64
 _STALE: Final = 1 / 3  # the share at which a build is due, so each write pays for about two entries
 _BUILD_COST: Final = 4  # in scans of the whole table
-_CHEAP: Final = 50_000  # entries that closing may wait for,
-_VERY_STALE: Final = 3 / 4  # unless it is this bad, as in a program that is never open for long
+# Closing waits for a build only if the index is small, or very stale. The second is for programs
+# that are never open for long.
+_CHEAP: Final = 50_000  # entries
+_VERY_STALE: Final = 3 / 4
 
 
 class Indexer:
@@ -41,7 +43,8 @@ class Indexer:
         self._lock = engine.locks.add(threading.RLock())
         self._stopping = False
         self._sampled: dict[int, tuple[TableMeta, TableMeta]] = {}  # by the hidden table's id
-        self._reads: dict[int, tuple[float, Span]] = {}  # likewise: their cost, and the last one
+        # By the same id: what the scans that it could serve have cost, and the last one's span.
+        self._reads: dict[int, tuple[float, Span]] = {}
         self._asked_about: dict[int, None] = {}  # the tables where that cost is high, by id
 
     def create(self, slot: TableSlot, name: str, columns: tuple[bytes, ...]) -> None:
@@ -58,7 +61,7 @@ class Indexer:
                     if index is None or index.columns != columns:
                         raise ValueError(f"index {name!r} was dropped while it was being built")
             except BaseException:
-                with suppress(StorageError, ClosedError, ReadOnlyError):  # the next open will
+                with suppress(StorageError, ClosedError, ReadOnlyError):  # or the next open does
                     self._catalog.drop_unfinished_indexes()
                 raise
 
@@ -75,7 +78,7 @@ class Indexer:
                 self._build(slot, name, "asked for")
 
     def note_read(self, route: Route, cost: float) -> None:
-        """Threads may lose a note to each other."""
+        """Add up what scans cost. A race between threads may lose a note, which is harmless."""
         engine, hidden = self._engine, route.index.table.meta
         table = hidden.id
         cost += self._reads.get(table, (0.0,))[0]

@@ -20,7 +20,7 @@ _MAX_VERSIONS: Final = 32  # that a write looks through; a busier column gets a 
 
 
 def index_edits(view: TableView, puts: Sequence[tuple[bytes, Row]]) -> list[Edit]:
-    """For one log record's puts."""
+    """The index entries for the puts of one log record."""
     edits: list[Edit] = []
     for index in view.indexes:
         columns, store = index.columns, index.store

@@ -228,7 +228,7 @@ def _code(error: OSError) -> str | None:
 
 
 def _is_absence(error: OSError) -> bool:
-    """Of an object. A missing bucket says nothing about what it held."""
+    """Whether the object is known to be gone. A missing bucket says nothing about that."""
     return isinstance(error, FileNotFoundError) and _code(error) != "NoSuchBucket"
 
 

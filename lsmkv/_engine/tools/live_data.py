@@ -25,7 +25,7 @@ _GOLDEN: Final = 0.6180339887  # its multiples spread evenly, and in step with n
 
 
 class Shares(NamedTuple):
-    """Of the bytes in a store's files, and of the MOB bytes that they refer to."""
+    """The live part of the bytes in a store's files, and of the MOB bytes that they refer to."""
 
     files: float = 1.0
     mobs: float = 1.0
@@ -36,7 +36,7 @@ _known: WeakKeyDictionary[StoredFile, dict[bytes, tuple[object, Shares]]] = Weak
 
 
 def live_shares(store: Store, samples: int) -> Shares:
-    """As of its newest file. Reads nothing if the files are those of the last call."""
+    """An estimate as of the store's newest file. It is kept until the files change."""
     spans = sorted((file.low, file.high) for file in store.meta.files)
     overlap = any(high > low for (_, high), (low, _) in pairwise(spans))
     if not overlap and not any(file.markers for file in store.meta.files):

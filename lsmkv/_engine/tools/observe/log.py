@@ -12,9 +12,9 @@ from lsmkv._engine.system.folder import HEADER_SIZE, file_name
 from lsmkv._engine.tools.observe.contents import Json
 from lsmkv._engine.tools.stats import log_sizes
 
-_LOGS: Final = 10  # of the newest logs,
-_TAIL: Final = 128 << 10  # so many bytes are read,
-_RECORDS: Final = 200  # and so many records described
+_LOGS: Final = 10  # only the newest logs are looked at
+_TAIL: Final = 128 << 10  # bytes that are read
+_RECORDS: Final = 200  # records that are described
 
 
 def tail(engine: Engine, on_disk: int = 0) -> Json:

@@ -277,7 +277,7 @@ class _Repair:
             self._lose(Loss("", "", b"", b"", cause + how_many, may_resurface=True))
 
     def _unflushed(self, views: Views, record: LogRecord) -> Iterator[Edit]:
-        """A row to an edit, each with the values that are left of it."""
+        """One edit for each row that is in no store file, with the values that can be read."""
         seqs = itertools.count(record.first)
         for edit in record.edits:
             family, shape = edit.family, edit.shape

@@ -38,8 +38,10 @@ def salvage(stored: StoredFile, size: int) -> Iterator[Block]:
 
 
 def _scan(stored: StoredFile, offset: int, parent: Block) -> Iterator[Block]:
-    """Blocks lie end to end. After a damaged one nothing says where the next begins, and a guess
-    could take a value that holds another store file for part of this one."""
+    """Read blocks end to end, up to the first that is damaged.
+
+    Nothing says where the next begins, and a guess might land in a value that holds a store file.
+    """
     low = parent.low
     while offset < parent.offset:
         block = block_at(stored, offset, parent.offset, low)
@@ -120,7 +122,7 @@ class ForgivingFolder(Folder):
 
 
 def _last_salt(log: bytes) -> bytes | None:
-    """That of the last intact record. An earlier one might be a value inside a damaged record."""
+    """The last intact record's salt. An earlier match might be a value in a damaged record."""
     salt, end = None, 0
     budget = 64 * len(log)  # bytes to checksum, so that no content makes this quadratic
     for body in re.finditer(rb"\x93", log):  # a msgpack array of three
