@@ -8,6 +8,14 @@ import lsmkv.testing
 REMOTE = ["served", pytest.param("hbase", marks=pytest.mark.hbase)]
 
 
+def first(count, cases):
+    """Parameters of which `make test` takes the first few, and `make test-long` the rest."""
+    rows = [case if isinstance(case, tuple) else (case,) for case in cases]
+    return [
+        pytest.param(*row, marks=[pytest.mark.long] * (n >= count)) for n, row in enumerate(rows)
+    ]
+
+
 class Clock:
     """A clock that moves only when a test moves it."""
 

@@ -13,6 +13,7 @@ from bench.peers import ours
 from bench.results import Goal
 from bench.runner import run_suite
 from bench.workloads import people
+from tests.conftest import first
 
 TINY = {"size": 0.001, "rounds": 1}
 
@@ -53,28 +54,43 @@ def test_the_command_prints_and_saves_every_figure_and_verdict(tmp_path):
 
 @pytest.mark.parametrize(
     ("suite", "workload", "peers", "only", "some_rows"),
-    [
-        ("floors", "faces", ["sqlite-cells"], ["*face*"], {"1,000 faces", "add a face to 10,019"}),
-        ("floors", "objects", ["sqlite-files"], [], {"select", "select, small cache"}),
-        ("floors", "people-mix", ["sqlite"], [], set(people.OPERATIONS)),
-        ("floors", "images", ["sqlite"], [], {"load", "random pass"}),
-        ("ycsb", "ycsb", ["sqlite", "sqlite-cells"], [], set("ABCDEF")),
-        ("sustained", "feed", ["sqlite"], [], {"newest 20, p99.9", "push a post, worst"}),
-        ("sustained", "threads", ["sqlite"], [], {"get, two threads", "newest 20, one thread"}),
-        ("growth", "queue", ["sqlite"], [], {"backlog of 200", "backlog of 200,000, indexed"}),
-        ("growth", "wide-rows", [], [], {"10 by range, 10x", "newest version, 1x"}),
-        ("growth", "open_value", [], [], {"64 KB of 10 MB"}),
-        ("growth", "delete_range", [], [], {"10 rows"}),
-        ("growth", "compaction", [], [], {"major compaction, per row"}),
-        ("growth", "bulk_load", [], [], {"load", "written per byte"}),
-        ("sizes", "10KB", ["lsmkv-mob", "sqlite-files"], [], {"overwrite", "disk per live byte"}),
-        ("scale", "feed", [], [], {"get, 10x", "open, 1x", "recover, 10x", "peak memory, 10x"}),
-        ("index", "scans", ["sqlite"], [], {"one column", "two columns"}),
-        ("index", "puts", [], [], {"put", "put, two columns"}),
-        ("sql", "flights", ["sqlite", "duckdb"], [], {"load", "GROUP BY", "to_pandas"}),
-        ("sql", "objects", ["sqlite", "duckdb"], [], {"object query"}),
-        ("import", "people", [], [], {"csv", "jsonl"}),
-    ],
+    first(
+        4,
+        [
+            (
+                "floors",
+                "faces",
+                ["sqlite-cells"],
+                ["*face*"],
+                {"1,000 faces", "add a face to 10,019"},
+            ),
+            ("floors", "objects", ["sqlite-files"], [], {"select", "select, small cache"}),
+            ("floors", "people-mix", ["sqlite"], [], set(people.OPERATIONS)),
+            ("floors", "images", ["sqlite"], [], {"load", "random pass"}),
+            ("ycsb", "ycsb", ["sqlite", "sqlite-cells"], [], set("ABCDEF")),
+            ("sustained", "feed", ["sqlite"], [], {"newest 20, p99.9", "push a post, worst"}),
+            ("sustained", "threads", ["sqlite"], [], {"get, two threads", "newest 20, one thread"}),
+            ("growth", "queue", ["sqlite"], [], {"backlog of 200", "backlog of 200,000, indexed"}),
+            ("growth", "wide-rows", [], [], {"10 by range, 10x", "newest version, 1x"}),
+            ("growth", "open_value", [], [], {"64 KB of 10 MB"}),
+            ("growth", "delete_range", [], [], {"10 rows"}),
+            ("growth", "compaction", [], [], {"major compaction, per row"}),
+            ("growth", "bulk_load", [], [], {"load", "written per byte"}),
+            (
+                "sizes",
+                "10KB",
+                ["lsmkv-mob", "sqlite-files"],
+                [],
+                {"overwrite", "disk per live byte"},
+            ),
+            ("scale", "feed", [], [], {"get, 10x", "open, 1x", "recover, 10x", "peak memory, 10x"}),
+            ("index", "scans", ["sqlite"], [], {"one column", "two columns"}),
+            ("index", "puts", [], [], {"put", "put, two columns"}),
+            ("sql", "flights", ["sqlite", "duckdb"], [], {"load", "GROUP BY", "to_pandas"}),
+            ("sql", "objects", ["sqlite", "duckdb"], [], {"object query"}),
+            ("import", "people", [], [], {"csv", "jsonl"}),
+        ],
+    ),
 )
 def test_a_suite_measures_every_peer(suite, workload, peers, only, some_rows, tmp_path):
     peers = ["lsmkv", *peers]

@@ -34,6 +34,7 @@ def store_files(*names):
     store({name: {b"o:data": b"new"} for name in names})
 
 
+@pytest.mark.long
 def test_pythons_own_library_survives_the_round_trip(run):
     def ignore(folder, names):  # a few thousand files, without third-party packages
         large = ("site-packages", "dist-packages", "config-")

@@ -141,7 +141,7 @@ def refuses_writes_and_reads_on(run, fault):
 @pytest.mark.parametrize("level", LEVELS)
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_fault_at_any_operation_loses_nothing(fault, level, judge, stride):
-    fail_at_each_operation(judge, tour, settings(level), FAULTS[fault], stride(60))
+    fail_at_each_operation(judge, tour, settings(level), FAULTS[fault], stride(120))
 
 
 @pytest.mark.parametrize("name", WORKLOADS)
@@ -149,10 +149,10 @@ def test_nor_does_one_in_any_workload(name, judge, stride):
     workload = WORKLOADS[name]
     options = settings("sync_wal", **workload.settings)
     changes, reads = (Fault(0, errno.EIO, kinds) for kinds in (CHANGES, OPERATIONS - CHANGES))
-    fail_at_each_operation(judge, workload, options, changes, stride(100))
+    fail_at_each_operation(judge, workload, options, changes, stride(200))
     # An index is sampled whenever its files change, which makes hundreds of reads that are alike.
     few = count_operations(workload, options, reads.operations, blank()) < 200
-    fail_at_each_operation(judge, workload, options, reads, stride(200, central=few))
+    fail_at_each_operation(judge, workload, options, reads, stride(2000, central=few))
 
 
 @pytest.mark.parametrize("fault", FAULTS)
@@ -163,7 +163,7 @@ def test_nor_does_one_during_recovery(fault, judge, stride):
             run.table("t").put(row, {b"a:x": row * 200, b"o:x": row * 20})
         killed = run.now().kill()
     options = settings(memstore_size=4096)
-    fail_at_each_operation(judge, lambda db: None, options, FAULTS[fault], stride(20), killed)
+    fail_at_each_operation(judge, lambda db: None, options, FAULTS[fault], stride(50), killed)
 
 
 @pytest.mark.parametrize("name", WORKLOADS)

@@ -111,7 +111,7 @@ def test_an_interrupted_write_is_whole_or_absent_and_the_database_goes_on(
     places = stateful(counter) if "splits" in name else counter.first_and_last_passes()
     assert len(places) > 40
     central = level == "sync_wal" and "splits" not in name
-    for place in judge.sample(places, stride(len(places) // 6, central)):
+    for place in judge.sample(places, stride(len(places) // 3, central)):
         with opened(start, level) as run:
             table, interrupter = run.table("t"), Interrupter(place)
             with pytest.raises(KeyboardInterrupt), interrupter.armed():
@@ -126,7 +126,7 @@ def test_so_is_any_other_change(name, judge, stride):
     for _ in range(2):
         with opened(start, "async_wal") as run, (counter := Interrupter()).armed():
             call(run)
-    for place in judge.sample(stateful(counter), stride(100, False)):
+    for place in judge.sample(stateful(counter), stride(250, False)):
         with opened(start, "async_wal") as run:
             with pytest.raises(KeyboardInterrupt), (interrupter := Interrupter(place)).armed():
                 call(run)

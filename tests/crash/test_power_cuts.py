@@ -19,7 +19,7 @@ def test_a_crash_at_any_step_leaves_what_was_promised(name, level, judge, stride
     with caplog.at_level(logging.INFO, "lsmkv"):
         moments = record(workload, settings(level, **workload.settings))
     assert {entry.event.kind for entry in caplog.records} >= workload.events
-    for moment in judge.sample(moments, stride(20)):
+    for moment in judge.sample(moments, stride(60)):
         judge.crash(moment)
 
 
@@ -27,8 +27,8 @@ def test_a_crash_at_any_step_leaves_what_was_promised(name, level, judge, stride
 def test_so_does_a_second_crash_during_or_after_recovery(name, judge, stride):
     workload = WORKLOADS[name]
     moments = record(workload, settings("sync_wal", **workload.settings))
-    for moment in judge.sample(moments, 15 * stride(8)):
-        judge.crash_twice(moment, stride(4))
+    for moment in judge.sample(moments, 40 * stride(10)):
+        judge.crash_twice(moment, stride(12))
 
 
 def test_the_workloads_reach_both_compactions_a_mob_rewrite_and_log_rolls(caplog):
@@ -94,7 +94,7 @@ def test_with_background_threads(level, judge, stride):
                 db.sync()
 
     moments = record(workload, settings(level, background=True, memstore_size=16 << 10))
-    for moment in judge.sample(moments, stride(60, False)):
+    for moment in judge.sample(moments, stride(200, False)):
         judge.crash(moment, cuts=1)
 
 
@@ -129,4 +129,4 @@ def test_writers_that_share_an_fsync_each_keep_their_write(judge):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_random_histories(seed, stride, record_property):
-    record_property("crash_states", soak.history(seed, stride(60)))
+    record_property("crash_states", soak.history(seed, stride(60, central=False)))

@@ -44,7 +44,7 @@ def test_a_crash_at_any_step_leaves_what_was_promised(name, judge, stride):
     workload = WORKLOADS[name]
     start = blank(WindowsMemoryFileSystem())
     moments = record(workload, settings("sync_wal", **workload.settings), start)
-    for moment in judge.sample(moments, stride(60, central=False)):
+    for moment in judge.sample(moments, stride(200, central=False)):
         judge.crash(moment)
 
 

@@ -65,7 +65,7 @@ def watch(monkeypatch, names):
 @pytest.mark.timeout(0 if EXAMPLES else 600)
 @pytest.mark.parametrize(
     ("machine", "examples", "paths"),
-    [(PlainPuts, 60, EVERYDAY), (Everything, 110, GENERAL)],
+    [pytest.param(PlainPuts, 60, EVERYDAY, marks=pytest.mark.long), (Everything, 110, GENERAL)],
     ids=["plain_puts", "everything"],
 )
 def test_engine_agrees_with_model(monkeypatch, machine, examples, paths):
