@@ -11,6 +11,7 @@ SUITES = {
     "growth": "bench.suites.growth",
     "sizes": "bench.suites.sizes",
     "scale": "bench.suites.scale",
+    "sharing": "bench.suites.sharing",
     "import": "bench.suites.imports",
     "index": "bench.suites.index",
     "sql": "bench.suites.sql",

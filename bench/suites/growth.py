@@ -27,6 +27,7 @@ SUITE = Suite(
         ),
         *(at_most_twice("wide-rows", f"{name}, 10x", f"{name}, 1x") for name in parts.ROW_READS),
         at_most_twice("open_value", "64 KB of 10 MB", "64 KB of 200 KB"),
+        speed("target", "open_value", "64 KB of 10 MB", 0.2, "a plain file"),
         at_most_twice("delete_range", "1,000,000 rows", "10 rows"),
         at_most_twice("delete_range", "scan after 1,000,000 rows", "scan after 10 rows"),
         speed("target", "compaction", "major compaction, per row", 1, "rocksdb"),

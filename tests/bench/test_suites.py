@@ -89,6 +89,10 @@ def test_the_command_prints_and_saves_every_figure_and_verdict(tmp_path):
             ("sql", "flights", ["sqlite", "duckdb"], [], {"load", "GROUP BY", "to_pandas"}),
             ("sql", "objects", ["sqlite", "duckdb"], [], {"object query"}),
             ("import", "people", [], [], {"csv", "jsonl"}),
+            ("sharing", "puts", ["sqlite"], [], {"put"}),
+            ("sharing", "gets", [], [], {"get"}),
+            ("sharing", "takeover", [], [], {"takeover", "replay"}),
+            ("sharing", "asyncio", [], [], {"async scan", "longest hold, compaction"}),
         ],
     ),
 )
