@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections.abc import Callable
 from functools import partial
 from operator import length_hint
 from typing import Any, BinaryIO, Self, TypeVar
@@ -20,6 +21,7 @@ from lsmkv.aio._threads import (
     run_to_the_end,
 )
 
+T = TypeVar("T")
 B = TypeVar("B", bound=lsmkv.Batch | lsmkv.DatabaseBatch)
 C = TypeVar("C", bound=lsmkv.Database | lsmkv.Result | BinaryIO)
 
@@ -39,17 +41,26 @@ class _Closing(Twin[C]):
 class ValueFile(_Closing[BinaryIO]):
     """A read-only, seekable file over one value, from `Table.open_value`."""
 
+    def __init__(self, plain: BinaryIO) -> None:
+        super().__init__(plain)
+        self._lock = threading.Lock()
+
+    def _in_turn(self, call: Callable[..., T], *arguments: int) -> T:
+        """A read that was cancelled may still be running, and would undo a seek as it ended."""
+        with self._lock:
+            return call(*arguments)
+
     async def read(self, size: int = -1) -> bytes:
         """Up to `size` bytes, or all the rest."""
-        return await run(partial(self.plain.read, size))
+        return await run(partial(self._in_turn, self.plain.read, size))
 
     async def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         """Returns the new position."""
-        return await run(partial(self.plain.seek, offset, whence))
+        return await run(partial(self._in_turn, self.plain.seek, offset, whence))
 
     async def tell(self) -> int:
         """The position."""
-        return await run(self.plain.tell)
+        return await run(partial(self._in_turn, self.plain.tell))
 
 
 class _Collecting(Twin[B]):

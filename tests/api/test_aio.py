@@ -181,3 +181,26 @@ def test_a_scan_gives_its_rows_before_its_error():
     with pytest.raises(lsmkv.CorruptionError):
         asyncio.run(main())
     assert got == ROWS[:10]
+
+
+def test_a_read_that_was_cancelled_does_not_undo_the_next_seek():
+    gate, value = Gate(), os.urandom(300_000)
+
+    async def main():
+        async with await aio.memory() as db:
+            table = await db.create_table("t", {"o": {"is_mob": True}})
+            await table.put("r", {"o:x": value})
+            async with await table.open_value("r", "o:x") as file:
+                fetch = file.plain._fetch
+                file.plain._fetch = lambda *span: (gate.pass_through(), fetch(*span))[1]
+                reading = asyncio.create_task(file.read(10))
+                await asyncio.to_thread(gate.reached.wait)
+                reading.cancel()
+                seeking = asyncio.create_task(file.seek(200_000))
+                await asyncio.wait([seeking], timeout=0.1)
+                overtook = seeking.done()
+                gate.opened.set()
+                await seeking
+                return overtook, await file.read(10)
+
+    assert asyncio.run(main()) == (False, value[200_000:200_010])
