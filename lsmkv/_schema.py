@@ -283,7 +283,7 @@ def require_compatible(
                 )
 
 
-def _text(what: str, name: object) -> str:
+def name_text(what: str, name: object) -> str:
     if isinstance(name, bytes):
         return name.decode()
     if not isinstance(name, str):
@@ -292,7 +292,7 @@ def _text(what: str, name: object) -> str:
 
 
 def family_name(name: object) -> str:
-    text = _text("family", name)
+    text = name_text("family", name)
     if not re.fullmatch(r"(?!\.)[^:\\/\x00-\x1f\x7f]+", text) or text == "recovered.edits":
         raise ValueError(
             f"illegal family name {text!r}: it cannot be empty, start with '.', "
@@ -304,7 +304,7 @@ def family_name(name: object) -> str:
 
 
 def namespace_name(name: object) -> str:
-    text = _text("namespace", name)
+    text = name_text("namespace", name)
     if not re.fullmatch(r"\w+", _without_signs(text)) or text == "zookeeper":
         raise ValueError(
             f"illegal namespace name {text!r}: use letters, digits and '_', and not 'zookeeper'"
@@ -314,7 +314,7 @@ def namespace_name(name: object) -> str:
 
 def simple_name(what: str, name: object) -> str:
     """The name of a snapshot or an index, or of a table within its namespace."""
-    text = _text(what, name)
+    text = name_text(what, name)
     if not re.fullmatch(r"\w[\w.-]*", _without_signs(text)) or text == "zookeeper":
         raise ValueError(
             f"illegal {what} name {text!r}: use letters, digits, '_', '-' and '.', "
@@ -334,7 +334,7 @@ def _is_sign(char: str) -> bool:
 
 def table_name(name: object) -> str:
     """The name as it is listed: `default:t` is `t`."""
-    text = _text("table", name)
+    text = name_text("table", name)
     if ":" not in text:
         return simple_name("table", text)
     namespace, _, rest = text.partition(":")

@@ -10,7 +10,7 @@ from lsmkv import _arguments as arguments
 from lsmkv import _schema as schema
 from lsmkv._api.backend import CHUNK_BYTES, CHUNK_ROWS, Scan, TableBackend
 from lsmkv._api.batch import Batch, size_of
-from lsmkv._arguments import Columns, Data, FilterLike, IndexChoice, ReadArguments
+from lsmkv._arguments import Columns, Data, FilterLike, IndexChoice, ReadArguments, Seconds
 from lsmkv._errors import Error, NoSuchFamilyError, UnsupportedError, warn
 from lsmkv._model import Binary, Cell, FilterCheck, Mutation, Query, RegionInfo, Row, ValueCheck
 from lsmkv._schema import Families, FamilySchema, TableChanges, TableOptions
@@ -376,7 +376,7 @@ class Table(TableBackend):
     def merge(self, start_a: Binary, start_b: Binary) -> None:
         """Join two adjacent regions, named by their start keys."""
 
-    def move_cold(self, older_than: float = 0) -> None:
+    def move_cold(self, older_than: Seconds = 0) -> None:
         """Move MOB files at least `older_than` seconds old to their family's `cold_storage`."""
         raise UnsupportedError("cold storage needs a database in a folder")
 

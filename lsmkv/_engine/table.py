@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Final, Unpack, cast
 
 from lsmkv import _arguments as arguments
 from lsmkv._api import Scan, Table
-from lsmkv._arguments import Columns, Data, FilterLike, ReadArguments
+from lsmkv._arguments import Columns, Data, FilterLike, ReadArguments, Seconds
 from lsmkv._engine.bulk.load import Loader
 from lsmkv._engine.bulk.mutations import encoded, encoded_columns
 from lsmkv._engine.compaction import split
@@ -337,9 +337,10 @@ class FolderTable(Table):
         with self._upkeep():
             split.merge(self._engine, self._slot, *starts)
 
-    def move_cold(self, older_than: float = 0) -> None:
+    def move_cold(self, older_than: Seconds = 0) -> None:
+        seconds = arguments.seconds_of("older_than", older_than)
         with self._upkeep():
-            self._scheduler.maintenance.cold.move(self._slot, older_than)
+            self._scheduler.maintenance.cold.move(self._slot, seconds)
 
     @contextmanager
     def _upkeep(self) -> Iterator[None]:

@@ -7,16 +7,32 @@ and only on arguments of the right types.
 
 import inspect
 from collections.abc import Callable
-from functools import cache, reduce, wraps
+from functools import cache, partial, reduce, wraps
 from operator import or_
-from typing import Any, TypeVar, cast, get_type_hints
+from typing import Any, Final, TypeVar, cast, get_type_hints
 
 from msgspec import Struct, defstruct
 
-from lsmkv._model import Query
+from lsmkv._arguments import Seconds, seconds_of, to_bytes
+from lsmkv._model import Binary, Query
+from lsmkv._schema import name_text
 from lsmkv._shared.encoding import ReceivedQuery, decoder
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+_CHECKS: Final[dict[object, Callable[[object], object]]] = {  # by a parameter's annotation
+    bool: bool,
+    str: partial(name_text, "table, namespace or snapshot"),
+    Binary: partial(to_bytes, what="a row key"),
+    Binary | None: lambda key: None if key is None else to_bytes(key, "a row key"),
+    Seconds: partial(seconds_of, "older_than"),
+}
+_SENT_AS: Final[dict[object, object]] = {
+    Query: ReceivedQuery,
+    Binary: bytes,
+    Binary | None: bytes | None,
+    Seconds: float,
+}
 
 _calls: dict[type["Request"], "Call"] = {}
 
@@ -47,7 +63,6 @@ class Call:
         writes: bool = False,
         changes_names: bool = False,
         run: Callable[..., Any] | None = None,
-        checked: bool = True,
     ) -> None:
         self.run = run or function
         self.writes = writes or changes_names
@@ -57,8 +72,8 @@ class Call:
         self.takes_turns = bool(parameters) and parameters[0].name == "session"
         fields: list[Any] = []
         for each in parameters[self.takes_turns :]:
-            kind = types[each.name] if checked else Any
-            field = each.name, ReceivedQuery if kind is Query else kind
+            kind = _SENT_AS.get(types[each.name], types[each.name])
+            field = each.name, kind
             fields.append(field if each.default is each.empty else (*field, each.default))
         request = defstruct(function.__name__, fields, bases=(Request,), tag=function.__qualname__)
         self.request: Callable[..., Request] = cast(type[Request], request)
@@ -69,22 +84,26 @@ class Call:
 def forwarded(method: F, *, writes: bool = False, changes_names: bool = False) -> F:
     """A method for a handle, which has the owner call the engine's method of that name.
 
-    The arguments of a public method have not been checked yet, and are left to the engine.
+    The arguments of a public method have not been checked yet. Their types are checked here, since
+    MessagePack would turn some that the engine refuses, such as a UUID, into text.
     """
-    name = method.__name__
+    name, signature, types = method.__name__, inspect.signature(method), get_type_hints(method)
 
     def run(subject: object, *arguments: object) -> object:
         return getattr(subject, name)(*arguments)
 
-    call = Call(
-        method, writes=writes, changes_names=changes_names, run=run, checked=name.startswith("_")
-    )
+    call = Call(method, writes=writes, changes_names=changes_names, run=run)
 
     @wraps(method, updated=())  # which leaves out that it is abstract
     def forward(self: Any, *arguments: object, **keywords: object) -> object:
         return self._link.call(call, self._subject, *arguments, **keywords)
 
-    return cast(F, forward)
+    @wraps(method, updated=())
+    def check_and_forward(*arguments: object, **keywords: object) -> object:
+        (_, self), *given = signature.bind(*arguments, **keywords).arguments.items()
+        return forward(self, **{key: _CHECKS[types[key]](value) for key, value in given})
+
+    return cast(F, forward if name.startswith("_") else check_and_forward)
 
 
 call_of: Callable[[type[Request]], Call] = _calls.__getitem__

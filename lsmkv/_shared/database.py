@@ -8,7 +8,7 @@ from typing import Any
 from lsmkv._api import Database, Table
 from lsmkv._api.transaction import Transaction
 from lsmkv._engine import Settings
-from lsmkv._schema import FamilySchema, TableOptions, table_name
+from lsmkv._schema import FamilySchema, TableOptions, name_text, table_name
 from lsmkv._shared import streams
 from lsmkv._shared.calls import Call, Subject, forwarded
 from lsmkv._shared.link import Link
@@ -35,7 +35,7 @@ def _create_table(
     database._create_table(name, families, splits, options, attributes)
 
 
-def _clone_snapshot(database: Database, name: Any, table: str) -> None:
+def _clone_snapshot(database: Database, name: str, table: str) -> None:
     database.clone_snapshot(name, table)
 
 
@@ -90,7 +90,7 @@ class SharedDatabase(Database):
 
     def clone_snapshot(self, name: str, table: str) -> Table:
         clone = SharedTable(self, table_name(table))
-        self._link.call(_CLONE_SNAPSHOT, self._subject, name, clone.name)
+        self._link.call(_CLONE_SNAPSHOT, self._subject, name_text("snapshot", name), clone.name)
         return clone
 
     def backup(self, path: str | os.PathLike[str]) -> None:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from itertools import chain
-from typing import TYPE_CHECKING, Any, BinaryIO, Final
+from typing import Any, BinaryIO, Final, cast
 
 from msgspec import Raw
 
@@ -14,15 +14,13 @@ from lsmkv._api import Database, Table
 from lsmkv._api.backend import CHUNK_BYTES, in_chunks
 from lsmkv._api.read_ahead import ReadAhead
 from lsmkv._api.transaction import Writes
+from lsmkv._engine.read.value_file import ValueFile
 from lsmkv._model import Cell, ColumnBatch, Mutation, Query, Row
 from lsmkv._shared.calls import Call
 from lsmkv._shared.channel import Disconnected
 from lsmkv._shared.encoding import decoder, encode
 from lsmkv._shared.link import Conversation
 from lsmkv._shared.owner import OpenTransaction, Session
-
-if TYPE_CHECKING:
-    from _typeshed import WriteableBuffer
 
 _WHOLE: Final = 64 << 10  # a value up to this size is sent at once, and keeps no connection
 
@@ -119,44 +117,17 @@ def receive_value(conversation: Conversation) -> BinaryIO | None:
         return None
     if isinstance(value, bytes):
         return io.BufferedReader(io.BytesIO(value))
-    return io.BufferedReader(_RemoteValue(conversation, value))
+    return cast(BinaryIO, _RemoteValue(conversation, value))
 
 
-class _RemoteValue(io.RawIOBase):
+class _RemoteValue(ValueFile):
     def __init__(self, conversation: Conversation, size: int) -> None:
+        def fetch(start: int, stop: int) -> tuple[int, bytes]:
+            conversation.go_on((start, max(stop - start, io.DEFAULT_BUFFER_SIZE)))
+            return start, conversation.answer(_decode_bytes)
+
+        super().__init__(size, fetch, conversation.link.require_open)
         self._conversation = conversation
-        self._size = size
-        self._position = 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        position = offset + (0, self._position, self._size)[whence]
-        if position < 0:
-            raise ValueError(f"negative seek position {position}")
-        self._position = position
-        return position
-
-    def readinto(self, buffer: "WriteableBuffer") -> int:
-        view = memoryview(buffer).cast("B")
-        data = self._read(len(view))
-        view[: len(data)] = data
-        return len(data)
-
-    def readall(self) -> bytes:
-        return self._read(self._size)
-
-    def _read(self, size: int) -> bytes:
-        if self._position >= self._size:
-            return b""
-        self._conversation.go_on((self._position, size))
-        data: bytes = self._conversation.answer(_decode_bytes)
-        self._position += len(data)
-        return data
 
     def close(self) -> None:
         self._conversation.close()

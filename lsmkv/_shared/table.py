@@ -57,7 +57,12 @@ def _GET(table: Table, row: bytes) -> Row:
 
 
 @Call
-def _EXPLAIN(table: Table, row: Any, read_arguments: dict[str, Any]) -> Explanation:
+def _EXISTS(table: Table, row: bytes) -> bool:
+    return table.exists(row)
+
+
+@Call
+def _EXPLAIN(table: Table, row: bytes | None, read_arguments: dict[str, Any]) -> Explanation:
     return table.explain(row, **read_arguments)  # type: ignore[return-value]
 
 
@@ -185,9 +190,12 @@ class SharedTable(Table):
         return self._local()._open_value(row, column)
 
     def explain(self, row: Binary | None = None, **read_arguments: Any) -> object:
-        return self._link.call(_EXPLAIN, self._subject, row, read_arguments)
+        key = None if row is None else arguments.row_key(row)
+        return self._link.call(_EXPLAIN, self._subject, key, read_arguments)
 
-    exists = forwarded(Table.exists)
+    def exists(self, row: Binary) -> bool:
+        return bool(self._link.call(_EXISTS, self._subject, arguments.row_key(row)))
+
     _get = forwarded(Table._get)
     _get_cells = forwarded(Table._get_cells)
     _count = forwarded(Table._count)
@@ -199,9 +207,6 @@ class SharedTable(Table):
     def truncate(self, *, keep_splits: bool = True) -> None:
         self._link.call(_TRUNCATE, self._subject, bool(keep_splits))
 
-    def move_cold(self, older_than: Seconds = 0) -> None:
-        self._move_cold(arguments.seconds_of("older_than", older_than))
-
     families = forwarded(Table.families)
     options = forwarded(Table.options)
     indexes = forwarded(Table.indexes)
@@ -212,7 +217,7 @@ class SharedTable(Table):
     _alter = forwarded(Table._alter, writes=True)
     _create_index = forwarded(Table._create_index, writes=True)
     _drop_index = forwarded(Table._drop_index, writes=True)
-    _move_cold = forwarded(Table.move_cold, writes=True)
+    move_cold = forwarded(Table.move_cold, writes=True)
     flush = forwarded(Table.flush, writes=True)
     compact = forwarded(Table.compact, writes=True)
     split = forwarded(Table.split, writes=True)

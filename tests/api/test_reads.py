@@ -1,6 +1,14 @@
 """Gets, scans, versions, raw reads and filters."""
 
+import os
+import shutil
+import zipfile
+from io import BytesIO
+from random import Random
+
+import numpy as np
 import pytest
+from PIL import Image
 
 from lsmkv import Cell, CellType, col, filters, keys
 from tests.api.conftest import in_a_folder, unique
@@ -256,3 +264,39 @@ def test_an_operand_may_hold_any_bytes(table, row):
 def test_a_filter_has_no_truth_value():
     with pytest.raises(TypeError, match="&"):
         bool(col("a:x") == "1")
+
+
+@pytest.mark.parametrize("size", [50, 1_500_000])
+@pytest.mark.parametrize("column", ["a:x", "o:x"])
+def test_a_value_seeks_and_reads_as_bytes_in_memory_do(table, flush, row, column, size):
+    value = Random(size).randbytes(size)
+    table.put(row, {column: value})
+    if size > 50:
+        flush(table)
+
+    def use(file):
+        seen = [file.seek(-2 * size, os.SEEK_END), file.readline(), file.seek(np.int32(size - 40))]
+        seen += [file.read(np.uint8(30)), repr(file.tell()), file.seek(-2 * size, os.SEEK_CUR)]
+        seen += [file.read(), file.seek(2 * size), file.read(1)]
+        for error, wrong in (ValueError, [-1]), (ValueError, [0, 9]), (TypeError, [1.5]):
+            with pytest.raises(error):
+                file.seek(*wrong)
+        return seen
+
+    with table.open_value(row, column) as file:
+        assert use(file) == use(BytesIO(value))
+
+
+def test_pillow_zipfile_and_copyfileobj_take_a_value_as_it_is(table, row):
+    pixels, png, archive = Random(0).randbytes(300 * 300), BytesIO(), BytesIO()
+    Image.frombytes("L", (300, 300), pixels).save(png, "PNG")
+    with zipfile.ZipFile(archive, "w") as writer:
+        writer.writestr("inside", pixels)
+    table.put(row, {"o:png": png.getvalue(), "o:zip": archive.getvalue()})
+
+    with table.open_value(row, "o:png") as file:
+        assert Image.open(file).tobytes() == pixels
+    with table.open_value(row, "o:zip") as file:
+        shutil.copyfileobj(file, copy := BytesIO())
+        assert copy.getvalue() == archive.getvalue()
+        assert zipfile.ZipFile(file).read("inside") == pixels

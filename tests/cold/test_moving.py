@@ -1,5 +1,8 @@
 """What moves to cold storage and when, and what comes back."""
 
+from datetime import timedelta
+
+import numpy as np
 import pytest
 
 import lsmkv
@@ -36,9 +39,9 @@ def test_older_than_spares_younger_files(db, store, clock):
     old = local_files(db)
     clock.now += 60_000
     table.put("new", {"o:data": noise(1, 1000)})
-    table.move_cold(older_than=61)
+    table.move_cold(older_than=np.int64(61))
     assert store.files() == []
-    table.move_cold(older_than=60)
+    table.move_cold(older_than=timedelta(minutes=1))
     assert len(store.files()) == len(old) == len(local_files(db)) == 1
     assert local_files(db) != old
 

@@ -6,7 +6,9 @@ import shutil
 import threading
 import time
 import zipfile
+from datetime import date
 from io import BytesIO
+from uuid import UUID
 
 import pytest
 
@@ -131,6 +133,25 @@ def test_a_value_is_a_file(db, size):
         assert (file.read(100), file.read()) == (archive.getvalue()[-7:], b"")
     with pytest.raises(KeyError):
         table.open_value("r", "o:x")
+
+
+@pytest.mark.parametrize("wrong", [UUID(int=1), date(2020, 1, 1), 1 << 70])
+def test_an_argument_of_the_wrong_type_does_not_turn_into_text_on_the_way(db, wrong):
+    table = db.table("t")
+    db.snapshot("t", "s")
+    for call in [
+        table.exists,
+        table.explain,
+        table.split,
+        db.drop_table,
+        db.create_namespace,
+        lambda name: db.rename_table("t", new=name),
+        lambda name: db.snapshot("t", name),
+        lambda name: db.clone_snapshot(name, "u"),
+    ]:
+        with pytest.raises(TypeError, match=f"not {type(wrong).__name__}"):
+            call(wrong)
+    assert (db.tables(), db.snapshots(), len(table.regions())) == (["t"], ["s"], 1)
 
 
 def test_a_bulk_load_streams_and_its_errors_come_back(db):

@@ -88,8 +88,6 @@ class Mover:
     def move(self, slot: TableSlot, older_than: float) -> None:
         """For `move_cold`: it runs on the caller's thread, and raises what goes wrong."""
         engine = self._engine
-        if isinstance(older_than, bool) or not isinstance(older_than, int | float):
-            raise TypeError(f"older_than must be seconds, not {type(older_than).__name__}")
         if not older_than >= 0:
             raise ValueError(f"older_than must be at least 0, not {older_than}")
         if not any(f.schema.cold_storage for f in engine.table_meta(slot).families.values()):

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable
+from operator import index
 from typing import TypeAlias
 
 from lsmkv._engine.mvcc import visibility
@@ -67,12 +68,12 @@ class ValueFile(io.BufferedIOBase):
             raise ValueError(f"whence must be 0, 1 or 2, not {whence}")
         if whence == io.SEEK_SET and offset < 0:
             raise ValueError(f"cannot seek to {offset}, before the start")
-        self._position = max(0, int(offset) + (0, self._position, self._size)[whence])
+        self._position = max(0, index(offset) + (0, self._position, self._size)[whence])
         return self._position
 
     def read(self, size: int | None = -1) -> bytes:
         fetch, start = self._file(), self._position
-        stop = self._size if size is None or size < 0 else min(start + size, self._size)
+        stop = self._size if size is None or size < 0 else min(start + index(size), self._size)
         if start >= stop:
             return b""
         data = (
