@@ -12,6 +12,7 @@ from tests.cli.conftest import store
 from tests.cli.test_folders import files_in
 
 
+@pytest.mark.long
 def test_the_demo_shows_what_its_database_holds(run):
     output = run("demo", "db").stdout
     for label in "flush", "compaction", "split", "MOB", "compression":

@@ -29,6 +29,7 @@ def compressed(monkeypatch):
         ({"ttl": 1}, False),
     ],
 )
+@pytest.mark.long
 def test_only_the_blocks_that_change_are_written_anew(tmp_path, compressed, change, copied):
     rows = {b"%05d" % n: {b"a:x": b"%05d" % n * 30} for n in range(9000)}
     with lsmkv.open(tmp_path, background=False, clock=lambda: NOW) as db:

@@ -264,6 +264,7 @@ def test_each_mob_byte_is_written_once_and_nothing_is_logged(tmp_path, monkeypat
     ],
     ids=["rows", "columns", "large values"],
 )
+@pytest.mark.long
 def test_memory_does_not_follow_the_load(tmp_path, item, number):
     with lsmkv.open(tmp_path, memstore_size=8 << 20, background=False) as db:
         table = db.create_table("t", ["a"], compaction_enabled=False)
@@ -277,6 +278,7 @@ def test_memory_does_not_follow_the_load(tmp_path, item, number):
             assert list(table.get(row, list(data)).values()) == list(data.values())
 
 
+@pytest.mark.long
 def test_loads_beside_writers_and_splits_are_seen_whole_and_lose_no_write(tmp_path):
     with lsmkv.open(tmp_path, memstore_size=256 << 10) as db, ThreadPoolExecutor(3) as pool:
         table = db.create_table("t", {"a": {}, "v": {"versions": 2}}, max_filesize=32 << 10)

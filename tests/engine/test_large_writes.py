@@ -49,6 +49,7 @@ def test_a_put_past_the_limit_is_refused_before_it_is_copied(db, call, family, v
 
 
 @pytest.mark.parametrize("family", ["a", "o"])
+@pytest.mark.long
 def test_put_many_of_mixed_sizes_holds_one_chunk_at_a_time(tmp_path, family):
     small, large, column = b"v", bytes(MIB // 2), f"{family}:x"
     values = [small] * 50 + [large] * 200

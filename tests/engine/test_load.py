@@ -9,6 +9,7 @@ import lsmkv
 
 @pytest.mark.parametrize("order", ["random", "ascending", "descending"])
 @pytest.mark.parametrize("scanned_after", [None, 100, 19_900])
+@pytest.mark.long
 def test_a_large_memstore_is_flushed_in_order(tmp_path, order, scanned_after):
     rows = [b"%05d" % n for n in range(20_000)]
     written = {"random": random.Random(0).sample(rows, len(rows)), "ascending": rows}

@@ -35,6 +35,7 @@ def within(limit, what):
     ],
     ids=["columns", "versions", "expiring versions in the order of writing", "short versions"],
 )
+@pytest.mark.long
 def test_upkeep_of_a_row_needs_no_more_memory_than_its_budgets(
     tmp_path, monkeypatch, column, count, size, options
 ):

@@ -6,4 +6,4 @@ test-model: .venv/.test
 
 # More and longer histories of everyday tables than `make test` has time for.
 test-everyday: .venv/.test
-	LSMKV_EVERYDAY_SEEDS=$${LSMKV_EVERYDAY_SEEDS:-8:56} $(BIN)/pytest -q -n 2 tests/model/test_everyday.py
+	LSMKV_EVERYDAY_SEEDS=$${LSMKV_EVERYDAY_SEEDS:-8:56} $(BIN)/pytest -q -n 2 -m 'not hbase' tests/model/test_everyday.py

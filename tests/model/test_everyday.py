@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import pytest
 
+from tests.conftest import first
 from tests.hbase.shrinking import shrink
 from tests.model.driven import disagreement, settings_for
 from tests.model.everyday import Everyday
@@ -53,7 +54,7 @@ def test_a_planted_fault_is_found_and_its_history_cut_short(monkeypatch, capsys)
     assert capsys.readouterr().out.splitlines()[1:] == [*steps[:2], steps[3], *steps[5:]]
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", first(6, SEEDS))
 def test_engine_agrees_with_a_dict(seed):
     # Shapes go by the seed in fours, so that each of them runs both ways.
     steps, settings = Everyday(seed).steps(LENGTH), settings_for(seed, background=seed % 8 >= 4)

@@ -85,6 +85,7 @@ def looked_at(monkeypatch):
 
 
 @pytest.mark.parametrize("background", [False, True])
+@pytest.mark.long
 def test_a_queue_recovers_by_itself(tmp_path, background, looked_at):
     count = 100_000 if background else 10_000
     with lsmkv.open(tmp_path, background=background) as db:
@@ -150,6 +151,7 @@ def test_rows_that_only_lack_a_column_are_not_taken_for_dead(tmp_path):
     ("family", "count"),
     [({}, 100_000), ({"versions": 3}, 3000), ({"new_version_behavior": True}, 3000)],
 )
+@pytest.mark.long
 def test_a_counter_costs_the_same_however_often_it_was_incremented(db, family, count, looked_at):
     table = db.create_table("t", {"a": family})
     for _ in range(count):
