@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from functools import partial
 from io import BufferedReader, BytesIO
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any, BinaryIO, Final, Unpack, cast
+from typing import TYPE_CHECKING, Any, BinaryIO, Unpack, cast
 
 from lsmkv import _arguments as arguments
 from lsmkv._api import Scan, Table
@@ -18,7 +18,7 @@ from lsmkv._engine.compaction.range_delete import delete_range
 from lsmkv._engine.index.planner import can_use_index, plan
 from lsmkv._engine.index.reads import indexed_rows
 from lsmkv._engine.index.stored import keys_in
-from lsmkv._engine.mvcc.cells import DELETE_FAMILY, PUT, Value
+from lsmkv._engine.mvcc.cells import DELETE_FAMILY, PUT, Value, memory_of
 from lsmkv._engine.read.lookup import Projection, lookup, projection_of
 from lsmkv._engine.read.objects import Objects
 from lsmkv._engine.read.scanner import Scanner, require_families
@@ -46,8 +46,6 @@ from lsmkv._schema import FamilySchema, Options, TableOptions, altered, no_such_
 
 if TYPE_CHECKING:
     from lsmkv._engine.database import FolderDatabase
-
-_MAX_CACHED_COLUMNS: Final = 64
 
 
 class FolderTable(Table):
@@ -375,13 +373,13 @@ def _projection(view: TableView, columns: Columns | None) -> Projection:
     key: Any = Projection if columns is None else (Projection, names)
     try:
         asked: Projection | None = view.plans.get(key)
-    except TypeError:  # it cannot be a key
+    except (TypeError, ValueError):  # it cannot be a key; a memoryview raises the second
         key = asked = None
     if asked is None:
         query = arguments.get_query(columns, None, None)
         require_families(view, query)
         asked = projection_of(view, query.columns, query)
-        named = sum(len(choice.columns or ()) for choice in asked.choices)
-        if key and isinstance(names, tuple | str | bytes | None) and named <= _MAX_CACHED_COLUMNS:
-            view.remember(key, asked)
+        if key and isinstance(names, tuple | str | bytes | None):
+            size = sum(memory_of(choice.columns or ()) for choice in asked.choices)
+            view.plans.remember(key, asked, 2 * size)
     return asked

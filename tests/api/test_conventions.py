@@ -26,6 +26,12 @@ def test_any_binary_type_or_text_goes_in_and_bytes_come_out(table, row, kind):
     }
 
 
+def test_a_view_of_a_buffer_can_name_the_columns_of_a_get(table, row):
+    table.put(row, {"a:x": "1", "a:y": "2"})
+    name = memoryview(bytearray(b"a:x"))
+    assert table.get(row, name) == table.get(row, [name]) == {b"a:x": b"1"}
+
+
 @pytest.mark.parametrize("view", [lambda buffer: buffer, memoryview])
 @pytest.mark.parametrize("column", [b"a:x", b"o:x"])
 def test_buffers_are_copied(table, row, view, column):

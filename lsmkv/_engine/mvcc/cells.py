@@ -9,7 +9,7 @@ A row that has been written many times, or is very large, is held by column inst
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import lru_cache, reduce
+from functools import reduce
 from heapq import merge
 from itertools import chain, groupby
 from operator import attrgetter, itemgetter
@@ -18,6 +18,7 @@ from typing import Final, Protocol, TypeAlias
 from msgspec import Struct, msgpack
 
 from lsmkv._engine.mvcc import decoders
+from lsmkv._engine.system.memo import Memo
 from lsmkv._model import CellType
 
 # HBase's type codes. At one timestamp the higher code sorts first.
@@ -70,15 +71,28 @@ class Shape(Struct, array_like=True, eq=False, dict=True):
             made = vars(self)["decode"] = decoders.of_records([self.columns], decode_tuple)
         return made(values)
 
+    def charge(self) -> int:
+        """Its memory, for the first cached block that holds it. Those that share it pay nothing."""
+        if "charged" in vars(self):
+            return 0
+        vars(self)["charged"] = True
+        return memory_of(self.columns)
 
-MAX_SHARED_NAMES: Final = 8 << 10  # bytes of column names in a shape that is worth remembering
-_shared_shape: Final = lru_cache(1024)(Shape)
+
+_SHAPE_OVERHEAD: Final = 700
+_NAME_OVERHEAD: Final = 90
+_shapes: Final[Memo[object, Shape]] = Memo()
+
+
+def memory_of(columns: Sequence[bytes]) -> int:
+    """What a shape of these columns takes, with its decoder."""
+    return _SHAPE_OVERHEAD + _NAME_OVERHEAD * len(columns) + sum(map(len, columns))
 
 
 def shape_of(columns: tuple[bytes, ...], kind: int = PUT, ttl: int = 0) -> Shape:
     """Equal shapes are usually one object. That saves memory and time, and nothing relies on it."""
-    shared = sum(map(len, columns)) <= MAX_SHARED_NAMES
-    return (_shared_shape if shared else Shape)(columns, kind, ttl)
+    key = columns, kind, ttl
+    return _shapes.get(key) or _shapes.remember(key, Shape(*key), memory_of(columns))
 
 
 class Record(Struct, gc=False):

@@ -154,7 +154,7 @@ def _find(
             until = window.until
     if whole and found:
         size = _ROW_OVERHEAD + len(row) + sum(map(len, values.values()))
-        size += _CELL_OVERHEAD * len(values)
+        size += _CELL_OVERHEAD * len(values) + sum(map(len, values))
         if engine.cache.admits(region, key, size):
             engine.cache.add(region, key, CachedRow(values, point, now, until, size))
     return values

@@ -6,7 +6,6 @@ built last, and only for the rows that are returned.
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
 from itertools import chain, compress, count, islice, repeat
 from operator import attrgetter, call, ior, itemgetter
 from typing import Any, Final
@@ -14,7 +13,7 @@ from typing import Any, Final
 from msgspec import Struct
 
 from lsmkv._engine.mvcc import decoders
-from lsmkv._engine.mvcc.cells import Columns, Record, Shape, Values, decode_tuple, pick
+from lsmkv._engine.mvcc.cells import Columns, Record, Shape, Values, decode_tuple, memory_of, pick
 from lsmkv._engine.mvcc.visibility import Window
 from lsmkv._engine.read.lookup import Choice, resolve
 from lsmkv._engine.storage.batch import (
@@ -29,6 +28,7 @@ from lsmkv._engine.storage.batch import (
     vectors_of,
 )
 from lsmkv._engine.storage.store import Store
+from lsmkv._engine.system.memo import Memo
 
 MAX_VECTORS: Final = 32  # for one family; a read that names more columns picks them from each row
 
@@ -36,6 +36,7 @@ _ROWS_A_SEEK: Final = 16  # finding one more source's rows costs about as much a
 _REVERSED: Final = itemgetter(slice(None, None, -1))
 _ABSENT: Final = Resolved({})
 _decoder_of: Final = attrgetter("decode")
+_joint_decoders: Final[Memo[tuple[Shape, ...], decoders.Decoder]] = Memo()
 
 
 class Part(Struct, gc=False):
@@ -231,6 +232,9 @@ def _names_of(entry: Any) -> Values:
     return dict.fromkeys(names, b"")
 
 
-@lru_cache(256)
 def _joint_decoder(*shapes: Shape) -> decoders.Decoder:
-    return decoders.of_records([shape.columns for shape in shapes], decode_tuple)
+    if (made := _joint_decoders.get(shapes)) is None:
+        names = [shape.columns for shape in shapes]
+        made = decoders.of_records(names, decode_tuple)
+        _joint_decoders.remember(shapes, made, sum(map(memory_of, names)))
+    return made

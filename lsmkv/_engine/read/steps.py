@@ -16,6 +16,7 @@ from typing import Any, Final, NamedTuple
 from msgspec import Struct
 
 from lsmkv._arguments import family_of
+from lsmkv._engine.mvcc.cells import memory_of
 from lsmkv._engine.read.cursor import Cursor, spans
 from lsmkv._engine.read.lookup import Choice, choices_of
 from lsmkv._engine.read.rows import MAX_VECTORS, Part, Rows, resolved
@@ -136,8 +137,8 @@ class Steps(Struct, gc=False):
         parts: list[Part] | None = self.view.plans.get(key)
         if parts is None:
             parts = self._new_parts(tested)
-            if all(len(part.choice.columns or part.vectors) <= MAX_VECTORS for part in parts):
-                self.view.remember(key, parts)
+            size = sum(memory_of(part.choice.columns or part.vectors) for part in parts)
+            self.view.plans.remember(key, parts, size)
         return parts
 
     def _new_parts(self, tested: Selection) -> list[Part]:

@@ -6,7 +6,7 @@ and every file that it might open stays on disk until it lets go.
 
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
-from typing import Any, Final
+from typing import Any
 
 from msgspec import Struct, field
 
@@ -17,8 +17,7 @@ from lsmkv._engine.storage.manifest import (
     TableMeta,
 )
 from lsmkv._engine.storage.store import Family, Store
-
-_MAX_PLANS: Final = 1024
+from lsmkv._engine.system.memo import Memo
 
 
 class Load(Struct, gc=False):
@@ -53,7 +52,7 @@ class TableView(Struct):
     regions: list[Region]
     mobs: Mapping[int, StoredFile]
     flushsize: int
-    plans: dict[Any, Any]  # for writes and gets, by their columns; kept for as long as `families`
+    plans: Memo[Any, Any]  # for writes and gets, by their columns; kept for as long as `families`
     ledger: MobLedger
     cold: bool = False  # some of its MOB files are in cold storage
     indexes: tuple[Index, ...] = ()
@@ -67,11 +66,6 @@ class TableView(Struct):
         region = self.regions[bisect_right(self.splits, row)]
         region.load.reads += 1
         return region
-
-    def remember(self, key: Any, plan: Any) -> None:
-        if len(self.plans) >= _MAX_PLANS:
-            self.plans.clear()
-        self.plans[key] = plan
 
     def family_ids(self) -> set[int]:
         """Its indexes' too."""

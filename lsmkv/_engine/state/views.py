@@ -31,6 +31,7 @@ from lsmkv._engine.storage.store import Family, Store, StoreKey
 from lsmkv._engine.storage.wal import Edit
 from lsmkv._engine.system.folder import Folder
 from lsmkv._engine.system.maps import changed
+from lsmkv._engine.system.memo import Memo
 from lsmkv._model import LATEST
 
 DROPPED: Final = (0, "")  # the key of the counters of all families that are gone
@@ -185,7 +186,7 @@ class Views:
         if old and _schema_of(old.meta) == _schema_of(meta):
             families, plans = old.families, old.plans
         else:
-            families, plans = self._families(meta), {}
+            families, plans = self._families(meta), Memo()
         splits = [region.start for region in meta.regions[1:]]
         regions = self._regions(
             meta, range(len(meta.regions)), families, old.regions if old else [], {}

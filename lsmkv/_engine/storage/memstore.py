@@ -25,6 +25,7 @@ from lsmkv._engine.mvcc.cells import (
     Version,
     decode_tuple,
     is_in_order,
+    memory_of,
 )
 from lsmkv._engine.mvcc.visibility import Window
 from lsmkv._engine.storage.batch import Batch, Request, values_of, vectors_of
@@ -33,8 +34,6 @@ from lsmkv._model import LATEST
 
 # What CPython spends beyond the bytes themselves, so that `size` is real memory.
 ROW_OVERHEAD: Final = 240
-_SHAPE_OVERHEAD: Final = 700
-_NAME_OVERHEAD: Final = 90
 _FOLDED_OVERHEAD: Final = 300
 _COLUMN_OVERHEAD: Final = 170
 _VERSION_OVERHEAD: Final = 170
@@ -174,8 +173,8 @@ class MemStore:
         self.first_seq = self.first_seq or record.seq
         self.has_ttl = self.has_ttl or bool(shape.ttl)
         self._has_markers = self._has_markers or shape.kind != PUT
-        names = self._names[shape] = sum(map(len, shape.columns))
-        size = _SHAPE_OVERHEAD + names + _NAME_OVERHEAD * len(shape.columns)
+        self._names[shape] = sum(map(len, shape.columns))
+        size = memory_of(shape.columns)
         self.size += size
         return size
 

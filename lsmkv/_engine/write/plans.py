@@ -15,11 +15,11 @@ from lsmkv._engine.mvcc.cells import (
     DELETE_FAMILY,
     DELETE_FAMILY_VERSION,
     FAMILY,
-    MAX_SHARED_NAMES,
     PUT,
     Shape,
     decode_tuple,
     encode,
+    memory_of,
     shape_of,
 )
 from lsmkv._engine.state.view import TableView
@@ -133,8 +133,7 @@ def plan_of(view: TableView, names: tuple[Any, ...], kind: int = PUT, ttl: int =
     plan: Plan | None = view.plans.get(key)
     if plan is None:
         plan = _new_plan(view, names, kind, ttl)
-        if sum(map(len, names)) <= MAX_SHARED_NAMES:
-            view.remember(key, plan)
+        view.plans.remember(key, plan, 2 * memory_of(plan.columns))
     return plan
 
 

@@ -5,7 +5,6 @@ gain a *vector* of each column that reads name or test, and a ready dict for eac
 """
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
 from itertools import compress, count, repeat
 from operator import contains
 from sys import getsizeof
@@ -14,17 +13,18 @@ from typing import Any, Final
 from msgspec import msgpack
 
 from lsmkv._engine.mvcc.cells import (
-    MAX_SHARED_NAMES,
     Layered,
     Record,
     Shape,
     Values,
     encode,
+    memory_of,
     shape_of,
 )
 from lsmkv._engine.storage import format1
 from lsmkv._engine.storage.batch import Probe, Vector, values_of, vectors_of
 from lsmkv._engine.storage.hfile.layout import DataBlock, Wide, unpack_stamps
+from lsmkv._engine.system.memo import Memo
 from lsmkv._model import LATEST
 
 # What CPython spends beyond the bytes themselves.
@@ -37,18 +37,15 @@ _FEW_HITS: Final = 16  # up to this many rows are quicker to decode singly than 
 
 _decode_shape: Final[Callable[[bytes], Shape]] = msgpack.Decoder(Shape).decode
 _from_bytes: Final = int.from_bytes
-
-
-def _shape(encoded: bytes) -> Shape:
-    shape = _decode_shape(encoded)
-    return shape_of(shape.columns, shape.kind, shape.ttl)
-
-
-_known_shape: Final = lru_cache(1024)(_shape)
+_shapes: Final[Memo[bytes, Shape]] = Memo()
 
 
 def decode_shape(encoded: bytes) -> Shape:
-    return (_known_shape if len(encoded) <= MAX_SHARED_NAMES else _shape)(encoded)
+    if (shape := _shapes.get(encoded)) is None:
+        new = _decode_shape(encoded)
+        shape = shape_of(new.columns, new.kind, new.ttl)
+        _shapes.remember(encoded, shape, memory_of(new.columns))
+    return shape
 
 
 class Block:
@@ -77,6 +74,7 @@ class Block:
         alike = data.shapes and not (data.shape_ids or data.extra)
         self.shape = decode_shape(data.shapes[0]) if alike else None  # type: ignore[index]
         self.size = _BLOCK_OVERHEAD + raw_size + (len(data.rows) + data.extra) * ROW_OVERHEAD
+        self.size += len(data.shapes or ()) * _VALUE_OVERHEAD
         self.stored_size = 0
         self.used = False
         self.entries: tuple[Record | Layered | Wide, ...] = ()
@@ -157,6 +155,9 @@ class Block:
         if entries and not self.entries:
             self.entries = tuple(self.decode())
             size += len(self.rows) * _RECORD_OVERHEAD
+            if self.shape is None:
+                shapes = {each.shape for each in self.entries if type(each) is Record}
+                size += sum(map(Shape.charge, shapes))
             if self.data.shapes is None:  # their values were encoded anew
                 size += sum(map(len, self.data.entries))
         for column in columns:

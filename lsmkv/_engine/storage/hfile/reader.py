@@ -308,6 +308,8 @@ class HFile:
         self.counters.block_bytes_read += stored_size
         self.counters.cache_misses += fill
         if fill and stored.cache.admits(stored, offset, item.size):
+            if type(item) is Block and item.shape is not None:
+                item.size += item.shape.charge()
             stored.cache.add(stored, offset, item)
 
 

@@ -15,6 +15,7 @@ from lsmkv._engine.storage.hfile import HFile
 from lsmkv._engine.storage.hfile.block import Block
 from lsmkv._engine.storage.hfile.layout import IndexPart, Segment
 from lsmkv._engine.storage.store import Family, Source, Store
+from lsmkv._engine.system.memo import Memo
 from lsmkv._engine.tools.explain.report import Explanation, FileTrace, RegionTrace, StoreTrace
 
 _REMEMBERED: Final = 20_000  # rows; more than any step of a scan has
@@ -161,7 +162,7 @@ def traced(view: TableView) -> TableView:
     ]
     indexes = tuple(map(_traced_index, view.indexes))
     return replace(
-        view, families=families, regions=regions, indexes=indexes, plans={}, heads=Heads()
+        view, families=families, regions=regions, indexes=indexes, plans=Memo(), heads=Heads()
     )
 
 
