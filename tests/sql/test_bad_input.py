@@ -238,6 +238,7 @@ def test_duckdb_loads_nothing_and_sees_no_python_variable():
 _INTERRUPTED = """
 import os, signal, sys, threading, lsmkv
 assert not {"duckdb", "numpy", "pyarrow", "sqlglot"} & set(sys.modules)
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
 db = lsmkv.memory()
 db.sql("CREATE TABLE t (k BIGINT PRIMARY KEY)")
 db.sql("UPSERT INTO t SELECT * FROM range(3)")
