@@ -129,7 +129,8 @@ class Engine:
     def slot(self, name: str) -> TableSlot:
         self.require_open()
         slots = self.slots
-        if type(name) is not str or name not in slots:  # a name that is listed needs no check
+        # The name of a user's table needs no check. That of an index's must fail it.
+        if type(name) is not str or name not in slots or manifests.is_hidden(name):
             name = table_name(name)
         if name not in slots:
             raise NoSuchTableError(f"there is no table {name!r}; {suggest(name, self.names())}")
