@@ -159,7 +159,7 @@ class Playground(Source):
         self.loads[TABLE].note_row(typed(form.row))
 
     def _scan(self, form: Form) -> None:
-        list(self._table.scan(**Read(row=form.row, stop=form.stop).page_scan()))
+        list(self._table.scan(**Read(row=form.row, stop=form.stop).page_scan(self._table)))
 
     # Upkeep
 

@@ -10,9 +10,12 @@ from typing import Any, Final
 from msgspec import Struct
 
 from lsmkv import filters, keys
+from lsmkv._api import Table
+from lsmkv._arguments import tested_families
 from lsmkv._errors import FilterSyntaxError
 from lsmkv._inspector.text import typed, unescaped
 from lsmkv._model import MAX_ROW
+from lsmkv._schema import no_such_family
 from lsmkv.filters import Filter
 
 _OPERATORS: Final[dict[type[ast.AST], Callable[..., Any]]] = {
@@ -52,23 +55,28 @@ class Read(Struct):
     limit: int = 20
     answer: bool = True  # beside a path, what the read returns
 
-    def selection(self) -> dict[str, Any]:
+    def selection(self, table: Table) -> dict[str, Any]:
         """What a get and a scan share."""
         columns = [typed(name.strip()) for name in self.columns.split(",") if name.strip()]
-        return {"columns": columns or None, "filter": filter_of(self.filter)}
+        if (wanted := filter_of(self.filter)) is not None:
+            # The library only warns of such a typo, and the page would say that nothing matches.
+            known = {name.encode() for name in table.families()}
+            if unknown := tested_families(wanted) - known:
+                raise no_such_family(table.name, min(unknown), table.families())
+        return {"columns": columns or None, "filter": wanted}
 
-    def whole_scan(self) -> dict[str, Any]:
+    def whole_scan(self, table: Table) -> dict[str, Any]:
         """All pages."""
         bounds = {"start": self.row, "stop": self.stop, "prefix": self.prefix}
-        return self.selection() | {name: _bound(key) for name, key in bounds.items()}
+        return self.selection(table) | {name: _bound(key) for name, key in bounds.items()}
 
     @property
     def backwards(self) -> bool:
         return self.last or bool(self.before)
 
-    def page_scan(self) -> dict[str, Any]:
+    def page_scan(self, table: Table) -> dict[str, Any]:
         """One page. An earlier one is read from its end, so its rows come last first."""
-        scan = self.whole_scan()
+        scan = self.whole_scan(table)
         scan.update(limit=self.limit, after=typed(self.after) or None)
         if not self.backwards:
             return scan

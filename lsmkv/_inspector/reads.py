@@ -14,17 +14,19 @@ _MAX_CELLS: Final = 60
 
 
 def get(observer: Observer, read: Read) -> Json:
-    row, selection = typed(read.row), read.selection()
+    table = observer.table(read.table)
+    row, selection = typed(read.row), read.selection(table)
     path = observer.path(read.table, row, **selection)  # first, or it would find the cache warm
     # To a read, a delete marker is a row like any other. The page tells them apart.
     path["holdings"] = observer.holdings(read.table, row)
-    return path | _answer([(row, observer.table(read.table).get(row, **selection))])
+    return path | _answer([(row, table.get(row, **selection))])
 
 
 def scan(observer: Observer, read: Read) -> Json:
-    scan = read.page_scan()
+    table = observer.table(read.table)
+    scan = read.page_scan(table)
     path = observer.path(read.table, **scan) | {"limit": read.limit}
-    return path | _answer(observer.table(read.table).scan(**scan) if read.answer else ())
+    return path | _answer(table.scan(**scan) if read.answer else ())
 
 
 def mob_file(observer: Observer, table: str, name: str) -> Json:

@@ -60,7 +60,8 @@ def _table(table: Table) -> Json:
 
 
 def count(observer: Observer, read: Read) -> Json:
-    return {"count": observer.table(read.table).count(**read.whole_scan())}
+    table = observer.table(read.table)
+    return {"count": table.count(**read.whole_scan(table))}
 
 
 def page(observer: Observer, read: Read) -> Json:
@@ -69,7 +70,7 @@ def page(observer: Observer, read: Read) -> Json:
         raise ValueError(f"a page has 1 to {_MAX_ROWS} rows")
     table = observer.table(read.table)
     types = Columns(table)
-    scan = read.page_scan()
+    scan = read.page_scan(table)
     scan.update(limit=read.limit + 1, filter=_sized(scan["filter"], 2 * GRID_COLUMNS))
     with closing(table.scan_cells(**scan, versions=1)) as cells:
         found = [

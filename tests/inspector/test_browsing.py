@@ -186,6 +186,8 @@ def test_a_bad_filter_leaves_no_rows_and_gives_an_example(browse, table, expect)
     type_in(page, "[name=filter]", "kind = odd\n")
     expect(page.locator("#rows-view > .status")).to_contain_text("A filter looks like")
     expect(page.locator(KEYS)).to_have_count(0)
+    type_in(page, "[name=filter]", '~col("b:kind").exists()\n')
+    expect(page.locator("#rows-view > .status")).to_contain_text("no family 'b'")
 
 
 def test_the_page_says_when_the_server_is_gone_and_when_it_is_back(browser, db, table, expect):
@@ -221,3 +223,17 @@ def test_no_data_view_is_cut_off_on_a_laptop_a_projector_or_a_phone(browse, db):
             page.set_viewport_size({"width": width, "height": height})
             places = "html, header, #data > section, form, .pager, #key, .tools"
             assert overflowing(page, places) == [], (name, width)
+
+
+def test_a_long_key_pushes_nothing_out_of_the_note_or_a_files_index(browse, db, expect):
+    table = db.create_table("t", ["a"])
+    table.put("k" * 80, {"a:x": ""})
+    table.flush()
+    page = browse(f"view=engine&table=t&read=get&row={'k' * 80}")
+    expect(page.locator("#note")).to_contain_text("Get kkk")
+    page.click(".file")
+    expect(page.locator(".index")).to_be_visible()
+    for width in (1366, 390):
+        page.set_viewport_size({"width": width, "height": 768})
+        for box in page.locator("#note, .index").all():
+            assert box.evaluate("n => n.scrollWidth <= n.clientWidth")
