@@ -3,9 +3,10 @@
 import operator
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Set as AbstractSet
 from datetime import timedelta
-from typing import Any, Final, Literal, SupportsIndex, TypeAlias, TypedDict, TypeVar
+from typing import Any, Final, Literal, Never, SupportsIndex, TypeAlias, TypedDict, TypeVar
 
 from msgspec import Struct, structs
 
@@ -72,7 +73,11 @@ class TableChanges(TypedDict, total=False):
     compaction_enabled: bool
 
 
-Families: TypeAlias = Iterable[str | bytes] | Mapping[Any, FamilyOptions | FamilySchema | None]
+# Not `Iterable`: any dict of options is one of those, and would pass without being checked.
+_Names: TypeAlias = Sequence[str | bytes] | AbstractSet[str | bytes] | Iterator[str | bytes]
+# This admits a `dict[str, Any]` that was made at run time, but no dict that is written out.
+_Unchecked: TypeAlias = Mapping[str, Never]
+Families: TypeAlias = _Names | Mapping[Any, FamilyOptions | FamilySchema | _Unchecked | None]
 
 _RANGES: Final = {
     "versions": (1, FOREVER),

@@ -66,7 +66,7 @@ class _Descending(Struct, frozen=True):
         return f"descending({unpack(self.encoded)[0]!r})"
 
 
-def reverse_time(ms: int) -> bytes:
+def reverse_time(ms: SupportsIndex) -> bytes:
     """8 bytes that sort later times first: 2^63 - 1 - ms, big-endian."""
     return (LATEST - whole_number("a time in milliseconds", ms, 0)).to_bytes(8)
 
@@ -167,21 +167,22 @@ def _decode(key: bytes, offset: int) -> object:
         return None
 
 
-def hex_splits(n: int) -> list[bytes]:
+def hex_splits(n: SupportsIndex) -> list[bytes]:
     """The n - 1 points that make n even regions of keys that start with lower-case hex digits."""
     return [b"%08x" % point for point in _points(n, 16**8)]
 
 
-def decimal_splits(n: int) -> list[bytes]:
+def decimal_splits(n: SupportsIndex) -> list[bytes]:
     """The n - 1 points that make n even regions of keys that start with decimal digits."""
     return [b"%08d" % point for point in _points(n, 10**8)]
 
 
-def uniform_splits(n: int) -> list[bytes]:
+def uniform_splits(n: SupportsIndex) -> list[bytes]:
     """The n - 1 points that make n even regions of keys that start with random bytes."""
     return [point.to_bytes(8) for point in _points(n, 256**8)]
 
 
-def _points(regions: int, span: int) -> range:
-    step = span // whole_number("the number of regions", regions, 1, _MOST_REGIONS)
-    return range(step, step * regions, step)
+def _points(regions: SupportsIndex, span: int) -> range:
+    count = whole_number("the number of regions", regions, 1, _MOST_REGIONS)
+    step = span // count
+    return range(step, step * count, step)

@@ -4,13 +4,21 @@ from abc import abstractmethod
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from functools import partial
-from typing import Any, BinaryIO, Unpack
+from typing import Any, BinaryIO, SupportsIndex, Unpack
 
 from lsmkv import _arguments as arguments
 from lsmkv import _schema as schema
 from lsmkv._api.backend import CHUNK_BYTES, CHUNK_ROWS, Scan, TableBackend
 from lsmkv._api.batch import Batch, size_of
-from lsmkv._arguments import Columns, Data, FilterLike, IndexChoice, ReadArguments, Seconds
+from lsmkv._arguments import (
+    Columns,
+    Data,
+    FilterLike,
+    IndexChoice,
+    ReadArguments,
+    Seconds,
+    TimeRange,
+)
 from lsmkv._errors import Error, NoSuchFamilyError, UnsupportedError, warn
 from lsmkv._model import Binary, Cell, FilterCheck, Mutation, Query, RegionInfo, Row, ValueCheck
 from lsmkv._schema import Families, FamilySchema, TableChanges, TableOptions
@@ -32,7 +40,12 @@ class Table(TableBackend):
     # Writing
 
     def put(
-        self, row: Binary, data: Data, *, timestamp: int | None = None, ttl: float | None = None
+        self,
+        row: Binary,
+        data: Data,
+        *,
+        timestamp: SupportsIndex | None = None,
+        ttl: Seconds | None = None,
     ) -> None:
         """Store `{"family:qualifier": value}` in a row, atomically. `ttl` is in seconds."""
         self._write([arguments.put_mutation(row, data, timestamp, ttl)])
@@ -41,8 +54,8 @@ class Table(TableBackend):
         self,
         items: Iterable[tuple[Binary, Data]],
         *,
-        timestamp: int | None = None,
-        ttl: float | None = None,
+        timestamp: SupportsIndex | None = None,
+        ttl: Seconds | None = None,
     ) -> int:
         """Store a stream of `(row, data)` in chunks, and return how many there were.
 
@@ -52,7 +65,11 @@ class Table(TableBackend):
         return self._put_each(iter(items), timestamp, ttl, stored=0)
 
     def _put_each(
-        self, items: Iterator[Any], timestamp: int | None, ttl: float | None, stored: int
+        self,
+        items: Iterator[Any],
+        timestamp: SupportsIndex | None,
+        ttl: Seconds | None,
+        stored: int,
     ) -> int:
         families = {name.encode() for name in self.families()}
         chunk: list[Mutation] = []
@@ -101,7 +118,7 @@ class Table(TableBackend):
         return Batch(partial(self._write, atomic=atomic))
 
     def delete(
-        self, row: Binary, columns: Columns | None = None, *, timestamp: int | None = None
+        self, row: Binary, columns: Columns | None = None, *, timestamp: SupportsIndex | None = None
     ) -> None:
         """Delete a row, or some of its families and columns: the versions up to `timestamp`."""
         self._write(arguments.delete_mutations(row, columns, timestamp), atomic=True)
@@ -119,11 +136,13 @@ class Table(TableBackend):
             raise ValueError("delete_range needs a start, stop or prefix; truncate() removes all")
         self._delete_range(query.low, query.high)
 
-    def delete_version(self, row: Binary, column: Binary, timestamp: int | None = None) -> None:
+    def delete_version(
+        self, row: Binary, column: Binary, timestamp: SupportsIndex | None = None
+    ) -> None:
         """Delete one version, the newest by default; with a bare family, in all its columns."""
         self._write([arguments.delete_version_mutation(row, column, timestamp)])
 
-    def increment(self, row: Binary, column: Binary, by: int = 1) -> int:
+    def increment(self, row: Binary, column: Binary, by: SupportsIndex = 1) -> int:
         """Add to an 8-byte, big-endian, signed counter, and return its new value."""
         amount = schema.whole_number("by", by, -(2**63))
         (cell,) = self._update(arguments.row_key(row), {arguments.column_name(column): amount})
@@ -176,7 +195,7 @@ class Table(TableBackend):
         row: Binary,
         columns: Columns | None = None,
         *,
-        time_range: tuple[int, int] | None = None,
+        time_range: TimeRange | None = None,
         filter: "FilterLike | None" = None,
     ) -> Row:
         """The newest version of each column, in column order; `{}` for a missing row."""
@@ -190,7 +209,7 @@ class Table(TableBackend):
         rows: Iterable[Binary],
         columns: Columns | None = None,
         *,
-        time_range: tuple[int, int] | None = None,
+        time_range: TimeRange | None = None,
         filter: "FilterLike | None" = None,
     ) -> list[Row]:
         """`get` for each row, in the order asked, at one read point."""
@@ -221,8 +240,8 @@ class Table(TableBackend):
         prefix: Binary | None = None,
         columns: Columns | None = None,
         filter: "FilterLike | None" = None,
-        time_range: tuple[int, int] | None = None,
-        limit: int | None = None,
+        time_range: TimeRange | None = None,
+        limit: SupportsIndex | None = None,
         reverse: bool = False,
         index: IndexChoice = None,
     ) -> Scan:
@@ -244,8 +263,8 @@ class Table(TableBackend):
         row: Binary,
         columns: Columns | None = None,
         *,
-        versions: int | None = None,
-        time_range: tuple[int, int] | None = None,
+        versions: SupportsIndex | None = None,
+        time_range: TimeRange | None = None,
         filter: "FilterLike | None" = None,
         raw: bool = False,
     ) -> list[Cell]:
@@ -265,11 +284,11 @@ class Table(TableBackend):
         prefix: Binary | None = None,
         columns: Columns | None = None,
         filter: "FilterLike | None" = None,
-        time_range: tuple[int, int] | None = None,
-        limit: int | None = None,
+        time_range: TimeRange | None = None,
+        limit: SupportsIndex | None = None,
         reverse: bool = False,
         index: IndexChoice = None,
-        versions: int | None = None,
+        versions: SupportsIndex | None = None,
         raw: bool = False,
     ) -> Generator[Cell, None, None]:
         """`scan`, cell by cell and with versions. `limit` still counts rows."""
@@ -289,8 +308,8 @@ class Table(TableBackend):
         prefix: Binary | None = None,
         columns: Columns | None = None,
         filter: "FilterLike | None" = None,
-        time_range: tuple[int, int] | None = None,
-        limit: int | None = None,
+        time_range: TimeRange | None = None,
+        limit: SupportsIndex | None = None,
         reverse: bool = False,
         index: IndexChoice = None,
     ) -> int:

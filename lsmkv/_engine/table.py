@@ -5,11 +5,11 @@ from contextlib import contextmanager
 from functools import partial
 from io import BufferedReader, BytesIO
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any, BinaryIO, Unpack, cast
+from typing import TYPE_CHECKING, Any, BinaryIO, SupportsIndex, Unpack, cast
 
 from lsmkv import _arguments as arguments
 from lsmkv._api import Scan, Table
-from lsmkv._arguments import Columns, Data, FilterLike, ReadArguments, Seconds
+from lsmkv._arguments import Columns, Data, FilterLike, ReadArguments, Seconds, TimeRange
 from lsmkv._engine.bulk.load import Loader
 from lsmkv._engine.bulk.mutations import encoded, encoded_columns
 from lsmkv._engine.compaction import split
@@ -71,8 +71,8 @@ class FolderTable(Table):
         row: Binary,
         data: Data,
         *,
-        timestamp: int | None = None,
-        ttl: float | None = None,
+        timestamp: SupportsIndex | None = None,
+        ttl: Seconds | None = None,
     ) -> None:
         if type(data) is not dict:
             data = arguments.put_mutation(row, data, None, None).cells
@@ -89,8 +89,8 @@ class FolderTable(Table):
         self,
         items: Iterable[tuple[Binary, Data]],
         *,
-        timestamp: int | None = None,
-        ttl: float | None = None,
+        timestamp: SupportsIndex | None = None,
+        ttl: Seconds | None = None,
     ) -> int:
         at, ttl_ms = arguments.timestamp_of(timestamp), arguments.ttl_ms(ttl) or 0
         # So that even no items are refused where any would be.
@@ -120,7 +120,7 @@ class FolderTable(Table):
                 raise
 
     def delete(
-        self, row: Binary, columns: Columns | None = None, *, timestamp: int | None = None
+        self, row: Binary, columns: Columns | None = None, *, timestamp: SupportsIndex | None = None
     ) -> None:
         if columns is not None:
             return super().delete(row, columns, timestamp=timestamp)
@@ -150,7 +150,7 @@ class FolderTable(Table):
         row: Binary,
         columns: Columns | None = None,
         *,
-        time_range: tuple[int, int] | None = None,
+        time_range: TimeRange | None = None,
         filter: "FilterLike | None" = None,
     ) -> Row:
         """With no filter or time range this is one `lookup`, as it is in `Scanner.get`."""

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any, Final
+from typing import Any, Final, SupportsIndex
 
 from lsmkv import _arguments as arguments
 from lsmkv import filters
 from lsmkv._api import Scan, Table
 from lsmkv._api.backend import in_chunks
 from lsmkv._api.table import row_and_data
-from lsmkv._arguments import family_of
+from lsmkv._arguments import Seconds, family_of
 from lsmkv._errors import NoSuchFamilyError, UnsupportedError
 from lsmkv._hbase import scanner, writes
 from lsmkv._hbase.address import require_locatable
@@ -58,7 +58,11 @@ class HBaseTable(Table):
     # Writing
 
     def _put_each(
-        self, items: Iterator[Any], timestamp: int | None, ttl: float | None, stored: int
+        self,
+        items: Iterator[Any],
+        timestamp: SupportsIndex | None,
+        ttl: Seconds | None,
+        stored: int,
     ) -> int:
         self._cluster.require_writable()
         return super()._put_each(map(self._fitting, items), timestamp, ttl, stored)

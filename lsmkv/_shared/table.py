@@ -100,7 +100,7 @@ class SharedTable(Table):
     ) -> None:
         link = self._link
         if (owner := link.owner) is not None and link.writes_directly:
-            return owner.table(self.name).put(row, data, timestamp=timestamp, ttl=ttl)  # type: ignore[arg-type]
+            return owner.table(self.name).put(row, data, timestamp=timestamp, ttl=ttl)
         if ttl is None and timestamp is None and _travels_unchanged(row, data):
             link.call(_PUT, self._subject, row, data)  # the owner checks the rest
         else:
@@ -114,8 +114,8 @@ class SharedTable(Table):
         ttl: Seconds | None = None,
     ) -> int:
         if self._link.owner is not None and self._link.writes_directly:
-            return self._local().put_many(items, timestamp=timestamp, ttl=ttl)  # type: ignore[arg-type]
-        return super().put_many(items, timestamp=timestamp, ttl=ttl)  # type: ignore[arg-type]
+            return self._local().put_many(items, timestamp=timestamp, ttl=ttl)
+        return super().put_many(items, timestamp=timestamp, ttl=ttl)
 
     def _write(
         self, mutations: Sequence[Mutation], *, atomic: bool = False, check: Check | None = None
@@ -155,7 +155,7 @@ class SharedTable(Table):
         filter: "FilterLike | None" = None,
     ) -> Row:
         if columns is not None or time_range is not None or filter is not None:
-            return super().get(row, columns, time_range=time_range, filter=filter)  # type: ignore[arg-type]
+            return super().get(row, columns, time_range=time_range, filter=filter)
         if (owner := self._link.owner) is not None:
             data: Row = owner.find(self._subject).get(row)
         else:

@@ -1,5 +1,7 @@
 """Filters that keep or drop single cells."""
 
+from typing import SupportsIndex
+
 from lsmkv._arguments import to_bytes
 from lsmkv._model import Binary
 from lsmkv._schema import whole_number
@@ -115,7 +117,7 @@ class ColumnCountGetFilter(Filter):
     _traits = CELLS | REMEMBERS
     limit: int
 
-    def __init__(self, limit: int) -> None:
+    def __init__(self, limit: SupportsIndex) -> None:
         self._define((whole_number("limit", limit, 0, _MAX_COUNT),), limit=limit)
 
 
@@ -126,7 +128,7 @@ class ColumnPaginationFilter(Filter):
     limit: int
     offset: int
 
-    def __init__(self, limit: int, offset: int) -> None:
+    def __init__(self, limit: SupportsIndex, offset: SupportsIndex) -> None:
         limit = whole_number("limit", limit, 0, _MAX_COUNT)
         offset = whole_number("offset", offset, 0, _MAX_COUNT)
         self._define((limit, offset), limit=limit, offset=offset)
@@ -138,6 +140,6 @@ class TimestampsFilter(Filter):
     _traits = CELLS
     timestamps: tuple[int, ...]
 
-    def __init__(self, *timestamps: int) -> None:
+    def __init__(self, *timestamps: SupportsIndex) -> None:
         ordered = tuple(sorted({whole_number("a timestamp", at, 0) for at in timestamps}))
         self._define(ordered, len(ordered), timestamps=ordered)

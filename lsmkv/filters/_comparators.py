@@ -3,7 +3,7 @@
 import operator as operators
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any, Final, TypeAlias
+from typing import Any, Final, SupportsIndex, TypeAlias
 
 from lsmkv._arguments import show, to_bytes
 from lsmkv._errors import LimitError
@@ -65,7 +65,7 @@ class BinaryComponentComparator(Comparator):
 
     offset: int
 
-    def __init__(self, operand: Binary, offset: int) -> None:
+    def __init__(self, operand: Binary, offset: SupportsIndex) -> None:
         operand, offset = to_bytes(operand, "an operand"), whole_number("offset", offset, 0)
         self._define((operand, offset), operand, offset=offset)
 
@@ -79,7 +79,7 @@ class LongComparator(Comparator):
 
     number: int
 
-    def __init__(self, number: int) -> None:
+    def __init__(self, number: SupportsIndex) -> None:
         number = whole_number("a LongComparator's number", number, -(2**63))
         self._define((number,), number.to_bytes(8, signed=True), number=number)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import partial
-from typing import Any, Final
+from typing import Any, Final, SupportsIndex
 
 from lsmkv._arguments import prefix_end, show, to_bytes
 from lsmkv._model import Binary
@@ -247,5 +247,5 @@ class PageFilter(Filter):
     _traits = COUNTS_ROWS
     rows: int
 
-    def __init__(self, rows: int) -> None:
+    def __init__(self, rows: SupportsIndex) -> None:
         self._define((whole_number("a page's rows", rows, 0),), rows=rows)

@@ -1,5 +1,6 @@
 """Calls that work, and warn; and the types that stand in for an int or a number of seconds."""
 
+import re
 import warnings
 from datetime import timedelta
 from pathlib import Path
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 
 import lsmkv
-from lsmkv import FamilyOptions, FamilySchema, TableOptions, col
+from lsmkv import FamilyOptions, FamilySchema, TableOptions, col, keys
 from lsmkv._schema import TableChanges
 from lsmkv.filters import SkipFilter
 from tests.api.conftest import in_a_folder
@@ -90,6 +91,11 @@ def test_numpys_integers_go_where_an_int_does(db, name):
             table.scan(limit=wrong)
 
 
+@pytest.mark.parametrize("splits", [keys.hex_splits, keys.decimal_splits, keys.uniform_splits])
+def test_a_numpy_integer_does_not_overflow_in_split_points(splits):
+    assert splits(np.int8(4)) == splits(4)
+
+
 def test_a_ttl_may_be_a_timedelta(clock):
     with lsmkv.memory(clock=clock, memstore_size=np.int64(1 << 20)) as db:
         table = db.create_table("t", {"a": {"ttl": timedelta(days=2)}})
@@ -111,3 +117,43 @@ def test_a_value_that_is_not_bytes_points_to_packing_and_to_types(table, row):
 def test_the_typed_options_are_the_real_ones():
     assert tuple(FamilyOptions.__annotations__) == FamilySchema.__struct_fields__
     assert tuple(TableChanges.__annotations__) == TableOptions.__struct_fields__
+
+
+TYPED_PROGRAM = """
+from datetime import timedelta
+from typing import Any
+import numpy as np
+import lsmkv
+n, db = np.int64(1), lsmkv.memory()
+made: dict[str, dict[str, Any]] = {}
+data = {"a:x": "1", "a:y": b"2"}
+table = db.create_table("t", {"a": None, "b": {}, "o": {"ttl": timedelta(1), "versions": n}})
+db.create_table("t", ["a", b"b"], max_filesize=n)
+db.create_table("t", made)
+db.create_table("t", table.families())
+db.create_table("t", made.keys())
+table.put("r", data, timestamp=n, ttl=timedelta(1))
+table.scan_cells(limit=n, versions=n, time_range=(n, n), filter=lsmkv.filters.PageFilter(n))
+table.increment(lsmkv.keys.reverse_time(n), "a:n", n)
+db.create_table("t", {"a": {"versoins": 3}})  # wrong
+db.create_table("t", {"a": {"versions": "3"}})  # wrong
+db.create_table("t", ["a"], max_filesise=4)  # wrong
+table.alter({"a": {"tll": 1}})  # wrong
+table.alter(compaction_enabld=True)  # wrong
+table.explain(prefx="a")  # wrong
+async def main(db: lsmkv.aio.Database) -> None:
+    table = await db.create_table("t", {"a": {"versoins": 3}})  # wrong
+    await table.put("r", data, tll=1)  # wrong
+"""
+
+
+@pytest.mark.long
+def test_mypy_catches_each_misspelling_and_nothing_else(tmp_path, monkeypatch):
+    from mypy import api as mypy
+
+    monkeypatch.chdir(Path(lsmkv.__file__).parents[1])
+    (program := tmp_path / "program.py").write_text(TYPED_PROGRAM)
+    said = mypy.run([str(program)])[0]
+    lines = enumerate(TYPED_PROGRAM.splitlines(), 1)
+    wrong = {str(number) for number, line in lines if line.endswith("# wrong")}
+    assert set(re.findall(r"program\.py:(\d+): error", said)) == wrong, said
