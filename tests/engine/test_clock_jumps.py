@@ -59,3 +59,26 @@ def test_both_jumps_are_warned_of_once(clock, caplog):
     ahead, behind = (entry.message for entry in caplog.records if entry.levelname == "WARNING")
     assert "jumped ahead by 8,760 hours" in ahead
     assert "8,760 hours behind" in behind
+
+
+def test_the_writes_of_one_batch_to_a_row_of_the_future_keep_their_order(session):
+    table = session.table
+    table.put_many([(b"r", {b"a:x": b"second"}), (b"r", {b"a:x": b"third"})])
+    assert session.values() == [b"third", b"second", b"future"]
+    with table.batch() as batch:
+        batch.put(b"r", {b"a:x": b"doomed"})
+        batch.delete(b"r")
+    assert session.values() == []
+
+
+@pytest.mark.parametrize("short_by", [1001, 1000, 999, 1, 0])
+@pytest.mark.parametrize("how", ["put_many", "bulk_load"])
+def test_a_row_keeps_its_order_while_the_clock_catches_up_with_it(session, clock, short_by, how):
+    table = session.table
+    table.put(b"q", {b"a:x": b"now"})
+    clock.now += YEAR - short_by
+    getattr(table, how)([(b"r", {b"a:x": b"second"})])
+    session.put(b"third")
+    assert session.values() == [b"third", b"second", b"future"]
+    table.delete(b"n")
+    assert not table.exists(b"n")

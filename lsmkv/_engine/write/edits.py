@@ -56,13 +56,14 @@ def edits_of(engine: Engine, view: TableView, writes: Sequence[Write]) -> list[E
     clock = engine.clock
     base = 0  # the clock's stamp, read once for the whole batch
     earlier = None
+    ahead: dict[bytes, int] = {}
     for write in writes:
         plan, rows = write.plan, write.rows
         if plan.kind == DELETE:
             if write.timestamp is None:
                 base = base or clock.stamp()
             earlier = earlier or _Earlier(engine, edits)
-            stamp = _version_stamp(engine, view, write, base, earlier)
+            stamp = _version_stamp(engine, view, write, base, earlier, ahead)
         elif write.timestamp is not None:
             stamp = write.timestamp * 2
         else:
@@ -72,7 +73,7 @@ def edits_of(engine: Engine, view: TableView, writes: Sequence[Write]) -> list[E
                 (plan.versioned or clock.recent)
                 and not clock.stamp_new_rows(view.meta.id, rows, plan.versioned)
             ):
-                for stamp, stretch in stamped(clock, base, view, write):
+                for stamp, stretch in stamped(clock, base, view, write, ahead):
                     _add_edits(engine, view, stretch, stamp, edits)
                 continue
         _add_edits(engine, view, write, stamp, edits)
@@ -141,7 +142,12 @@ class _Earlier:
 
 
 def _version_stamp(
-    engine: Engine, view: TableView, write: Write, base: int, earlier: _Earlier
+    engine: Engine,
+    view: TableView,
+    write: Write,
+    base: int,
+    earlier: _Earlier,
+    ahead: dict[bytes, int],
 ) -> int:
     """A marker for an assigned version counts as assigned, so that a later put is not hidden."""
     (row,), (part,), timestamp = write.rows, write.plan.parts, write.timestamp
@@ -150,7 +156,7 @@ def _version_stamp(
     target = _newest(engine, view, row, part.shape.columns[0], earlier.of(part.family, row))
     if timestamp is not None:
         return target.stamp if target and target.timestamp == timestamp else timestamp * 2
-    return target.stamp if target else stamp_row(engine.clock, base, view, write, row)
+    return target.stamp if target else stamp_row(engine.clock, base, view, write, row, ahead)
 
 
 def passes(engine: Engine, view: TableView, check: Check, writes: Sequence[Write]) -> bool:
