@@ -8,7 +8,7 @@ import pytest
 import lsmkv
 from lsmkv import col
 from lsmkv.filters import KeyOnlyFilter
-from tests.cold.helpers import create, fill, settle
+from tests.cold.helpers import create, fill, local_files, settle
 from tests.engine.helpers import noise
 
 
@@ -208,3 +208,43 @@ def test_answers_equal_those_of_a_table_with_no_mob(db, store, clock, seed):
     assert (
         {f"fake://{path}" for path in store.files()} == db.engine.manifest.cold_objects() != set()
     )
+
+
+def test_part_of_a_cold_value_fetches_and_verifies_about_that_part(db, store):
+    table, value, spans = create(db, flushsize=1 << 24), noise(1, 3_000_000), []
+    table.put("r", {"o:data": value})
+    table.move_cold()
+    store.cut = lambda data, start, end: (spans.append(end - start), data[start:end])[1]
+    (name,) = store.files()
+    spoilt = bytearray(store.objects[name])
+    spoilt[2_500_000] ^= 1
+    store.objects[name] = bytes(spoilt)
+
+    with table.open_value("r", "o:data") as file:
+        file.seek(1_000_000)
+        store.fail()
+        with pytest.raises(lsmkv.StorageError):
+            file.read(64_000)
+        store.mend()
+        assert file.read(64_000) == value[1_000_000:1_064_000]
+        assert len(spans) == 1 and spans[0] <= 128 << 10
+        with pytest.raises(lsmkv.CorruptionError):
+            file.read()
+
+
+@pytest.mark.parametrize("opened_cold", [False, True])
+def test_an_open_value_outlives_a_move_and_its_own_deletion(db, store, opened_cold):
+    table, value = create(db), noise(1, 300_000)
+    table.put("r", {"o:data": value})
+    if opened_cold:
+        table.move_cold()
+    with table.open_value("r", "o:data") as file:
+        table.move_cold()
+        table.delete("r")
+        table.flush()
+        table.compact(major=True)
+        settle(db)
+        assert file.read() == value
+    table.compact(major=True)
+    settle(db)
+    assert (store.files(), local_files(db)) == ([], [])
