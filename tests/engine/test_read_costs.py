@@ -172,5 +172,5 @@ def test_a_table_that_nobody_reads_gives_way_to_the_dicts_of_one_that_is_read(tm
                 assert sum(1 for _ in table.scan()) in (ROWS, 10 * ROWS)
         (file,) = new._slot.view.regions[0].stores[0].files
         blocks = [each for each in file.cached.values() if hasattr(each, "decoded")]
-        assert sum(len(block.decoded) for block in blocks) == ROWS
+        assert sum(bool(row) for block in blocks for row in block.decoded) == ROWS
         assert db.engine.cache.size <= 4 << 20

@@ -49,6 +49,7 @@ class Scheduler:
                 self._spawn("flush", self._flush_due, self._flush)
                 self._spawn("compaction", self._compaction_due, self._compact)
                 self._spawn("sync", self._stopping, self._sync)
+                engine.wake_compactor = self._wake_compactor
         except RuntimeError:  # Python 3.12 starts no thread in an exit hook
             self.stop()
             engine.settings = engine.settings._replace(background=False)
@@ -154,6 +155,12 @@ class Scheduler:
         self.maintenance.look_at_reads = True
         with suppress(StorageError):  # it is logged and stops the writes
             self.changed()
+
+    def _wake_compactor(self) -> None:
+        """A get has found a compaction to be due. Unlike a scan, it never carries one out."""
+        if not (self._engine.errors.refusal or self._engine.locks.held()):
+            self.maintenance.look_at_reads = True
+            self._compaction_due.set()
 
     def _spawn(self, name: str, due: Event, work: Callable[[], None]) -> None:
         # Daemons, so that a program that forgets `close()` still exits.

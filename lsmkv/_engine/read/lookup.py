@@ -20,6 +20,9 @@ from lsmkv._model import LATEST, Query, Selection
 
 _ROW_OVERHEAD: Final = 400
 _CELL_OVERHEAD: Final = 80
+# What one more file costs a get, in rows that a scan could merge: if it lacks the row, and if not.
+_ROWS_A_PROBE: Final = 2
+_ROWS_A_READ: Final = 16
 
 
 class Choice(Struct, gc=False):
@@ -144,7 +147,14 @@ def _find(
     whole, found, until = asked.cacheable and not first_only, False, 0
     for choice in asked.choices:
         store, window = region.stores[choice.position], choice.window(now, point)
-        if not (fragments := store.find(row, window)):
+        fragments = store.find(row, window)
+        if len(store.files) > 1:
+            store.note_merge(
+                _ROWS_A_PROBE * (len(store.files) - 1) + _ROWS_A_READ * len(fragments[1:])
+            )
+            if store.may_need_compaction():
+                engine.wake_compactor()
+        if not fragments:
             continue
         whole, found = whole and not any_wide(fragments), True
         values |= resolve(store, fragments, None if whole else choice.columns, window, first_only)

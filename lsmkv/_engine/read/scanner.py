@@ -312,9 +312,7 @@ class Scanner:
         if self._engine.closed:
             self._engine.require_open()
         for store in stores:
-            cost = store.read_cost
-            is_due = cost.dead_rows + cost.merged >= cost.next_look
-            if is_due and self.on_costly_reads and store.why_compact():
+            if self.on_costly_reads and store.may_need_compaction():
                 report, self.on_costly_reads = self.on_costly_reads, None
                 report()
 

@@ -13,7 +13,7 @@ Reads take none of them.
 import itertools
 import threading
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
@@ -75,6 +75,7 @@ class Engine:
         # over `cold_threshold`.
         self.open_mobs: dict[int, Appender] = {}
         self.starting_mobs: set[int] = set()  # files that are about to be among those
+        self.wake_compactor: Callable[[], None] = lambda: None  # the scheduler's, if it has threads
         self.closed = ""  # why, once it is
         self._unfollowed: deque[tuple[Manifest, Delta]] = deque()  # commits, for the views
         self._views_are_torn = False  # Ctrl-C has cut a change to them short

@@ -106,6 +106,11 @@ class Store:
         cost.merged += rows
         cost.merged_at_rest += rows
 
+    def may_need_compaction(self) -> bool:
+        """`why_compact`, asked only now and then, so that every read can afford it."""
+        cost = self.read_cost
+        return cost.dead_rows + cost.merged >= cost.next_look and self.why_compact() is not None
+
     def why_compact(self) -> str | None:
         """A reason to rewrite the store as one file, like LevelDB's seek compaction.
 

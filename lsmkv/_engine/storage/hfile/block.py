@@ -4,9 +4,10 @@ On disk a block is row-major: each row's values are one encoded record. While it
 gain a *vector* of each column that reads name or test, and a ready dict for each row.
 """
 
+from collections import deque
 from collections.abc import Callable, Sequence
 from itertools import compress, count, repeat
-from operator import contains
+from operator import contains, not_
 from sys import getsizeof
 from typing import Any, Final
 
@@ -22,7 +23,7 @@ from lsmkv._engine.mvcc.cells import (
     shape_of,
 )
 from lsmkv._engine.storage import format1
-from lsmkv._engine.storage.batch import Probe, Vector, values_of, vectors_of
+from lsmkv._engine.storage.batch import Probe, Vector, picker, values_of, vectors_of
 from lsmkv._engine.storage.hfile.layout import DataBlock, Wide, unpack_stamps
 from lsmkv._engine.system.memo import Memo
 from lsmkv._model import LATEST
@@ -33,6 +34,7 @@ ROW_OVERHEAD: Final = 100  # a key and an entry, and their slots
 _RECORD_OVERHEAD: Final = 110
 _VALUE_OVERHEAD: Final = 50
 
+_NOT_DECODED: Final[Values] = {}
 _FEW_HITS: Final = 16  # up to this many rows are quicker to decode singly than with their block
 
 _decode_shape: Final[Callable[[bytes], Shape]] = msgpack.Decoder(Shape).decode
@@ -78,7 +80,7 @@ class Block:
         self.stored_size = 0
         self.used = False
         self.entries: tuple[Record | Layered | Wide, ...] = ()
-        self.decoded: Sequence[Values] = ()
+        self.decoded: list[Values] = []  # empty until any row is; see `remember_decoded`
         self._vectors: dict[bytes, Vector] = {}
 
     @property
@@ -141,13 +143,17 @@ class Block:
         (vector,) = self.vectors([column], start, stop)
         return [self.rows[start + at] for at in probe.passing(vector)]
 
-    def remember_decoded(self) -> int:
-        """For a block of `only_puts`. Returns the memory that it took."""
-        entries: Any = self.decode()
-        self.decoded = decoded = [entry.decode(entry.values) for entry in entries]
-        objects = sum(map(len, decoded)) * (2 if self.data.extra else 1)
-        encoded = sum(map(len, map(values_of, entries)))
-        return sum(map(getsizeof, decoded)) + encoded + objects * _VALUE_OVERHEAD
+    def remember_decoded(self, start: int, stop: int) -> int:
+        """For rows that are not contested. Returns the memory that it took."""
+        size = 0 if self.decoded else 8 * len(self.rows)
+        self.decoded = decoded = self.decoded or [_NOT_DECODED] * len(self.rows)
+        missing = list(compress(count(start), map(not_, decoded[start:stop])))
+        entries: Any = picker(missing)(self.entries)
+        dicts = [entry.decode(entry.values) for entry in entries]
+        deque(map(decoded.__setitem__, missing, dicts), 0)
+        objects = sum(map(len, dicts)) * (2 if self.data.extra else 1)
+        size += sum(map(len, map(values_of, entries))) + objects * _VALUE_OVERHEAD
+        return size + sum(map(getsizeof, dicts))
 
     def remember(self, entries: bool, columns: Sequence[bytes]) -> int:
         """Keep all the rows' entries, and these columns' vectors. Returns the memory it took."""

@@ -1,7 +1,7 @@
 """Finds rows in a store file: three binary searches, with a Bloom probe after the first."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import compress
 from operator import not_
@@ -12,7 +12,7 @@ from msgspec.structs import astuple
 
 from lsmkv._arguments import prefix_end
 from lsmkv._engine.mvcc import visibility
-from lsmkv._engine.mvcc.cells import Fragment
+from lsmkv._engine.mvcc.cells import Fragment, Values
 from lsmkv._engine.mvcc.visibility import Window
 from lsmkv._engine.storage.batch import Batch, Request, concatenate
 from lsmkv._engine.storage.cache import Counters, StoredFile
@@ -106,9 +106,16 @@ class HFile:
                 if Wide in kinds:
                     left = (kinds[::-1] if reverse else kinds).index(Wide) + 1
                     start, stop = (stop - left, stop) if reverse else (start, start + left)
-            if (request.columns or not block.decoded) and block.offset in self.cached:
+            is_reread = bool(block.entries)
+            if (request.columns or not is_reread) and block.offset in self.cached:
                 self.remember(block, request)
-            pieces.append(self.batch_of(block, start, stop, request, True))
+            pieces.append(batch := self.batch_of(block, start, stop, request, True))
+            if request.whole and not batch.contested:
+                batch.decoded = block.decoded[start:stop]
+                # Dicts are large, so one pass over much data does not leave them behind.
+                worthwhile = is_reread or request.count < _WHOLE_BLOCKS
+                if not (batch.decoded and all(batch.decoded)):
+                    batch.decoded = self._decode(block, start, stop) if worthwhile else ()
             left, room = left - (stop - start), room - block.size
             if left <= 0 or room <= 0:
                 break
@@ -119,14 +126,18 @@ class HFile:
         return batch
 
     def remember(self, block: Block, request: Request) -> None:
-        """A block keeps what reads decode from it. Dicts are large, and wait for a second read."""
-        cache, is_reread = self.stored.cache, bool(block.entries)
-        size = block.remember(request.entries, request.columns)
-        wanted = request.whole and is_reread and block.data.only_puts and not block.decoded
-        if wanted and block.size < _BATCH_BYTES and cache.has_spare_room():
-            size += block.remember_decoded()
-        if size:
-            cache.resize(self.stored, block.offset, block, size)
+        """A cached block keeps the records and vectors that reads make of it."""
+        if size := block.remember(request.entries, request.columns):
+            self.stored.cache.resize(self.stored, block.offset, block, size)
+
+    def _decode(self, block: Block, start: int, stop: int) -> Sequence[Values]:
+        """And its rows' dicts too, while the cache has room to spare."""
+        cache, is_kept = self.stored.cache, block.entries and block.offset in self.cached
+        if not (is_kept and block.size < _BATCH_BYTES and cache.has_spare_room()):
+            return ()
+        cache.resize(self.stored, block.offset, block, block.remember_decoded(start, stop))
+        decoded = block.decoded[start:stop]
+        return decoded if all(decoded) else ()  # another thread may have begun the list anew
 
     def batches(self, window: Window) -> Iterator[Batch]:
         """Every row, for a compaction, which reads each block once and so fills no cache."""
@@ -160,8 +171,7 @@ class HFile:
             request.window, data.oldest, data.newest, data.expires
         ):
             entries = request.entries and (block.entries[start:stop] or block.decode(start, stop))
-            decoded = block.decoded[start:stop] if request.whole else ()
-            return Batch(rows, entries or (), block.shape, vectors, (), False, decoded)
+            return Batch(rows, entries or (), block.shape, vectors, ())
         entries = block.decode(start, stop)
         if data.extra:
             load = partial(self.segment, fill=fill)
