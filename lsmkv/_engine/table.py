@@ -96,14 +96,14 @@ class FolderTable(Table):
         # So that even no items are refused where any would be.
         self._committer.write(self._slot, ())
         stored = 0
-        for writes in chunks(iter(items), lambda names: self._plan(names, PUT, ttl_ms), at):
+        for writes in chunks(items, lambda names: self._plan(names, PUT, ttl_ms), at):
             self._committer.write(self._slot, writes)
             stored += sum([len(write.rows) for write in writes])
         return stored
 
     def bulk_load(self, items: Iterable[tuple[Binary, Data]]) -> int:
         plan = partial(self._plan, kind=PUT, ttl=0)
-        return self._load(chunks(iter(items), plan, None, lambda error, _: error))
+        return self._load(chunks(items, plan, None, lambda error, _: error))
 
     def _bulk_load(self, mutations: Iterable[Mutation]) -> None:
         self._load(encoded(mutations, self._plan))

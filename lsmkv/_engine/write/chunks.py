@@ -1,14 +1,19 @@
 """Checks and encodes `put_many`'s items as they come, and cuts them into chunks of bounded size."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from itertools import chain, repeat
+from operator import itemgetter, ne
+from typing import Any, TypeAlias
 
 from msgspec import Struct
 
 from lsmkv import _arguments as arguments
 from lsmkv._api.table import CHUNK_BYTES, CHUNK_ROWS, row_and_data, with_count
 from lsmkv._engine.write.plans import Plan, Write, length_of
+from lsmkv._errors import Error
 from lsmkv._model import MAX_ROW
+
+PlanOf: TypeAlias = Callable[[tuple[Any, ...]], Plan]
 
 
 class _Alike(Struct, gc=False):
@@ -22,7 +27,7 @@ class _Alike(Struct, gc=False):
 
 def chunks(
     items: Iterable[Any],
-    plan_of: Callable[[tuple[Any, ...]], Plan],
+    plan_of: PlanOf,
     timestamp: int | None,
     explain: Callable[[Exception, int], Exception] = with_count,
 ) -> Iterator[list[Write]]:
@@ -31,6 +36,48 @@ def chunks(
     At a bad item, or if the iterable itself raises, the items before it are yielded first. An item
     is copied before the next is asked for, so a generator may reuse its dict or its buffers.
     """
+    if type(items) is not list:
+        yield from _one_by_one(iter(items), plan_of, timestamp, explain, 0)
+        return
+    # No code of the caller's runs between a list's items, so they can be checked many at a time.
+    start = 0
+    while some := items[start : start + CHUNK_ROWS]:
+        if write := _all_alike(some, plan_of, timestamp):
+            yield [write]
+        else:
+            yield from _one_by_one(iter(some), plan_of, timestamp, explain, start)
+        start += len(some)
+
+
+def _all_alike(items: list[Any], plan_of: PlanOf, timestamp: int | None) -> Write | None:
+    """None unless the items are sound, all `bytes`, of the same columns, and fit in one chunk."""
+    if set(map(type, items)) != {tuple} or set(map(len, items)) != {2}:
+        return None
+    rows, datas = list(map(itemgetter(0), items)), list(map(itemgetter(1), items))
+    if set(map(type, rows)) != {bytes} or set(map(type, datas)) != {dict} or not all(rows):
+        return None
+    names = tuple(datas[0])
+    if max(map(len, rows)) > MAX_ROW or any(map(ne, map(tuple, datas), repeat(names))):
+        return None
+    values = list(map(tuple, map(dict.values, datas)))
+    try:
+        plan, lengths = plan_of(names), list(map(bytes.__len__, chain.from_iterable(values)))
+    except (TypeError, ValueError, Error):  # `_one_by_one` meets it again, and says where
+        return None
+    size = sum(lengths) + sum(map(len, rows)) + plan.overhead * len(rows)
+    if size > CHUNK_BYTES or max(lengths) > plan.longest:
+        return None
+    return plan.puts(rows, values, timestamp, False)
+
+
+def _one_by_one(
+    items: Iterator[Any],
+    plan_of: PlanOf,
+    timestamp: int | None,
+    explain: Callable[[Exception, int], Exception],
+    count: int,
+) -> Iterator[list[Write]]:
+    """`count` items have come before these."""
 
     def writes() -> list[Write]:
         done = []
@@ -44,7 +91,7 @@ def chunks(
     chunk: list[_Alike] = []
     by_names: dict[tuple[Any, ...], _Alike] = {}  # those that still take rows
     by_row: dict[bytes, _Alike] = {}  # and which of them has each row
-    count = size = 0
+    size = 0
     try:
         for item in items:
             row, data = item if type(item) is tuple and len(item) == 2 else row_and_data(item)
