@@ -12,6 +12,7 @@ SUITE = Suite(
         "asyncio": event_loop.measure,
     },
     peers=("lsmkv", "sqlite"),
+    rounds=3,
     goals=[
         speed("target", "puts", "put", 1, "sqlite"),
         speed("target", "gets", "get", 4, processes.SERVER),
