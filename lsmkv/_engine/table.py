@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, SupportsIndex, Unpack, cast
 from lsmkv import _arguments as arguments
 from lsmkv._api import Scan, Table
 from lsmkv._arguments import Columns, Data, FilterLike, ReadArguments, Seconds, TimeRange
+from lsmkv._engine.background.deallocator import Deallocator
 from lsmkv._engine.bulk.load import Loader
 from lsmkv._engine.bulk.mutations import encoded, encoded_columns
 from lsmkv._engine.compaction import split
@@ -309,8 +310,10 @@ class FolderTable(Table):
             self._flush("asked for")
 
     def _flush(self, reason: str) -> None:
-        ids = self._engine.view(self._slot).family_ids()
+        ids, deallocator = self._engine.view(self._slot).family_ids(), Deallocator()
+        deallocator.keep_all(self._engine.view(self._slot).stores())
         flush(self._engine, reason, lambda store: store.family.id in ids)
+        deallocator.free()
 
     def compact(self, major: bool = False) -> None:
         maintenance = self._scheduler.maintenance

@@ -66,6 +66,22 @@ def test_a_flushed_memstore_is_freed_in_pieces_once_no_scan_has_it(tmp_path, mon
         assert len(set(left)) > 15
 
 
+def test_a_flush_that_is_asked_for_frees_in_pieces_too_but_not_under_a_scan(tmp_path, monkeypatch):
+    left, items = [], [(b"%05d" % n, {b"a:x": b"1"}) for n in range(10_000)]
+    with lsmkv.open(tmp_path) as db:
+        table = db.create_table("t", ["a"])
+        table.put_many(items)
+        scan = table.scan()
+        first = next(scan)
+        table.flush()
+        assert [first, *scan] == items
+        table.put_many(items)
+        rows = next(table._slot.view.stores()).memstore.rows
+        monkeypatch.setattr(Pacer, "give_way", lambda _: left.append(len(rows)))
+        table.flush()
+        assert len(rows) < 600 and len(set(left)) > 15
+
+
 def test_no_read_frees_all_the_cached_blocks_of_a_file_that_has_gone():
     cache = BlockCache(1 << 30)
     gone, live = (StoredFile(None, cache, name) for name in ("gone", "live"))
