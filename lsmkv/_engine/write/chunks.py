@@ -77,7 +77,7 @@ def _one_by_one(
     explain: Callable[[Exception, int], Exception],
     count: int,
 ) -> Iterator[list[Write]]:
-    """`count` items have come before these."""
+    """Check the items singly. `count` have come before these, which an error has to say."""
 
     def writes() -> list[Write]:
         done = []

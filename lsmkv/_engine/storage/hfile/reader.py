@@ -131,7 +131,7 @@ class HFile:
             self.stored.cache.resize(self.stored, block.offset, block, size)
 
     def _decode(self, block: Block, start: int, stop: int) -> Sequence[Values]:
-        """And its rows' dicts too, while the cache has room to spare."""
+        """A cached block also keeps these rows as dicts, while the cache has room to spare."""
         cache, is_kept = self.stored.cache, block.entries and block.offset in self.cached
         if not (is_kept and block.size < _BATCH_BYTES and cache.has_spare_room()):
             return ()
