@@ -311,7 +311,8 @@ class FolderTable(Table):
 
     def _flush(self, reason: str) -> None:
         ids, deallocator = self._engine.view(self._slot).family_ids(), Deallocator()
-        deallocator.keep_all(self._engine.view(self._slot).stores())
+        with self._engine.lock:
+            deallocator.keep_all(store for _, store in self._engine.views.dirty_stores())
         flush(self._engine, reason, lambda store: store.family.id in ids)
         deallocator.free()
 
