@@ -26,8 +26,11 @@ PRELUDE = """
         threading.Thread(target=in_a_thread, args=[opened()]).start()
         sys.exit(0)
 
-    def child(method):
-        multiprocessing.get_context(method).Process(target=worker).start()
+    def late_worker():
+        threading.Thread(target=in_a_thread, args=[None]).start()
+
+    def child(method, target=worker):
+        multiprocessing.get_context(method).Process(target=target).start()
 
     if __name__ == "__main__":
 """
@@ -35,6 +38,7 @@ ENDINGS = {
     "a hook older than the import": "atexit.register(lambda: last_word(t)); t = opened()",
     "a hook that imports and opens": "atexit.register(last_word)",
     "an uncaught error": "last_word(); 1 / 0",
+    "a child's thread that opens after the target": "child('fork', late_worker)",
     **{f"a child by {way}": f"child({way!r})" for way in ("fork", "forkserver", "spawn")},
 }
 

@@ -5,6 +5,8 @@ import os
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 
 
 class LastThing:
@@ -21,11 +23,14 @@ class LastThing:
             # `atexit` lets go of the hooks' arguments only when they have all run.
             atexit.register(id, _WhenDropped(self._run))
         if self._worker != os.getpid() and _skips_exit_hooks():
-            from multiprocessing.util import Finalize
+            from multiprocessing.util import Finalize, is_exiting
 
             self._worker = os.getpid()
             waiter = threading.Thread(target=self._run_last, name="lsmkv-exit", daemon=False)
-            Finalize(None, waiter.start, exitpriority=0)
+            start = partial(_start_once, waiter)
+            Finalize(None, start, exitpriority=0)
+            if is_exiting():  # the target has returned, and finalizers may have had their turn
+                start()
 
     def _run(self) -> None:
         self._registered = False
@@ -47,6 +52,11 @@ class _WhenDropped:
 
     def __del__(self) -> None:
         self._action()
+
+
+def _start_once(thread: threading.Thread) -> None:
+    with suppress(RuntimeError):  # it has been started
+        thread.start()
 
 
 def _skips_exit_hooks() -> bool:
