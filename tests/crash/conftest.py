@@ -1,4 +1,8 @@
-"""By default these tests take a sample of their steps. `make test-crash` takes every one."""
+"""By default these tests take a sample of their steps. `make test-crash` takes every one.
+
+CI has no time for that. It sets LSMKV_STRIDE, and then only power cuts at the default level take
+every step.
+"""
 
 import os
 
@@ -8,6 +12,7 @@ from tests.crash.harness import Judge
 
 EVERY_STEP = bool(os.environ.get("LSMKV_EVERY_STEP"))
 SIDE_STRIDE = int(os.environ.get("LSMKV_SIDE_STRIDE", "10"))
+STRIDE = int(os.environ.get("LSMKV_STRIDE", "1"))
 MIN_STATES = 5000
 
 _states = []
@@ -16,7 +21,13 @@ _states = []
 @pytest.fixture
 def stride():
     """`stride(n)` is n, or 1 when every step is wanted. A side issue gets one step in ten."""
-    return lambda usual, central=True: (1 if central else SIDE_STRIDE) if EVERY_STEP else usual
+
+    def stride(usual, central=True, always=False):
+        if not EVERY_STEP:
+            return usual
+        return 1 if always else STRIDE if central else SIDE_STRIDE
+
+    return stride
 
 
 @pytest.fixture

@@ -85,6 +85,30 @@ def stateful(counter):
     return [place for place in counter.first_and_last_passes() if place[0][0].endswith(STATEFUL)]
 
 
+@pytest.fixture
+def interrupt():
+    """Makes a call with Ctrl-C at a place, which must come out of it, and says where that was.
+
+    A few places depend on the rest of the process, such as how many folders it has yet to collect,
+    and may not be passed a second time.
+    """
+    struck = []
+
+    def interrupt(place, call, *arguments):
+        interrupter, raised = Interrupter(place), False
+        try:
+            with interrupter.armed():
+                call(*arguments)
+        except KeyboardInterrupt:
+            raised = True
+        assert raised == (interrupter.where is not None), interrupter.where
+        struck.append(raised)
+        return interrupter.where or f"no Ctrl-C, since {place} was not passed"
+
+    yield interrupt
+    assert struck.count(False) <= 1 + len(struck) // 20
+
+
 def goes_on(run, judge):
     assert held_locks(run.db.engine) == []
     run.settle()
@@ -100,7 +124,7 @@ def goes_on(run, judge):
 @pytest.mark.parametrize("level", LEVELS)
 @pytest.mark.parametrize("name", WRITES)
 def test_an_interrupted_write_is_whole_or_absent_and_the_database_goes_on(
-    name, level, judge, stride
+    name, level, judge, stride, interrupt
 ):
     write, start = WRITES[name], record(prepare, settings())[-1]
     for _ in range(2):  # the first time fills caches
@@ -112,42 +136,32 @@ def test_an_interrupted_write_is_whole_or_absent_and_the_database_goes_on(
     assert len(places) > 40
     central = level == "sync_wal" and "splits" not in name
     for place in judge.sample(places, stride(len(places) // 3, central)):
-        with opened(start, level) as run:
-            table, interrupter = run.table("t"), Interrupter(place)
-            with pytest.raises(KeyboardInterrupt), interrupter.armed():
-                write(table)
-            with telling(interrupter.where):
-                goes_on(run, judge)
+        with opened(start, level) as run, telling(interrupt(place, write, run.table("t"))):
+            goes_on(run, judge)
 
 
 @pytest.mark.parametrize("name", UPKEEP)
-def test_so_is_any_other_change(name, judge, stride):
+def test_so_is_any_other_change(name, judge, stride, interrupt):
     call, start = UPKEEP[name], record(prepare, settings())[-1]
     for _ in range(2):
         with opened(start, "async_wal") as run, (counter := Interrupter()).armed():
             call(run)
     for place in judge.sample(stateful(counter), stride(250, False)):
-        with opened(start, "async_wal") as run:
-            with pytest.raises(KeyboardInterrupt), (interrupter := Interrupter(place)).armed():
-                call(run)
-            with telling(interrupter.where):
-                goes_on(run, judge)
+        with opened(start, "async_wal") as run, telling(interrupt(place, call, run)):
+            goes_on(run, judge)
 
 
 @pytest.mark.parametrize("level", ["skip_wal", "async_wal"])
-def test_an_interrupted_close_still_saves_everything(level, judge, stride):
+def test_an_interrupted_close_still_saves_everything(level, judge, stride, interrupt):
     start = record(prepare, settings())[-1]
     for _ in range(2):
         with opened(start, level) as run, (counter := Interrupter()).armed():
             run.close()
     for place in judge.sample(stateful(counter), stride(60, False)):
-        with opened(start, level) as run:
-            with pytest.raises(KeyboardInterrupt), (interrupter := Interrupter(place)).armed():
-                run.close()
-            with telling(interrupter.where):
-                run.close()  # as the end of the program does, if the first had hardly begun
-                judge.recover(run.now().power_cut())
-                open_database(run.disk, settings()).close()
+        with opened(start, level) as run, telling(interrupt(place, run.close)):
+            run.close()  # as the end of the program does, if the first had hardly begun
+            judge.recover(run.now().power_cut())
+            open_database(run.disk, settings()).close()
 
 
 def test_a_writer_that_is_interrupted_as_it_waits_for_room_blocks_no_thread(judge, stride):

@@ -19,7 +19,7 @@ def test_a_crash_at_any_step_leaves_what_was_promised(name, level, judge, stride
     with caplog.at_level(logging.INFO, "lsmkv"):
         moments = record(workload, settings(level, **workload.settings))
     assert {entry.event.kind for entry in caplog.records} >= workload.events
-    for moment in judge.sample(moments, stride(60)):
+    for moment in judge.sample(moments, stride(60, always=level == "sync_wal")):
         judge.crash(moment)
 
 
@@ -27,7 +27,7 @@ def test_a_crash_at_any_step_leaves_what_was_promised(name, level, judge, stride
 def test_so_does_a_second_crash_during_or_after_recovery(name, judge, stride):
     workload = WORKLOADS[name]
     moments = record(workload, settings("sync_wal", **workload.settings))
-    for moment in judge.sample(moments, 40 * stride(10)):
+    for moment in judge.sample(moments, 40 * stride(10, always=True)):
         judge.crash_twice(moment, stride(12))
 
 
