@@ -1,10 +1,9 @@
 """Random tables, writes and queries, in lsmkv and in a plain table of DuckDB's.
 
-python -m tests.sql.comparison FIRST_SEED SECONDS
+python -m tests.sql.comparison FIRST_SEED SEEDS
 """
 
 import sys
-import time
 from collections import Counter
 from decimal import Decimal
 from random import Random
@@ -76,6 +75,11 @@ class Comparison:
         if column in self.key:
             return self.random.choice(in_keys(kind))
         return None if self.random.random() < 0.15 else self.random.choice(TYPES[kind][1])
+
+    def as_stored(self, column, value):
+        """A key and an unsigned type have no -0.0."""
+        no_sign = column in self.key or self.types[column].startswith("UNSIGNED")
+        return abs(value) if no_sign and type(value) is float and value == 0 else value
 
     def constant(self, column):
         random, kind = self.random, self.types[column]
@@ -224,7 +228,8 @@ class Comparison:
         values = list(map(self.value, columns))
         places = ", ".join("?" * len(columns))
         self.db.sql(f"UPSERT INTO {self.name} ({', '.join(columns)}) VALUES ({places})", values)
-        key = [abs(v) if v == 0 and type(v) is float else v for v in values[: len(self.key)]]
+        values = list(map(self.as_stored, columns, values))
+        key = values[: len(self.key)]
         casts = [f"?::{TYPES[self.types[column]][0]}" for column in columns]
         where = " AND ".join(map("{} = {}".format, self.key, casts))
         values = values[len(key) :]
@@ -244,7 +249,9 @@ class Comparison:
         else:
             column = random.choice(self.cells)
             alike = [other for other, kind in self.types.items() if kind == self.types[column]]
-            value = random.choice([*alike, None]) or self.parameter(self.value(column))
+            value = random.choice([*alike, None]) or self.parameter(
+                self.as_stored(column, self.value(column))
+            )
             statement = f"UPDATE {self.name} SET {column} = {value} WHERE {self.condition()}"
         try:
             ((count,),) = self.plain.execute(statement, self.parameters).fetchall()
@@ -275,13 +282,12 @@ class Comparison:
 
 
 if __name__ == "__main__":
-    seed, end, seen = int(sys.argv[1]), time.monotonic() + float(sys.argv[2]), Counter()
-    while time.monotonic() < end:
+    first, seen = int(sys.argv[1]), Counter()
+    for seed in range(first, first + int(sys.argv[2])):
         with lsmkv.memory() as database:
             try:
                 seen += Comparison(database, seed).run(queries=40)
             except Exception as error:
                 error.add_note(f"seed {seed}")
                 raise
-        seed += 1
-    print(f"Seeds up to {seed - 1} agree: {dict(seen)}")
+    print(f"Seeds up to {seed} agree: {dict(seen)}")

@@ -1,10 +1,10 @@
 .PHONY: phoenix-jars test-sql test-phoenix
 
 SEED ?= 1000
-SECONDS ?= 60
+SEEDS ?= 15
 
 test-sql: .venv/.test
-	$(BIN)/python -m tests.sql.comparison $(SEED) $(SECONDS)
+	$(BIN)/python -m tests.sql.comparison $(SEED) $(SEEDS)
 
 phoenix-jars: hbase-jars
 	$(PYTHON) -c 'from tests.sql import phoenix; phoenix.jars()'
