@@ -3,11 +3,13 @@
 import itertools
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import lsmkv
+from lsmkv._engine.compaction.flush import flush
 from tests.engine.helpers import noise
 
 ROWS = [b"%c" % letter for letter in b"aeimquy"]
@@ -206,3 +208,32 @@ def test_close_lets_each_writer_finish_or_refuses_it(tmp_path):
     first, second, _ = race([lambda: write(b"a"), lambda: write(b"z"), close])
     with lsmkv.open(tmp_path) as db:
         assert [db.table("t").count(prefix=name) for name in "az"] == [first, second]
+
+
+@pytest.mark.parametrize("call", [lambda t: t.flush(), lambda t: t.merge("", "m")])
+def test_a_flush_sees_the_stores_whose_views_a_compaction_is_replacing(tmp_path, monkeypatch, call):
+    """A merge that skipped its flush would take one region's newer writes for flushed."""
+    with lsmkv.open(tmp_path, background=False) as db:
+        table = db.create_table("t", ["a"], splits=["m"])
+        table.put("a", {"a:x": "old"})
+        table.flush()
+        table.put("a", {"a:x": "new"})
+        table.put("z", {"a:x": "new"})
+        flush(db.engine, "", lambda store: store.start == b"m")
+        views, midway, account = db.engine.views, threading.Event(), db.engine.views._account
+
+        def slowly(old, new):
+            account(old, ())
+            if not midway.is_set():
+                midway.set()
+                time.sleep(0.2)
+            account((), new)
+
+        monkeypatch.setattr(views, "_account", slowly)
+        compaction = threading.Thread(target=table.compact, args=[True])
+        compaction.start()
+        midway.wait()
+        call(table)
+        compaction.join()
+        assert not views.dirty_stores()
+        assert [data[b"a:x"] for _, data in table.scan()] == [b"new", b"new"]

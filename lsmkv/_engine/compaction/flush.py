@@ -76,7 +76,8 @@ def _flush(
     always: bool,
 ) -> None:
     with engine.flush_lock, engine.errors.guard():
-        dirty = [store for _, store in engine.views.dirty_stores()]
+        with engine.lock:  # or another thread could be halfway through replacing the views
+            dirty = [store for _, store in engine.views.dirty_stores()]
         if not (always or any(map(wanted, dirty))):
             return
         # With no log to replay, part of a batch must never be stored without the rest.

@@ -166,13 +166,14 @@ class Views:
         self.tables, self.routes = tables, routes
 
     def _account(self, old: Iterable[Store], new: Iterable[Store]) -> None:
+        """Threads look at these with no lock, so a store that stays never seems to be gone."""
+        old, new = list(old), list(new)
+        self.memory += sum(store.memory for store in new) - sum(store.memory for store in old)
+        dirty = {store.key: None for store in new if store.is_dirty}
+        self.dirty.update(dirty)
         for store in old:
-            self.memory -= store.memory
-            self.dirty.pop(store.key, None)
-        for store in new:
-            self.memory += store.memory
-            if store.is_dirty:
-                self.dirty[store.key] = None
+            if store.key not in dirty:
+                self.dirty.pop(store.key, None)
 
     def _fold_counters(self, manifest: Manifest) -> None:
         """Or each commit would sum every family that was ever dropped."""
