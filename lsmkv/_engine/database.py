@@ -259,12 +259,14 @@ class FolderDatabase(Database):
         return stats.database_stats(self.engine) | self.scheduler.maintenance.cold.stats()
 
     def check(self) -> CheckReport:
-        from lsmkv._engine.tools.check import check
+        with _loading_code():
+            from lsmkv._engine.tools.check import check
 
         return check(self.engine)
 
     def backup(self, path: str | os.PathLike[str]) -> None:
-        from lsmkv._engine.tools.backup import backup
+        with _loading_code():
+            from lsmkv._engine.tools.backup import backup
 
         backup(self.engine, os.fsdecode(path))
         self.scheduler.report()
@@ -391,3 +393,12 @@ def _disown_all() -> None:
 
 _at_exit = LastThing(_close_all)
 register_at_fork(after_in_child=_disown_all)
+
+
+@contextmanager
+def _loading_code() -> Iterator[None]:
+    """A tool is imported when it is first used, by when the process may have no descriptor left."""
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(f"cannot read {error.filename}: {error.strerror}") from error

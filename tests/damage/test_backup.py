@@ -1,4 +1,5 @@
 import errno
+import itertools
 import random
 import threading
 
@@ -7,7 +8,7 @@ import pytest
 import lsmkv
 from lsmkv._engine.system.memfs import CHANGES, Fault, MemoryFileSystem
 from tests.damage.sample import disk, files_in, flipped, opened, problems, sample
-from tests.engine.helpers import eventually
+from tests.engine.helpers import eventually, python
 
 LEVELS = ["skip_wal", "async_wal", "sync_wal", "fsync_wal"]
 FAMILIES = {"a": {}, "o": {"is_mob": True, "mob_threshold": 100}}
@@ -137,6 +138,49 @@ def test_a_full_destination_harms_nothing_and_can_be_tried_again(nth):
         db.table("t").put("still", {"a:x": "writable"})
         db.backup("/copy")
     assert problems(fs, "/copy") == [] and "UNFINISHED" not in fs.list("/copy")
+
+
+def test_a_backup_that_loses_its_descriptors_at_any_step_leaves_only_its_marker():
+    for nth in itertools.count():
+        fs = disk(sample().files)
+        with opened(fs, read_only=True) as db:
+            fs.inject(Fault(nth, errno.EMFILE, ["create", "open", "list", "sync_folder"], True))
+            try:
+                db.backup("/copy")
+                break
+            except lsmkv.StorageError as error:
+                assert "Too many open files" in str(error)
+            fs.inject(None)
+            assert set(fs.list("/copy")) <= {"UNFINISHED"}
+    assert nth > 20
+
+
+def test_a_process_with_few_descriptors_is_told_so_until_it_has_enough(tmp_path):
+    source = """
+        import contextlib, os, resource, sys, lsmkv
+
+        resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+        db, copy = lsmkv.open(f"{sys.argv[1]}/db", background=False), f"{sys.argv[1]}/copy"
+        table = db.create_table("t", {"o": {"is_mob": True, "mob_threshold": 1}}, splits=["m"])
+        table.put_many((row, {"o:x": "large"}) for row in "az")
+        table.flush()
+        taken = []
+        for spare in range(10):
+            with contextlib.suppress(OSError):
+                while True:
+                    taken.append(os.dup(0))
+            for _ in range(spare):
+                os.close(taken.pop())
+            try:
+                db.backup(copy)
+                break
+            except lsmkv.StorageError as error:
+                assert "Too many open files" in str(error)
+        list(map(os.close, taken))
+        assert spare and lsmkv.open(copy, read_only=True).table("t").count() == 2
+    """
+    with python(source, tmp_path) as process:
+        assert process.wait(90) == 0
 
 
 def test_a_database_whose_own_disk_has_failed_can_be_backed_up():

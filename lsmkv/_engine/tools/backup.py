@@ -17,8 +17,9 @@ from lsmkv._engine.compaction.flush import flush
 from lsmkv._engine.state.engine import Engine
 from lsmkv._engine.storage import manifest as manifests
 from lsmkv._engine.storage.cold_object import whole
-from lsmkv._engine.system.folder import CURRENT, LOCK, NEXT_CURRENT, Folder, file_name, parse_name
-from lsmkv._engine.system.fs import write_all
+from lsmkv._engine.system.descriptors import NO_DESCRIPTOR
+from lsmkv._engine.system.folder import CURRENT, LOCK, Folder, file_name
+from lsmkv._engine.system.fs import File, FileSystem, write_all
 from lsmkv._engine.tools.check import Checker
 from lsmkv._errors import CorruptionError, LockedError, StorageError
 
@@ -70,10 +71,37 @@ def _write_out(engine: Engine) -> int:
 
 
 def copy_file(source: Folder, target: Folder, name: str, size: int) -> None:
-    file = target.fs.create(target.path_of(name))
+    file = target.create_file(name)
     for offset in range(0, size, _CHUNK):
         write_all(file, source.read(name, offset, min(_CHUNK, size - offset)), offset)
     file.sync()
+
+
+class _Destination(Folder):
+    """Remembers the files that it makes, since a process with no descriptor left cannot list it."""
+
+    def __init__(self, fs: FileSystem, path: str) -> None:
+        super().__init__(fs, path)
+        self._made = {LOCK}
+
+    def create_file(self, name: str, *, truncate: bool = True) -> File:
+        self._made.add(name)
+        return super().create_file(name, truncate=truncate)
+
+    def unreadable(self, name: str, error: OSError) -> CorruptionError | StorageError:
+        if error.errno in NO_DESCRIPTOR:  # which the check of the copy would take for damage
+            raise error
+        return super().unreadable(name, error)
+
+    def clear(self) -> None:
+        """CURRENT goes first, so that what a crash leaves of the copy does not open."""
+        with suppress(OSError):
+            self.create_file(UNFINISHED)
+        self.delete(CURRENT)
+        with suppress(OSError):
+            self.sync()
+        for name in sorted(self._made - {UNFINISHED}):
+            self.delete(name)
 
 
 @contextmanager
@@ -81,13 +109,13 @@ def destination(source: Folder, path: str) -> Iterator[Folder]:
     """A new or empty folder. After a failure it holds only UNFINISHED, and may be given again."""
     if not path or "://" in path:
         raise ValueError(f"the destination must be a folder, not {path!r}")
-    target = Folder(source.fs, os.path.abspath(path))
+    target = _Destination(source.fs, os.path.abspath(path))
     if PurePath(os.path.realpath(path)).is_relative_to(os.path.realpath(source.path)):
         raise ValueError(f"the destination must be outside the database, and {path} is not")
     try:
         target.make()
         _require_empty(target)
-        marker = target.fs.create(target.path_of(UNFINISHED))
+        marker = target.create_file(UNFINISHED)
         if not marker.try_lock(exclusive=True):
             raise LockedError(f"another backup or repair is writing to {target.path}")
         _require_empty(target)  # another may have finished just before the lock
@@ -99,7 +127,7 @@ def destination(source: Folder, path: str) -> Iterator[Folder]:
             target.sync()
         except BaseException:
             with suppress(OSError):
-                _clear(target)
+                target.clear()
             raise
         finally:
             marker.unlock()
@@ -114,12 +142,3 @@ def _require_empty(target: Folder) -> None:
         raise ValueError(f"{target.path} is a file; give a new or empty folder") from None
     if names:
         raise ValueError(f"{target.path} is not empty; give a new or empty folder")
-
-
-def _clear(target: Folder) -> None:
-    target.fs.create(target.path_of(UNFINISHED))
-    target.delete(CURRENT)
-    target.sync()
-    for name in target.fs.list(target.path):
-        if parse_name(name) or name in (NEXT_CURRENT, LOCK):
-            target.delete(name)
