@@ -3,8 +3,13 @@
 import importlib
 import sys
 import warnings
+from contextvars import ContextVar
 from traceback import walk_stack
 from types import ModuleType
+from typing import Any
+
+# On a thread of `lsmkv.aio`: the file, line and globals of the code that awaits its work.
+awaited_at: ContextVar[tuple[str, int, dict[str, Any]]] = ContextVar("awaited_at")
 
 
 class Error(Exception):
@@ -69,6 +74,11 @@ def warn(message: str) -> None:
         module = str(frame.f_globals.get("__name__"))
         if module.startswith("lsmkv._thrift."):  # the mistake is a remote client's
             return
+        if module == "concurrent.futures.thread" and (place := awaited_at.get(None)):
+            file, line, names = place
+            seen = names.setdefault("__warningregistry__", {})
+            module = str(names.get("__name__"))
+            return warnings.warn_explicit(message, UserWarning, file, line, module, seen)
         if not module.startswith("lsmkv."):
             return warnings.warn(message, stacklevel=level)
 

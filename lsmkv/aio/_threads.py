@@ -12,6 +12,7 @@ from itertools import chain
 from typing import Any, Concatenate, Final, Generic, ParamSpec, Protocol, TypeAlias, TypeVar
 
 from lsmkv._api.read_ahead import ReadAhead
+from lsmkv._errors import awaited_at
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -41,7 +42,11 @@ if sys.platform != "win32":
 
 
 def _submit(work: Callable[[], T]) -> Future[T]:
-    return _pool().submit(copy_context().run, work)
+    context, frame = copy_context(), sys._getframe()
+    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+        frame = frame.f_back
+    context.run(awaited_at.set, (frame.f_code.co_filename, frame.f_lineno, frame.f_globals))
+    return _pool().submit(context.run, work)
 
 
 async def run(work: Callable[[], T]) -> T:

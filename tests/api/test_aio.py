@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import linecache
 import os
 import threading
 from contextlib import aclosing
@@ -64,6 +65,19 @@ def test_the_calls_work_on_every_backend_and_in_any_loop(db, name):
             await anext(table.scan(columns="nope"))
 
     asyncio.run(read(asyncio.run(write())))
+
+
+def test_a_warning_points_at_the_line_that_awaits():
+    async def mistakes():
+        async with await aio.memory() as db:
+            table = await db.create_table("t", {"a": {"mob_threshold": 1}})
+            async for _ in table.scan(filter=lsmkv.col("typo:x") == "1"):
+                pass
+
+    with pytest.warns(UserWarning) as caught:
+        asyncio.run(mistakes())
+    created, scanned = (linecache.getline(each.filename, each.lineno) for each in caught)
+    assert "await db.create_table(" in created and "in table.scan(" in scanned
 
 
 def test_sql_has_its_twin():
