@@ -14,7 +14,7 @@ from sqlglot import exp
 
 from lsmkv._arguments import prefix_end
 from lsmkv._sql.catalog import Column, Definition
-from lsmkv._sql.constants import UNKNOWN, Constant, Parameters, constant
+from lsmkv._sql.constants import UNKNOWN, Constant, Parameters, constant, literal
 from lsmkv._sql.types.base import Bracket
 from lsmkv._sql.types.strings import Text
 from lsmkv.filters._ranges import EVERYTHING, Range, complement, intersection, union
@@ -149,6 +149,8 @@ class Translator:
             if isinstance(node.this, exp.Tuple):
                 return self._row_comparison(node.this, "=", node.expressions, negated)
             return self._comparison(node.this, "=", node.expressions, negated)
+        if isinstance(node, exp.In) and node.args.get("field"):
+            return self._membership(node, negated)
         if isinstance(node, exp.Between) and not node.args.get("symmetric"):
             bounds = [node.args["low"], node.args["high"]]
             return self._comparison(node.this, "between", bounds, negated)
@@ -186,6 +188,30 @@ class Translator:
                 if operator != "=" or negated:
                     return NEVER, True
             ranges = _ranges(operator, brackets)
+            ranges = complement(ranges) if negated else ranges
+            return Test(column, ranges) if ranges else NEVER, True
+
+        return term
+
+    def _membership(self, node: exp.In, negated: bool) -> Term | None:
+        """`column IN ?`. DuckDB passes over a list's NULLs, and casts none of its text."""
+        column, listed = self._resolve(node.this), literal(node.args["field"])
+        if column is None or listed is None:
+            return None
+        self.tested[column] = None
+
+        def term(parameters: Parameters) -> tuple[Condition, bool]:
+            if not isinstance(values := listed(parameters), list):
+                return ALWAYS, False
+            known = [value for value in values if value is not None]
+            if not known:
+                return (ALWAYS, False) if negated else (NEVER, True)
+            kinds = set(map(type, known))
+            if len(kinds) > 1 or (str in kinds and column.type.arrow != pa.string()):
+                return ALWAYS, False
+            if (brackets := self._brackets(column, known)) is None:
+                return ALWAYS, False
+            ranges = _ranges("=", brackets)
             ranges = complement(ranges) if negated else ranges
             return Test(column, ranges) if ranges else NEVER, True
 

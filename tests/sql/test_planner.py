@@ -24,6 +24,9 @@ from tests.sql.conftest import column, day, image, plan
         ("(label, taken) IN (('cat', ?), ('dog', ?))", [day(1), day(2)], [1, 2]),
         ("NOT (n > 1 OR score IS NULL)", [], [1, 0]),
         ("n = NULL", [], []),
+        ("label IN ? AND taken IN ?", [["cat"], (day(1), day(3), None)], [3, 1]),
+        ("n IN ? AND label NOT IN ?", [[3, 4, 5], ["dog"]], [5, 3]),
+        ("n IN ?", [[]], []),
     ],
 )
 def test_a_scan_that_is_the_answer_reads_just_it(
