@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        """These are imported only when they are first used, since `lsmkv.aio` loads asyncio."""
+        """Import `aio` and `dbapi` only at their first use, since `aio` loads asyncio."""
         if name in ("aio", "dbapi"):
             return importlib.import_module(f"lsmkv.{name}")
         raise AttributeError(f"module 'lsmkv' has no attribute {name!r}")

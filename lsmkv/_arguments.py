@@ -127,7 +127,10 @@ def cell_value(value: object, column: bytes) -> bytes:
 
 
 def require_put_fits(values: Iterable[object]) -> None:
-    """Before any value is copied, since one object may stand in many columns."""
+    """Refuse a put that is over the limit, before any of its values is copied.
+
+    One object may be the value of many columns, so the copies could be far larger than the input.
+    """
     if (size := sum(map(length_hint, values))) > MAX_BATCH:
         raise LimitError(f"a put of {size:,} bytes is over the limit of {MAX_BATCH:,}")
 
@@ -219,7 +222,7 @@ def selection(columns: Columns | None) -> Selection | None:
 
 
 def index_columns(columns: Columns) -> tuple[bytes, ...]:
-    """In the caller's order, which is the index's."""
+    """Check an index's columns. They keep the caller's order, which is the index's order."""
     if isinstance(columns, set | frozenset):
         raise TypeError("an index's columns have an order, so give a list, not a set")
     names = tuple(map(column_name, listed(columns, "columns")))

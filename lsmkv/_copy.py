@@ -27,7 +27,8 @@ from lsmkv.filters import KeyOnlyFilter
 Progress: TypeAlias = Callable[[str, float | None], AbstractContextManager[Callable[[float], None]]]
 
 _SHOWN: Final = 5
-_LOAD_BYTES: Final = 256 << 20  # a folder takes a load whole, so an interruption costs this much
+# A folder stores each load whole or not at all, so an interruption loses at most this many bytes.
+_LOAD_BYTES: Final = 256 << 20
 
 
 class Totals(NamedTuple):
@@ -114,7 +115,10 @@ class TableCopy:
         return rows
 
     def resume_point(self, destination: Database) -> bytes:
-        """The first row still to write. Refuses a table that is not an earlier try."""
+        """Return the first row that is still to be written.
+
+        Refuses a table in the destination that is not an earlier attempt at this copy.
+        """
         try:
             target = destination.table(self.name)
         except NoSuchTableError:
@@ -230,12 +234,12 @@ class TableCopy:
 
 
 def every_table(origin: Database, cluster: Address | None) -> list[str]:
-    """Less those that hold an index, which a cluster builds for itself."""
+    """The tables to copy. A cluster builds its own indexes, so their tables are left out."""
     return [name for name in origin.tables() if not (cluster and INDEX_MARK in name)]
 
 
 def _served_indexes(origin: Database, table: str) -> dict[str, list[bytes]]:
-    """Those made through `lsmkv serve`. To the folder itself they are tables like any other."""
+    """The indexes that were made through `lsmkv serve`. To the folder they are plain tables."""
     names = [name for name in origin.tables() if name.startswith(table + INDEX_MARK)]
     found = map(IndexTable.load, map(origin.table, names))
     return {index.name: list(index.columns) for index in found if index and index.ready}
@@ -246,12 +250,12 @@ def _splits(table: Table) -> list[bytes]:
 
 
 def _comparable(cells: list[Cell]) -> list[Cell]:
-    """Without their TTLs, which HBase stores and never returns."""
+    """The cells without their TTLs, which HBase stores but never returns."""
     return [cell if cell.ttl is None else cell._replace(ttl=None) for cell in cells]
 
 
 def _one_load(rows: Iterator[list[Cell]], advance: Callable[[float], None]) -> Iterator[Mutation]:
-    """The puts of the next rows."""
+    """Yield the puts of the next rows, until they make up one load."""
     size = 0
     for cells in rows:
         puts = _puts(cells)

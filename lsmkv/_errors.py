@@ -69,7 +69,7 @@ class UnsupportedError(Error):
 
 
 def warn(message: str) -> None:
-    """For a likely mistake that is no error. The warning points at the caller of lsmkv."""
+    """Warn of a likely mistake that is not an error. The warning points at lsmkv's caller."""
     for level, (frame, _) in enumerate(walk_stack(sys._getframe()), 1):
         module = str(frame.f_globals.get("__name__"))
         if module.startswith("lsmkv._thrift."):  # the mistake is a remote client's

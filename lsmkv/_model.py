@@ -124,7 +124,7 @@ class ColumnMutation(NamedTuple):
 
 
 class ValueCheck(NamedTuple):
-    """HBase's check before a mutation: `expected OP stored`, the opposite way to a filter."""
+    """HBase's check before a mutation. It tests `expected OP stored`, the reverse of a filter."""
 
     row: bytes
     column: bytes
@@ -148,7 +148,10 @@ Check: TypeAlias = ValueCheck | FilterCheck
 
 
 class Query(Struct, gc=False):
-    """A checked read. It covers `low <= row < high` in either direction; no `high` is open."""
+    """A checked read of the rows with `low <= row < high`, in either direction.
+
+    An empty `high` means no upper bound.
+    """
 
     low: bytes = b""
     high: bytes = b""

@@ -66,16 +66,18 @@ class FamilyOptions(TypedDict, total=False):
 
 
 class TableChanges(TypedDict, total=False):
-    """Likewise for `TableOptions`."""
+    """The fields of `TableOptions` as a caller gives them, for a type checker to check."""
 
     max_filesize: SupportsIndex
     memstore_flushsize: SupportsIndex
     compaction_enabled: bool
 
 
-# Not `Iterable`: any dict of options is one of those, and would pass without being checked.
+# This is not `Iterable`, because a dict of options is an iterable of names too, and would then pass
+# the type checker without its options being checked.
 _Names: TypeAlias = Sequence[str | bytes] | AbstractSet[str | bytes] | Iterator[str | bytes]
-# This admits a `dict[str, Any]` that was made at run time, but no dict that is written out.
+# This admits a `dict[str, Any]` that was made at run time, but no dict literal, so the keys of a
+# literal are still checked.
 _Unchecked: TypeAlias = Mapping[str, Never]
 Families: TypeAlias = _Names | Mapping[Any, FamilyOptions | FamilySchema | _Unchecked | None]
 
@@ -173,7 +175,7 @@ def _option(name: str, value: object) -> object:
 
 
 def _cold_url(url: str) -> str:
-    """No message quotes the URL, since a wrong one may hold a secret."""
+    """Check a `cold_storage` URL. No message quotes it, since a wrong one may hold a secret."""
     scheme, _, rest = url.partition("://")
     host = rest.partition("/")[0]
     if scheme != "file" and (re.search(r"[@?#=]|%40", url) or re.search(r":(?!\d+$)", host)):
@@ -237,7 +239,8 @@ def _check_together(family: FamilySchema) -> None:
 def warn_of_idle_options(given: Mapping[str, Options], result: Mapping[str, FamilySchema]) -> None:
     default = FamilySchema().mob_threshold
     for name, options in given.items():
-        # A whole schema, such as one copied from another table, always has both options.
+        # A whole schema, such as one copied from another table, always has both options. So a
+        # default threshold beside `is_mob` is not taken for a mistake.
         meant = "is_mob" not in options or result[name].mob_threshold != default
         if "mob_threshold" in options and meant and not result[name].is_mob:
             warn(f"mob_threshold does nothing in family {name!r} without is_mob=True")
@@ -333,7 +336,10 @@ def _without_signs(text: str) -> str:
 
 
 def _is_sign(char: str) -> bool:
-    """Vowel signs, as in `किताब`, and circled letters: alphabetic to HBase, but not to `re`."""
+    """Whether it is a vowel sign, as in `किताब`, or a circled letter.
+
+    HBase counts those as alphabetic, and `re` does not.
+    """
     return unicodedata.category(char) in ("Mn", "Mc") or "\u24b6" <= char <= "\u24e9"
 
 

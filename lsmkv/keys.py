@@ -72,8 +72,10 @@ def reverse_time(ms: SupportsIndex) -> bytes:
 
 
 def pack(*parts: _Part | _Descending) -> bytes:
-    """A key that sorts as the tuple does. Keep to one type at each position: types do not mix,
-    so every int sorts before every float."""
+    """A key that sorts as the tuple of its parts does.
+
+    Keep to one type at each position. Types do not mix, so every int sorts before every float.
+    """
     return b"".join(map(_encode, parts))
 
 
@@ -115,7 +117,8 @@ def _encode_float(number: float) -> bytes:
 
 
 def _encode_time(time: datetime) -> bytes:
-    if getattr(time, "nanosecond", 0):  # pandas has them, and to drop them could make keys collide
+    # pandas has nanoseconds, and dropping them could make two keys collide.
+    if getattr(time, "nanosecond", 0):
         raise ValueError(f"a key holds a time in whole microseconds, and {time!r} is not one")
     tag = _NAIVE if time.utcoffset() is None else _AWARE
     since = time - _EPOCHS[tag]

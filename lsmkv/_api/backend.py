@@ -68,22 +68,28 @@ class TableBackend(ABC):
     def _count(self, query: Query) -> int: ...
 
     def _delete_range(self, low: bytes, high: bytes) -> None:
-        """The rows with `low <= row < high`; no `high` is open. Here, by deleting each."""
+        """Delete the rows with `low <= row < high`. An empty `high` means no upper bound.
+
+        This default deletes the rows one by one.
+        """
         with closing(self._scan_keys(Query(low, high, filter=KeyOnlyFilter()))) as rows:
             while chunk := list(islice(rows, CHUNK_ROWS)):
                 self._write([Mutation(row, CellType.DELETE_FAMILY, {}) for row, _ in chunk])
 
     def _bulk_load(self, mutations: Iterable[Mutation]) -> None:
-        """Puts and column deletes, in any order of rows. Here, as a series of ordinary writes."""
+        """Apply puts and column deletes, whose rows may come in any order.
+
+        This default makes a series of ordinary writes.
+        """
         for chunk in in_chunks(mutations):
             self._write(chunk)
 
     def _bulk_load_columns(self, mutations: Iterable[ColumnMutation]) -> None:
-        """`_bulk_load` for a caller that has its values by the column."""
+        """`_bulk_load` for a caller that holds one list of values for each column."""
         self._bulk_load(each for mutation in mutations for each in mutation.by_row())
 
     def _open_value(self, row: bytes, column: bytes) -> BinaryIO | None:
-        """None if the row lacks the column. Here, the value is read whole."""
+        """Open the value, or return None if the row lacks it. This default reads it whole."""
         (data,) = self._get([row], Query(columns=arguments.selection([column])))
         return BufferedReader(BytesIO(data[column])) if data else None
 
@@ -92,7 +98,7 @@ class TableBackend(ABC):
         return {}
 
     def _set_attributes(self, changes: Mapping[str, str | None]) -> None:
-        """None removes one. The rest stay."""
+        """Set these attributes, and remove those whose value is None. The rest stay."""
         raise UnsupportedError("this backend cannot store a table's attributes")
 
     def _index_choice(self, query: Query) -> tuple[str | None, str]:
@@ -118,7 +124,7 @@ class TableBackend(ABC):
 
 
 def in_chunks(mutations: Iterable[Mutation]) -> Iterator[list[Mutation]]:
-    """Lists of bounded size. The last may be empty."""
+    """Cut the mutations into lists of bounded size. The last list may be empty."""
     chunk: list[Mutation] = []
     size = 0
     for mutation in mutations:

@@ -122,7 +122,10 @@ class Database(ABC):
         return DatabaseBatch(self)
 
     def _write_tables(self, writes: Writes) -> None:
-        """Apply writes to several tables: in a folder all or nothing, and here one by one."""
+        """Apply writes to several tables.
+
+        A folder overrides this to make them all or nothing. This default writes table by table.
+        """
         parts = [(self.table(name), mutations) for name, mutations in writes]
         for table, mutations in parts[1:]:  # so that a refused batch writes to no table
             used = {family_of(column) for mutation in mutations for column in mutation.cells}
@@ -134,7 +137,7 @@ class Database(ABC):
     def _transaction(
         self, names: Iterable[str], *, write: bool = False
     ) -> AbstractContextManager[Transaction]:
-        """Only one that is begun with `write` may commit."""
+        """Begin a transaction on these tables. It may commit only if begun with `write`."""
         tables = {name: self.table(name) for name in names}
         return nullcontext(Transaction(tables, self._write_tables))
 
@@ -172,7 +175,7 @@ class Database(ABC):
 
     @abstractmethod
     def snapshot_info(self, name: str) -> SnapshotInfo:
-        """A snapshot's table and time. Like the next three, ValueError if there is none."""
+        """A snapshot's table and time. ValueError if there is no such snapshot."""
 
     @abstractmethod
     def clone_snapshot(self, name: str, table: str) -> Table:

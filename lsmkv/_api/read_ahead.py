@@ -7,15 +7,17 @@ from typing import Final, Generic, TypeVar
 
 T = TypeVar("T")
 
-_FIRST_ITEMS: Final = 256  # few, since the reader may want only the first
+_FIRST_ITEMS: Final = 256  # small, since the reader may want only the first item
 _MOST_ITEMS: Final = 2048
 _SECONDS: Final = 0.005
 
 
 class ReadAhead(Generic[T]):
-    """A batch ends after a number of items or a time, so large or rare rows come a few at once.
+    """Reads an iterator in batches, each of which ends after a number of items or a time.
 
-    The clock is read between pieces of up to `piece` items, which keeps the loop over items in C.
+    The time limit lets rows that are large or rare reach the reader a few at a time. A batch is
+    read in pieces of up to `piece` items, and the clock is checked only between pieces, which keeps
+    the loop over items in C.
     """
 
     def __init__(self, items: Iterator[T], piece: int = 64) -> None:
@@ -27,7 +29,10 @@ class ReadAhead(Generic[T]):
         self._error: Exception | None = None
 
     def next_batch(self) -> Iterator[list[T]]:
-        """Yields its pieces. An error is held back until the items before it have been taken."""
+        """Yield the pieces of the next batch.
+
+        An error is held back until the items before it have been taken.
+        """
         if self._error is not None:
             raise self._error
         wanted, self._wanted = self._wanted, min(4 * self._wanted, _MOST_ITEMS)

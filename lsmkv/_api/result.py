@@ -16,7 +16,7 @@ Values: TypeAlias = tuple[Any, ...]
 
 _SHOWN_ROWS: Final = 30
 _SHOWN_CHARACTERS: Final = 60
-_SHOWN_ALONE: Final = 10_000  # of a value that has its row to itself
+_SHOWN_ALONE: Final = 10_000  # characters, of a value that is the only one in its row
 
 
 class Layout(Protocol):
@@ -104,7 +104,10 @@ class Result:
         self.close()
 
     def _take(self, convert: Callable[[Any], Any]) -> Any:
-        """The next part with its conversion, or None. No rows follow a part that failed."""
+        """Return the next part and `convert(part)`, or None at the end.
+
+        A failure closes the result, so that no later row can hide the gap.
+        """
         if self._failure is not None:
             raise self._failure
         try:
@@ -121,7 +124,7 @@ class Result:
         return self._part is not None
 
     def _put_back(self) -> None:
-        """Make a part of the rows that iteration has converted and not yet yielded."""
+        """Return to the queue the rows that iteration has converted but not yet yielded."""
         if left := length_hint(self._rows):
             batch = self._layout.batch(self._part)
             self._ahead.appendleft(batch.slice(len(batch) - left))
@@ -177,7 +180,8 @@ def shown(value: object, most: int | None = _SHOWN_CHARACTERS) -> str:
     """A value for a table's cell: on one line, and with nothing that a terminal would obey."""
     if isinstance(value, bytes) and len(value) > 16:
         return f"<{len(value):,} bytes>"
-    plain = format(value, "f") if isinstance(value, Decimal) else value  # and not 0E-9
+    # Written with "f", a Decimal zero does not come out as 0E-9.
+    plain = format(value, "f") if isinstance(value, Decimal) else value
     text = "NULL" if value is None else str(plain)
     if most is not None and len(text) > most:
         text = text[: most - 1] + "…"

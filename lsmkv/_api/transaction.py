@@ -10,11 +10,14 @@ Writes: TypeAlias = Sequence[tuple[str, Sequence[Mutation]]]  # by table name, i
 
 
 class Transaction:
-    """In a folder, `tables` answer as of its start, and one that may write is serializable.
+    """The tables of one statement, and a way to commit its writes.
 
-    It gets that by keeping other writers out, as SQLite does, so it should be short, and the thread
-    that began it must commit. Any thread may read meanwhile, and scans outlive it. This base class
-    promises none of that, and serves HBase.
+    In a folder, `tables` answer as of the transaction's start, and a transaction that may write is
+    serializable. It achieves that by keeping other writers out, as SQLite does, so it should be
+    short, and the thread that began it must commit it. Any thread may read meanwhile, and scans may
+    outlive it.
+
+    This base class serves HBase, and promises none of that.
     """
 
     def __init__(self, tables: Mapping[str, Table], write: Callable[[Writes], None]) -> None:

@@ -14,7 +14,10 @@ def open_existing(target: str) -> lsmkv.Database:
 
 
 def open_for_writing(target: str) -> lsmkv.Database:
-    """Join the programs that share the folder, if any ever has, so as not to lock them out."""
+    """Open a database for writing, as shared if the folder has ever been shared.
+
+    A plain open would lock out the programs that share it.
+    """
     from lsmkv._shared import was_shared
 
     return lsmkv.open(target, shared=was_shared(target))

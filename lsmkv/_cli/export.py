@@ -185,7 +185,10 @@ def _chosen(table: Table, columns: str, own: OwnHeader | None) -> list[bytes]:
 
 @contextmanager
 def _naming(path: str) -> Iterator[None]:
-    """The system's own message names a draft that the user never sees, or no file at all."""
+    """Make an OSError name `path`.
+
+    The system's own message would name a temporary file that the user never sees, or no file.
+    """
     try:
         yield
     except BrokenPipeError:
@@ -196,7 +199,7 @@ def _naming(path: str) -> Iterator[None]:
 
 @contextmanager
 def _output(path: str, overwrite: bool) -> Iterator[BinaryIO]:
-    """A file appears whole or not at all."""
+    """Open `path` for writing, so that the file appears whole or not at all."""
     if path == "-":
         yield sys.stdout.buffer
         return

@@ -176,7 +176,7 @@ def _summary(report: Report, table: str) -> str:
 
 
 def _by_position(file: BinaryIO, advance: Callable[[float], None]) -> Callable[[int], None]:
-    """The rows of a file are not known in advance, so its bar follows the bytes read."""
+    """Advance the progress bar by the bytes read, since the number of rows is not known."""
     shown = 0
 
     def follow(_rows: int) -> None:

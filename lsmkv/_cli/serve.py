@@ -60,7 +60,10 @@ def command(
 
 @contextmanager
 def _stop_requests() -> Iterator[list[int]]:
-    """The signals are only noted, so they interrupt neither the opening nor the closing."""
+    """Yield a list that collects the signals to stop.
+
+    Noting a signal, instead of raising, means that it cannot interrupt the opening or the closing.
+    """
     noted: list[int] = []
     before = {each: signal.signal(each, lambda n, _: noted.append(n)) for each in _STOP_SIGNALS}
     try:

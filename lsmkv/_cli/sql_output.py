@@ -34,11 +34,12 @@ def show(result: Result, format: str, null: str = "", guarded: bool = True) -> N
 
 
 def _as_table(result: Result) -> None:
-    """Each page has its own widths, and so its own header."""
+    """Print the rows in pages. Each page has its own column widths, and so its own header."""
     remaining, count = iter(result), 0
     while True:
         page, lines = 0, []
-        for row in islice(remaining, _PAGE_ROWS):  # an object is let go once it is described
+        # Each row becomes text at once, so that a page of large values is never held in memory.
+        for row in islice(remaining, _PAGE_ROWS):
             page, count = page + 1, count + 1
             lines += cells([row], None)
         if page or not count:

@@ -97,7 +97,10 @@ def ratios(stats: _Stats) -> Grid:
 
 
 def _with_infinity(row: _Stats) -> _Stats:
-    """JSON has no infinity, so `stats()` gives no space amplification where all is dead."""
+    """Show an infinite space amplification for a table whose data is all dead.
+
+    `stats()` gives None there, because JSON has no infinity.
+    """
     all_dead = not row["live_size"] and row["store_file_size"] + row["mob_size"]
     return {**row, "space_amplification": math.inf} if all_dead else row
 

@@ -53,9 +53,10 @@ class Catalog:
 
     @contextmanager
     def _exclusive(self, *, frees_space: bool = False) -> Iterator[None]:
-        """Keeps writers and flushes out. Earlier writes go to disk first, to keep their place.
+        """Keep writers and flushes out while a change is made.
 
-        If the disk has no room for them, a change that `frees_space` goes ahead of them.
+        Earlier writes go to disk first, so that no crash keeps the change without them. If the disk
+        has no room for them, a change that `frees_space` goes ahead of them.
         """
         engine = self._engine
         engine.errors.check()
@@ -71,6 +72,7 @@ class Catalog:
                 self._if_there_is_room(self._save)
 
     def _save(self) -> bool:
+        """Put every write so far on disk. Returns True, as `_if_there_is_room` does on success."""
         if self._engine.settings.durability == "skip_wal":
             flush(self._engine, "before a change of schema")
         self._engine.sync()
@@ -86,10 +88,12 @@ class Catalog:
         return True
 
     def _release_logs(self) -> None:
+        """Let go of the logs that only the MemStores which were just dropped still needed."""
         engine = self._engine
         if self._if_there_is_room(partial(release_logs, engine)) or engine.views.memory:
             return
-        try:  # the old log must go before there is room for a new one
+        # There was no room for a new log. No MemStore needs the old one, so it can go first.
+        try:
             start_log(engine)
         except BaseException as error:
             if engine.wal.current is None:  # no write may go unlogged
@@ -104,7 +108,9 @@ class Catalog:
         options: TableOptions,
         attributes: dict[str, str],
     ) -> None:
-        self._require_free(name)  # first, so that `exist_ok` works on a read-only handle
+        # This is also checked before taking the locks, which a read-only handle cannot do, so that
+        # `exist_ok` works on one.
+        self._require_free(name)
         with self._exclusive():
             self._require_free(name)
             allocate = self._engine.allocate
@@ -119,7 +125,10 @@ class Catalog:
             raise TableExistsError(f"table {name!r} already exists")
 
     def _put(self, table: TableMeta, index_tables: Iterable[TableMeta] = ()) -> None:
-        """For a table whose stores are all new, so that no compaction's work can be lost."""
+        """Commit a table's whole entry, in place of any of that name.
+
+        Its stores must all be new, or this could undo the work of a compaction that ran meanwhile.
+        """
         new = [table, *index_tables]
         old = self._engine.manifest.tables.get(table.name)
         dropped = _dropped_indexes(old, table.indexes) if old else []
@@ -140,7 +149,7 @@ class Catalog:
             self._engine.edit(DropTable(table.name), *_dropped_indexes(table, {}))
 
     def rename_table(self, old: str, new: str) -> None:
-        """Ids stay, so the MemStores and the log's records go with the table."""
+        """Rename a table. Its ids stay, so its MemStores and its records in the log go with it."""
         with self._exclusive():
             table, tables = self._table(old), self._engine.manifest.tables
             self._require_free(new)
@@ -197,7 +206,8 @@ class Catalog:
         with self._exclusive():
             engine.view(slot)
             engine.commit(change)
-            # A family that now keeps versions has no record of this millisecond's writes.
+            # A family that kept one version did not track which rows it wrote in this millisecond.
+            # If it now keeps more, later writes need later timestamps than those.
             if any(
                 wanted.keys() & {"versions", "keep_deleted_cells"} for wanted in changes.values()
             ):
@@ -215,8 +225,9 @@ class Catalog:
         return self._with_new_ids(replace(table, regions=regions, mobs={}))
 
     def _with_new_ids(self, table: TableMeta) -> TableMeta:
-        """New family ids part a table from its MemStores, and from its records in the log."""
-        # It also parts them from the clock's record of rows that have run ahead.
+        """The table with new family ids, which part it from its MemStores and log records."""
+        # New ids also lose the clock's record of the rows whose timestamps have run ahead of it, so
+        # the clock is moved past them.
         if self._engine.clock.recent:
             self._engine.clock.move_past(self._engine.clock.high_water)
         ids = {meta.id: self._engine.allocate() for meta in table.families.values()}
@@ -232,7 +243,7 @@ class Catalog:
     # Indexes
 
     def add_index(self, slot: TableSlot, name: str, columns: tuple[bytes, ...]) -> None:
-        """An empty one, not yet ready. Every later write keeps it up."""
+        """Add an index that is empty and not yet ready. Every later write adds its entries."""
         engine = self._engine
         with self._exclusive():
             view = engine.view(slot)
@@ -262,7 +273,7 @@ class Catalog:
             self._engine.edit(alter_table(table, indexes=kept), *_dropped_indexes(table, kept))
 
     def drop_unfinished_indexes(self) -> None:
-        """After a build that failed, or that a crash cut short."""
+        """Drop the indexes whose build failed, or was cut short by a crash."""
         for slot in list(self._engine.slots.values()):
             for name in [i.name for i in (slot.view.indexes if slot.view else ()) if not i.ready]:
                 self.drop_index(slot, name)
@@ -293,19 +304,22 @@ class Catalog:
             kept = tuple(other for other in self._engine.manifest.namespaces if other != name)
             self._engine.edit(SetNamespaces(kept))
 
-    # Snapshots. One is a copy of a table's entry in the manifest, which keeps its files alive.
+    # Snapshots. A snapshot is a copy of a table's entry in the manifest, which keeps its files
+    # alive.
 
     def snapshot(self, table: str, name: str) -> None:
         engine, name = self._engine, simple_name("snapshot", name)
         engine.errors.check()
-        with engine.flush_lock:  # so the files stay as that one flush leaves them; writes go on
+        # Holding this lock keeps the files as the flush below leaves them, while writes go on.
+        with engine.flush_lock:
             slot = engine.slot(table)
             if name in engine.manifest.snapshots:
                 raise ValueError(f"snapshot {name!r} already exists")
             families = engine.view(slot).family_ids()
             unlogged = engine.settings.durability == "skip_wal"
             flush(engine, "before a snapshot", lambda s: unlogged or s.family.id in families)
-            engine.sync()  # it must not outlast any earlier write
+            # A crash must not keep the snapshot and lose an earlier write.
+            engine.sync()
 
             def change(manifest: Manifest) -> list[ManifestEdit]:
                 meta = manifest.tables[slot.name]
@@ -340,14 +354,15 @@ class Catalog:
         with self._exclusive():
             snapshot = self.find_snapshot(name)
             source = snapshot.table
-            if current := self._engine.manifest.tables.get(source.name):  # its handles stay valid
+            # Keeping the table's id keeps its handles valid.
+            if current := self._engine.manifest.tables.get(source.name):
                 source = replace(source, id=current.id, enabled=current.enabled)
             else:
                 source = replace(source, id=self._engine.allocate())
             self._revive(snapshot, source)
 
     def _revive(self, snapshot: SnapshotMeta, table: TableMeta) -> None:
-        """Make `table`, which is the snapshot's under its new name and id, with its indexes."""
+        """Commit `table`, which is the snapshot's under a new name or id, and its indexes."""
         kept = {hidden.name: hidden for hidden in snapshot.index_tables}
         indexes, index_tables = {}, []
         for name, index in table.indexes.items():

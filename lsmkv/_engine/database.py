@@ -57,9 +57,10 @@ class FolderDatabase(Database):
         self._replica = Replica(engine)
         self._lock: File | None = None
         self._closing = threading.Lock()
-        # Stands in for `close` at exit. The owner of a shared folder first sees its clients off.
+        # If set, this is called at exit in place of `close`. The owner of a shared folder uses it
+        # to answer its clients first.
         self.close_at_exit: Callable[[], None] | None = None
-        self._no_room: Error | None = None  # the refusal, if the disk is too full to recover
+        self._no_room: Error | None = None  # what writes raise, if the disk is too full to recover
 
         exists = recovery.holds_database(folder)  # before anything is written there
         if settings.read_only:
@@ -151,19 +152,26 @@ class FolderDatabase(Database):
                 failed = True
                 raise
             finally:
-                if failed or engine.closed or engine.errors.refusal:  # or it has yet to begin
+                # Otherwise the closing was interrupted before it began, and the database stays
+                # open.
+                if failed or engine.closed or engine.errors.refusal:
                     engine.shut(why)
                     self.scheduler.stop()  # the lock must outlast any thread that makes files
                     self._release(why)
 
     def _wind_down(self, why: str) -> None:
-        """Safe to repeat, so it takes a second Ctrl-C to leave writes unsaved."""
+        """Stop the background work, and save every write.
+
+        It is safe to repeat, and is repeated after one Ctrl-C. So it takes a second to leave writes
+        unsaved.
+        """
         if self.engine.closed:
             return
         self.loader.stop()
         self.indexer.stop()
         self.scheduler.stop()
-        with suppress(StorageError):  # `_save` says what matters of it
+        # If this failure puts any write at risk, `_save` raises it.
+        with suppress(StorageError):
             self.scheduler.maintenance.cold.close()
         with self.engine.flush_lock, self.engine.lock:
             self._save()
@@ -188,7 +196,7 @@ class FolderDatabase(Database):
                 engine.obsolete_files.sweep(in_use=())
 
     def _save_without_a_flush(self) -> None:
-        """Or raise, if that leaves any write unsaved."""
+        """Sync the log in place of a flush that failed. Raises if any write stays unsaved."""
         engine = self.engine
         engine.sync()
         if engine.wal.written < engine.seq:
@@ -225,7 +233,7 @@ class FolderDatabase(Database):
         self._lock = None
 
     def _disown(self) -> None:
-        """In a forked child. The files and the lock stay the parent's."""
+        """Shut the handle in a forked child. The files and the lock stay the parent's."""
         self._lock = None
         self.engine.shut(
             f"the database at {self.engine.folder.path} belongs to the process that this one was "

@@ -1,8 +1,9 @@
 """The same Database and Table on Apache HBase, through its Thrift 2 server.
 
-Lowest first: `address`, `streams`, `connection`, `pool`, `cluster` (calls and their errors), then
-`writes`, `schema`, `filter_encoding`, `pushdown` and `scanner`, then `table` and `database`.
-Only `address` and `index_table` load without thriftpy2.
+Lowest first: `address`, `streams`, `connection`, `pool` and `cluster` make calls and explain their
+errors. `writes`, `delete_range`, `schema`, `filter_encoding`, `pushdown` and `scanner` turn lsmkv's
+requests into HBase's. `index_table`, `index_writes` and `indexes` keep secondary indexes, and
+`table` and `database` are the handles. Only `address` and `index_table` load without thriftpy2.
 """
 
 from collections.abc import Callable

@@ -98,12 +98,19 @@ def server_url(host: str, port: int, max_cell_size: int) -> str:
 
 
 def longest_row(table: str) -> int:
-    """HBase finds a row's region under the key `table,row,99999999999999`, which must fit too."""
+    """The longest row key that HBase can take in this table.
+
+    HBase finds a row's region under the key `table,row,99999999999999`, which must itself fit the
+    limit on keys.
+    """
     return MAX_ROW - len(table.encode()) - 16
 
 
 def require_locatable(table: str, row: bytes) -> None:
-    """Asked for a longer key, even to read, HBase looks for its region until the call times out."""
+    """Refuse a row key that is over `longest_row`, even in a read.
+
+    HBase would look for the row's region until the call timed out.
+    """
     if len(row) > longest_row(table):
         raise LimitError(
             f"a row key of {len(row):,} bytes is over HBase's limit of {longest_row(table):,} "
@@ -127,7 +134,7 @@ def _options(pairs: list[tuple[str, str]]) -> dict[str, Any]:
 
 
 def _headers(text: str) -> list[tuple[str, str]]:
-    """As curl takes them: `Name: value`, or `@FILE` for a file of such lines."""
+    """Parse headers as curl takes them: `Name: value`, or `@FILE` for a file of such lines."""
     lines = [text]
     if text.startswith("@"):
         try:

@@ -44,8 +44,9 @@ class Cluster:
         self.pool = Pool(address)
         # Each table's families as last seen, to refuse a bad write before any of it is sent.
         self.families: dict[str, dict[bytes, FamilySchema]] = {}
-        # Likewise its indexes, and the writes under way with their processes. See `indexes`.
+        # Each table's indexes as last seen. See `Indexes.current`.
         self.indexes: dict[str, list[Any]] = {}
+        # The writes under way, each with the id of its process. An index's build waits for them.
         self.writing: dict[object, int] = {}
         self._deleted_at: dict[str, float] = {}
 
@@ -67,14 +68,20 @@ class Cluster:
             raise self._explained(error, table) from error
 
     def administer(self, table: str | None, method: str, *arguments: Any) -> None:
-        """A change of schema. A second try would fail on the first one's work, so none is made."""
+        """Make a change of schema.
+
+        It is never sent twice, since a second try would fail on what the first one did.
+        """
         self.write(table, method, *arguments, repeatable=False)
 
     def note_delete(self, table: str) -> None:
         self._deleted_at[table] = monotonic()
 
     def outwait_deletes(self, table: str) -> None:
-        """A marker hides a put of its own millisecond, so let the server's clock leave that."""
+        """Wait until the server's clock has left the millisecond of our last delete.
+
+        A marker would hide a put that had the same timestamp.
+        """
         if (left := self._deleted_at.get(table, 0.0) + _TICK - monotonic()) > 0:
             sleep(left)
 
@@ -118,7 +125,7 @@ class Cluster:
         return "absent"
 
     def create(self, descriptor: Any, splits: list[bytes] | None = None) -> bool:
-        """False if another client was first, and its table is ready."""
+        """Create a table. Returns False if another client was first, once its table is ready."""
         table = descriptors.name_of(descriptor.tableName)
         deadline = monotonic() + self.address.timeout
         while True:
@@ -145,7 +152,10 @@ class Cluster:
         return "TableExistsException" in str(refusal)
 
     def delete_disabled(self, table: str) -> None:
-        """HBase deletes no enabled table, so this spares one that another client has made anew."""
+        """Delete a table that is disabled.
+
+        HBase deletes no enabled table, so this spares one that another client has just made anew.
+        """
         try:
             self.administer(None, "deleteTable", descriptors.wire_name(table))
         except StorageError as error:
@@ -153,7 +163,10 @@ class Cluster:
                 raise
 
     def set_enabled(self, table: str, enabled: bool) -> bool:
-        """Returns the state before. HBase itself refuses to enable or disable a table twice."""
+        """Enable or disable a table, and return whether it was enabled before.
+
+        The state is read first, because HBase refuses to enable or disable a table twice.
+        """
         self.require_writable()
         if (before := self.is_enabled(table)) != enabled:
             method = "enableTable" if enabled else "disableTable"

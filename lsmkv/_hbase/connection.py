@@ -17,7 +17,7 @@ from lsmkv._thrift import wire2
 # HBase hangs up on a connection that idles for 60 s, and a firewall may drop one without a word.
 _MAX_IDLE: Final = 30.0
 _BUFFER: Final = 256 << 10
-# Neither takes a descriptor of its own. Windows has only the second.
+# Neither of these selectors needs a file descriptor of its own. Windows has only the second.
 _Selector: Final = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 
@@ -34,7 +34,7 @@ class ReadCell(Struct, gc=False):
 
 
 class ReadRow(Struct, gc=False):
-    """A TResult, likewise. A missing row has no cells."""
+    """A TResult, cut down in the same way. A missing row has no cells."""
 
     row: bytes = b""
     cells: list[ReadCell] | tuple[()] = ()
@@ -66,7 +66,11 @@ _METHODS: Final = {name: _method(name) for name in wire2.THBaseService.thrift_se
 
 
 class Connection:
-    """After any error but a TIOError the stream's position is unknown, and it must be closed."""
+    """A socket to the server, with its Thrift protocol.
+
+    After any error but a TIOError the position in the stream is unknown, so the connection must be
+    closed.
+    """
 
     def __init__(self, address: Address) -> None:
         stream = HttpStream(address) if address.is_http else SocketStream(address)
@@ -109,7 +113,10 @@ class Connection:
         )
 
     def close(self) -> None:
-        """Never shuts the socket down, which would also end it for a forked process's parent."""
+        """Close this process's descriptor only.
+
+        A shutdown of the socket would also end it for the parent of a forked process.
+        """
         self._socket.close()
 
 

@@ -100,7 +100,7 @@ class HBaseDatabase(Database):
             raise ValueError(f"namespace {name!r} exists")
 
     def _add_namespace(self, name: str) -> bool:
-        """False if it is there already."""
+        """Create the namespace. Returns False if it exists already."""
         self._cluster.require_writable()
         if name in schema.BUILT_IN_NAMESPACES or name in self.namespaces():
             return False

@@ -1,7 +1,9 @@
-"""`delete_range` out of delete markers, which go by timestamp where a folder goes by write order.
+"""`delete_range` on HBase, made of delete markers.
 
-A marker also hides later puts whose timestamps are not above its own. So a row's marker is no newer
-than the row, and never in the future, where it would hide ordinary puts until its time came.
+A folder removes the cells that were written before the call. A marker goes by timestamp instead, so
+it also hides later puts whose timestamps are not above its own. To hide as few as possible, a row's
+marker gets the timestamp of the row's newest cell. It is never dated in the future, where it would
+hide ordinary puts until its time came, so cells dated in the future are deleted one by one.
 """
 
 from contextlib import closing
@@ -30,7 +32,10 @@ def delete_range(table: Table, low: bytes, high: bytes) -> None:
 
 
 def _delete_each_version(table: Table, newest: dict[bytes, int]) -> None:
-    """In rounds, since deleting a version may expose a surplus one."""
+    """Delete these rows' versions one by one, up to the timestamp given for each row.
+
+    It takes several rounds, since deleting a version may expose a surplus one.
+    """
     while newest:
         times = 0, max(newest.values()) + 1
         query = Query(versions=ALL_VERSIONS, time_range=times, filter=KeyOnlyFilter())

@@ -1,7 +1,8 @@
 """One index on a cluster: a table of entries, named `<table>.lsmkv-index.<index>`.
 
-An entry's key is the row key, and whatever passes 16 KiB is the qualifier. The row `00 00`, which
-is below every entry, holds the columns, the state of the build, and the sweep's place.
+The entry's first 16 KiB are the row key, and the rest is the qualifier. The row `00 00`, which
+sorts below every entry, holds the index's columns, the state of its build, and the key at which the
+sweep for stale entries goes on.
 
 The state is `1` once the index is whole. Until then it is `0` and a random token, and it changes
 only by check-and-put. So any number of clients may build at once, and the mark of a finished build
@@ -39,7 +40,7 @@ class IndexTable:
 
     @classmethod
     def load(cls, table: Table) -> "IndexTable | None":
-        """None if no build has begun."""
+        """Read the index that this table holds. Returns None if no build has begun."""
         found = table.get(ROW)
         if _COLUMNS not in found:
             return None
@@ -49,14 +50,17 @@ class IndexTable:
     def begin(
         cls, table: Table, columns: tuple[bytes, ...], old: "IndexTable | None"
     ) -> "IndexTable | None":
-        """An unfinished index in the place of `old`. None if that is no longer what is there."""
+        """Replace `old` with an unfinished index.
+
+        Returns None if another client has changed the state since `old` was read.
+        """
         state = b"0" + os.urandom(8).hex().encode()
         data = {_COLUMNS: msgpack.encode(columns), _STATE: state}
         begun = table.check_and_put(ROW, _STATE, old.state if old else None, data)
         return cls(table, columns, state) if begun else None
 
     def finish(self) -> bool:
-        """False if the state has changed meanwhile."""
+        """Mark the index whole. Returns False if another client has changed its state."""
         return self.table.check_and_put(ROW, _STATE, self.state, {_STATE: _WHOLE})
 
     def is_unchanged(self) -> bool:
@@ -66,7 +70,10 @@ class IndexTable:
         self.table._write([_mutation(key, CellType.PUT, None) for key in dict.fromkeys(keys)])
 
     def remove(self, entries: Iterable[tuple[bytes, int | None]]) -> None:
-        """With the timestamp that an entry was seen to have, a later copy of it stays."""
+        """Delete entries, each given with the timestamp that it was seen to have, or None.
+
+        A timestamp spares a copy of the entry that has been written since.
+        """
         self.table._write([_mutation(key, CellType.DELETE_COLUMN, at) for key, at in entries])
 
     def keys(self, span: Span, reverse: bool) -> Iterator[Sequence[bytes]]:
@@ -82,7 +89,10 @@ class IndexTable:
             yield run
 
     def next_older(self, count: int, age: int) -> dict[bytes, int]:
-        """Of the next `count` entries, round and round, those written over `age` ms ago."""
+        """Read the next `count` entries, and return the timestamps of those over `age` ms old.
+
+        Each call goes on where the last one stopped, and starts again after the last entry.
+        """
         found = self.table.get(ROW)
         if found.get(_COLUMNS) != msgpack.encode(self.columns):
             return {}  # another index has taken this one's name, and all its entries look stale

@@ -17,9 +17,12 @@ from lsmkv._index.entries import ROW, WILDCARD, Parts, entries, part, rows_of
 from lsmkv._model import ALL_VERSIONS, Cell, CellType, Mutation
 from lsmkv._thrift import wire2
 
-GRACE: Final = 3_600_000  # ms; a younger entry's write may still be on its way
+# An entry younger than this many milliseconds is never swept, since its write may still be on its
+# way.
+GRACE: Final = 3_600_000
 
-_SWEEP_EVERY: Final = 256  # writes, each of which pays for a look at two entries
+# A sweep runs after this many writes, and looks at two entries for each of them.
+_SWEEP_EVERY: Final = 256
 _ROUNDS: Final = 4
 _GETS_A_CALL: Final = 256
 _MOB_GETS_A_CALL: Final = 16
@@ -42,7 +45,10 @@ class IndexWriter:
     def _before(
         self, puts: Sequence[tuple[bytes, Mapping[bytes, bytes | None]]], deletes: int
     ) -> list[bytes]:
-        """Returns the wildcards, for `after`. Each has a token that makes it this write's own."""
+        """Write the entries that must precede these puts, and return the wildcards among them.
+
+        Each wildcard holds a random token, so that `after` removes only this write's own.
+        """
         columns = self.index.columns
         wild = WILDCARD + os.urandom(8).hex().encode() + ROW
         keys = []
@@ -58,7 +64,10 @@ class IndexWriter:
         return [key for key in dict.fromkeys(keys) if key.startswith(wild)]
 
     def after(self, wildcards: list[bytes], written: Sequence[Cell]) -> None:
-        """`written` is what an increment or append returned."""
+        """Replace a finished write's wildcards with real entries.
+
+        `written` is what an increment or append returned.
+        """
         columns = self.index.columns
         if len(columns) == 1:
             self.index.add(part(c.value) + ROW + c.row for c in written if c.column in columns)
@@ -70,7 +79,7 @@ class IndexWriter:
         self.index.add(key for keys in self._needed(rows).values() for key in keys)
 
     def sweep(self, count: int) -> None:
-        """Delete the stale ones among the next entries."""
+        """Look at the next `count` entries, and delete those that are stale."""
         old = self.index.next_older(count, GRACE)
         needed = self._needed(rows_of(old))
         stale = {key: row for key, row in zip(old, rows_of(old)) if key not in needed[row]}
@@ -84,7 +93,11 @@ class IndexWriter:
         return {row: entries(row, [stored[row, column] for column in columns]) for row in rows}
 
     def _stored(self, places: list[tuple[bytes, bytes]]) -> dict[tuple[bytes, bytes], Parts]:
-        """Thrift has no raw read, but surplus versions show in a time range below the others."""
+        """Read the stored versions of each (row, column), or None for one that has too many.
+
+        Thrift has no raw read. But surplus versions show in a time range that leaves out the newer
+        ones, so each round asks for what is older than the last round's answer.
+        """
         found: dict[tuple[bytes, bytes], set[bytes]] = {place: set() for place in places}
         below: dict[tuple[bytes, bytes], int | None] = dict.fromkeys(places)
         families = self._cluster.families.get(self._table, {}).values()

@@ -41,7 +41,11 @@ class Indexes:
     # Which there are
 
     def current(self) -> list[IndexWriter]:
-        """As last seen. To forget is to discard the cell, so a slow fetch cannot undo that."""
+        """The table's indexes as last seen, fetched if they are not known.
+
+        They are cached in a list of one item, which `_forget` discards whole. A slow fetch then
+        fills a list that nobody reads, and cannot bring back what was forgotten.
+        """
         cell = self._cluster.indexes.setdefault(self._table, [])
         if not cell:
             found = filter(None, map(self._load, self._hidden_tables()))
@@ -74,10 +78,10 @@ class Indexes:
     # Changing them
 
     def create(self, name: str, columns: tuple[bytes, ...]) -> None:
-        """Other clients may be building the same index, so no step destroys their work.
+        """Build an index. Other clients may be building it too, so no step destroys their work.
 
-        Entries can be written twice, so each client builds it all, until the first is done. A
-        build that fails stays as an unfinished index, for the next to join.
+        Writing an entry twice is harmless, so each client builds the whole index, until the first
+        is done. A build that fails leaves an unfinished index, which the next one joins.
         """
         table = self._hidden_table(name)
         try:
@@ -103,7 +107,7 @@ class Indexes:
             self._forget()
 
     def _hidden_table(self, name: str) -> Table:
-        """Made if need be."""
+        """Open the table that holds the index's entries, and create it if need be."""
         cluster, hidden = self._cluster, self._table + INDEX_MARK + name
         descriptor = new_table(hidden, {FAMILY: FamilySchema(compression="none")}, TableOptions())
         self._open(self._table).exists(ROW)  # so that a missing or disabled table fails first
@@ -115,14 +119,17 @@ class Indexes:
         return self._open(hidden)
 
     def _wait_for_writes(self) -> None:
-        """Those that began without the index must land before the build looks."""
+        """Wait for this process's writes under way.
+
+        They began without the index, so they must land before the build reads the table.
+        """
         writing = self._cluster.writing
         earlier = {write for write, process in writing.copy().items() if process == os.getpid()}
         while any(write in writing for write in earlier):
             sleep(0.005)
 
     def _build(self, index: IndexTable) -> bool:
-        """False if another client has finished or changed the index meanwhile."""
+        """Write every row's entries. Returns False if another client changed the index first."""
         first = index.columns[0]
         query = Query(columns={family_of(first): (first,)}, filter=KeyOnlyFilter())
         rows = (row for row, _ in self._open(self._table)._scan(query))
@@ -145,9 +152,10 @@ class Indexes:
         self._forget()
 
     def drop_orphans(self) -> None:
-        """Before the table is created: those of an earlier one, which another program dropped.
+        """Drop the indexes left by an earlier table of this name, which another program dropped.
 
-        Others may be creating the table too. Once it exists, the indexes are its own.
+        This runs before the table is created. Other clients may be creating it too, so it stops as
+        soon as the table exists: from then on the indexes are the new table's own.
         """
         cluster = self._cluster
         for hidden in self._hidden_tables():
@@ -170,7 +178,10 @@ class Indexes:
 
     @contextmanager
     def truncated(self) -> Iterator[None]:
-        """Around truncating the table, which is disabled. They are unfinished until it is done."""
+        """Empty the indexes, while the `with` block truncates the table, which is disabled.
+
+        They count as unfinished until the block is done.
+        """
         whole = []
         for index in self.fetch().values():
             self._cluster.set_enabled(index.table.name, False)
@@ -208,7 +219,9 @@ class Indexes:
                     if wildcards := before(writer):
                         pending.append((writer, wildcards))
                 except (StorageError, *_GONE):
-                    if writer.index.name in self.fetch():  # or another client has dropped it
+                    # An index that another client has dropped needs no entry, so that is no
+                    # failure.
+                    if writer.index.name in self.fetch():
                         raise
             result = send()
         finally:

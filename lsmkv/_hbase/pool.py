@@ -23,7 +23,10 @@ _pools: "weakref.WeakSet[Pool]" = weakref.WeakSet()
 
 
 class Pool:
-    """At most `pool_size` connections, made when needed. One is held for a call, never a scan."""
+    """At most `pool_size` connections, made when needed.
+
+    A connection is held for one call, never for a whole scan.
+    """
 
     def __init__(self, address: Address) -> None:
         self.address = address
@@ -50,7 +53,7 @@ class Pool:
             self._turns.put(None)
 
     def call(self, method: str, arguments: tuple[Any, ...], repeatable: bool) -> Any:
-        """Raises the server's own TIOError, or else StorageError."""
+        """Make a call on a free connection. Raises the server's TIOError, or StorageError."""
         self.require_open()
         turns = self._turns
         try:

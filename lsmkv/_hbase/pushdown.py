@@ -89,8 +89,9 @@ class Pushdown:
     def _divide(self, filter: Filter, keys_only: bool) -> list[Filter]:
         """The filters to send, all of which a cell must pass."""
         whole_rows = _plan.row_test(filter, self._query.columns) is not None
-        # A test of one column makes HBase put off reading the other families, and it refuses that
-        # in reverse. Any added member stops it, which is harmless only to a test of whole rows.
+        # Given a test of one column, HBase puts off reading the other families, and it refuses to
+        # do that in a reversed scan. Adding any other filter stops it from trying, but leaves the
+        # answer the same only if the filter tests whole rows.
         tested = {part.family for part in _parts(filter) if isinstance(part, ColumnFilter)}
         puts_off = any(self._families != [family] for family in tested)
         needs_all = puts_off and self._query.reverse

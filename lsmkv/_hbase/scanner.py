@@ -36,7 +36,7 @@ def scan(cluster: Cluster, table: str, query: Query, pushdown: Pushdown) -> Iter
 def look_up(
     cluster: Cluster, table: str, rows: Iterator[bytes], limit: int | None, pushdown: Pushdown
 ) -> Iterator[ReadRow]:
-    """`scan` for the rows that an index names, with a call for a page of them."""
+    """Like `scan`, for the rows that an index names. Each page is one call of many gets."""
 
     def pages(left: int) -> Iterator[list[ReadRow]]:
         most = _MOST_MOB_ROWS if pushdown.reads_mob else _FIRST_ROWS

@@ -28,7 +28,10 @@ def new_table(
     options: TableOptions,
     splits: Sequence[bytes] = (),
 ) -> Any:
-    """With as few attributes as may be, so that the cluster's own default sizes apply."""
+    """The descriptor of a new table.
+
+    It has as few attributes as possible, so that the cluster's own default sizes apply.
+    """
     _require_nameable(name, splits)
     descriptor = _checked_descriptor(name, families, options)
     defaults = descriptors.table_descriptor(name, {}, TableOptions()).attributes
@@ -40,7 +43,10 @@ def new_table(
 
 
 def _require_nameable(name: str, splits: Sequence[bytes]) -> None:
-    """HBase names directories after the table, and rows of `hbase:meta` after its regions."""
+    """Refuse a table's name or split points that HBase cannot take.
+
+    HBase names directories after the table, and rows of `hbase:meta` after its regions.
+    """
     require_legal(name)
     if schema.namespace_of(name) == "hbase":
         raise UnsupportedError(f"HBase keeps the namespace of {name!r} for its own tables")
@@ -56,9 +62,10 @@ def _require_nameable(name: str, splits: Sequence[bytes]) -> None:
 
 
 def require_intact(address: Address, descriptor: Any, splits: Sequence[bytes] = ()) -> None:
-    """A framed Thrift server takes the whole frame for each attribute and each split key.
+    """Refuse a descriptor that a framed Thrift server would garble.
 
-    It would store that without complaint, and an alter would reset every option that it garbled.
+    Such a server mistakes the whole frame for each attribute and each split key. It would store
+    that without complaint, and an alter would reset every option that it garbled.
     """
     attributes = any(part.attributes for part in (descriptor, *descriptor.columns))
     if address.transport == "framed" and (splits or attributes):
@@ -86,7 +93,8 @@ def altered_table(
             _apply(columns[key], family, changes[key])
     old.columns = [columns[key] for key in after]
     old.attributes = (old.attributes or {}) | _mentioned(new.attributes, options)
-    old.durability = None  # among the attributes, if the table sets it
+    # If the table sets a durability, it is among the attributes too.
+    old.durability = None
     return old
 
 

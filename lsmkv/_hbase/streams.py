@@ -71,7 +71,7 @@ class HttpStream:
 
 
 def _failure(status: int) -> Exception:
-    """Without the server's own words, which may quote a header."""
+    """The error for an HTTP status. It omits the server's words, which may quote a header."""
     phrase = next((known.phrase for known in HTTPStatus if known == status), "")
     message = f"the server answered HTTP {status} {phrase}".strip()
     if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
@@ -81,7 +81,10 @@ def _failure(status: int) -> Exception:
 
 
 def _trusting(ca_file: str | None) -> "ssl.SSLContext":
-    """It checks the certificate and the host's name. With no file, the system's roots apply."""
+    """A TLS context that checks the certificate and the host's name.
+
+    With no file, it trusts the system's root certificates.
+    """
     import ssl
 
     try:

@@ -40,7 +40,7 @@ class HBaseTable(Table):
         self._indexes = Indexes(cluster, name, partial(_Unindexed, cluster))
 
     def _schema(self, needed: Iterable[bytes] = ()) -> dict[bytes, FamilySchema]:
-        """The families, asked for again before one is said to be missing."""
+        """The table's families. They are fetched again before a needed one is called missing."""
         self._cluster.pool.require_open()
         families = self._cluster.families.get(self.name)
         needed = set(needed)
@@ -68,7 +68,11 @@ class HBaseTable(Table):
         return super()._put_each(map(self._fitting, items), timestamp, ttl, stored)
 
     def _fitting(self, item: Any) -> tuple[bytes, Row]:
-        """A cell that is too large is a bad item, and must not take its chunk with it."""
+        """Check one item of `put_many`.
+
+        A cell that is too large must fail as a bad item, and not take the rows of its chunk with
+        it.
+        """
         row, data = row_and_data(item)
         put = arguments.put_mutation(row, data, None, None)
         writes.require_fit(self._cluster.address, self.name, put.row, put.cells)
@@ -77,7 +81,7 @@ class HBaseTable(Table):
     def _by_row(
         self, mutations: Sequence[Mutation], atomic: bool = False
     ) -> dict[bytes, list[Mutation]]:
-        """Raises if HBase would refuse them, or apply them differently."""
+        """Group the mutations by row. Raises if HBase would refuse them, or reorder them."""
         cluster = self._cluster
         cluster.require_writable()
         columns = {column for mutation in mutations for column in mutation.cells}
@@ -328,7 +332,7 @@ class HBaseTable(Table):
 
 
 class _Unindexed(HBaseTable):
-    """For a table that holds an index."""
+    """A table that holds an index, and so has no indexes of its own to keep up."""
 
     def _with_entries(self, mutations: Sequence[Mutation], action: Callable[[], bool]) -> bool:
         return action()

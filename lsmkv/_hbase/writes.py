@@ -98,7 +98,7 @@ def require_no_order(mutations: Sequence[Mutation], families: Mapping[bytes, Fam
 
 
 def in_turn(mutations: Sequence[Mutation]) -> Iterator[Sequence[Mutation]]:
-    """Puts and column deletes, cut wherever a put follows a delete of its cell."""
+    """Cut puts and column deletes into separate writes wherever a put follows its delete."""
     start = 0
     deleted: set[tuple[bytes, bytes]] = set()
     for at, mutation in enumerate(mutations):
@@ -165,7 +165,7 @@ def _one_or_many(one: str, many: str, requests: list[Any], repeatable: bool) -> 
 
 
 def _stamped(rows: _Rows) -> bool:
-    """Only with its own timestamp does a second copy of a write land on the first."""
+    """Whether every write has its own timestamp, so that a second copy lands on the first."""
     return all(mutation.timestamp is not None for mutations in rows for mutation in mutations)
 
 

@@ -9,16 +9,19 @@ from lsmkv.filters._column_filters import ColumnComparison
 from lsmkv.filters._comparators import SetComparator
 from lsmkv.filters._plan import gates, is_selected
 
-# Comparisons that all hold: for each column, operators and operands. An empty term says nothing.
+# Comparisons that must all hold: for each column, pairs of an operator and an operand. An empty
+# term is true of every row.
 Term: TypeAlias = dict[bytes, list[tuple[str, bytes]]]
 
-_MOST_PAIRS: Final = 4096  # that an AND of two ORs is multiplied out into
+# An AND of two ORs is multiplied out only if that gives at most this many terms.
+_MOST_PAIRS: Final = 4096
 
 
 def terms(columns: Sequence[bytes], query: Query) -> list[Term] | None:
-    """Alternatives, of which the newest values of every row of the result satisfy at least one.
+    """Return terms such that every row of the result satisfies at least one of them.
 
-    Each compares the first of the columns. If there are no such, the index cannot serve the read.
+    They are about a row's newest values, and each compares the first of `columns`. If the filter
+    gives no such terms, the index cannot serve the read, and this returns None.
     """
     if query.filter is None or query.raw:  # a raw read tests markers too
         return None
@@ -55,7 +58,8 @@ def _all_of(
         if found == [{}]:
             found = more
         elif len(found) * len(more) > max(_MOST_PAIRS, len(found), len(more)):
-            # To leave one side out only names more rows. The side that the index needs is kept.
+            # Leaving out one side of the AND is safe, since the index then only names more rows.
+            # Keep the side that compares the index's first column.
             found = found if _all_compare(found, columns[0]) else more
         elif more != [{}]:
             found = [_both(left, right) for left in found for right in more]

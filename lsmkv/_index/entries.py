@@ -40,7 +40,7 @@ def rows_of(keys: Iterable[bytes]) -> list[bytes]:
 
 
 def few_parts(parts: Iterable[bytes]) -> Parts:
-    """Those of a column after the first, or None once there are enough for a wildcard."""
+    """Collect the parts of any column but the first, or None if so many need a wildcard."""
     known: set[bytes] = set()
     for each in parts:
         known.add(each)
@@ -50,14 +50,14 @@ def few_parts(parts: Iterable[bytes]) -> Parts:
 
 
 def entries(row: bytes, stored: Sequence[Parts]) -> list[bytes]:
-    """All that a row needs, given each column's stored versions."""
+    """All the entries that a row needs, given each column's stored versions."""
     return [head + ROW + row for head in _heads(stored)]
 
 
 def new_entries(
     row: bytes, stored: Sequence[Parts], written: Sequence[bytes | None]
 ) -> list[bytes]:
-    """What a put of these parts adds to that: the combinations that hold a new one."""
+    """The entries that a put of `written` adds: the combinations that hold a new part."""
     heads: list[bytes] = []
     columns = list(stored)
     # From the right, so that each combination is made once: at the first of its new parts.
@@ -74,7 +74,7 @@ def new_entries(
 
 
 def covers(keys: Iterable[bytes], stored: Sequence[set[bytes]]) -> bool:
-    """Whether one row's entries keep the invariant, in whatever way."""
+    """Whether one row's entries keep the invariant, be it with exact entries or wildcards."""
     heads = [key.partition(ROW)[0] for key in keys]
     wild = tuple(head.removesuffix(WILDCARD) for head in heads if head.endswith(WILDCARD))
     return all(

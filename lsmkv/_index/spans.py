@@ -17,7 +17,9 @@ class Span(NamedTuple):
 
     low: bytes
     high: bytes
-    shared: int = 0  # if they differ only in their rows, and so are in row order: where those start
+    # If the entries differ only in their rows, they are in row order, and this is the offset at
+    # which the row starts in each key. Otherwise it is 0.
+    shared: int = 0
 
     def rows(self, keys: Iterable[bytes]) -> list[bytes]:
         start = self.shared
@@ -31,7 +33,10 @@ def key_ranges(query: Query) -> list[Range]:
 
 
 def spans(columns: Sequence[bytes], terms: list[Term], low: bytes, high: bytes) -> list[Span]:
-    """For the rows from `low` up to `high` that satisfy any term. Those in row order come last."""
+    """The spans that hold the entries of the rows from `low` up to `high` that satisfy a term.
+
+    The spans that are in row order come last.
+    """
     if len(terms) == 1:
         return _term_spans(columns, terms[0], low, high)
     found = {span for term in terms for span in _term_spans(columns, term, low, high)}
@@ -59,7 +64,8 @@ def _range(prefix: bytes, tests: list[tuple[str, bytes]]) -> Span:
     low, high = prefix + END, prefix_end(prefix)
     for operator, operand in tests:
         value = prefix + escaped(operand)
-        # Values that were cut to this may lie on either side of the operand.
+        # An entry holds only the start of a long value, so one that equals the operand's start may
+        # stand for a value on either side of the operand.
         inclusive = "=" in operator or len(operand) >= VALUE_BYTES
         if ">" in operator:
             low = max(low, value + (END if inclusive else PAST_END))
@@ -69,7 +75,7 @@ def _range(prefix: bytes, tests: list[tuple[str, bytes]]) -> Span:
 
 
 def why_not(leading: Iterable[bytes], query: Query) -> str:
-    """For indexes whose first columns, `leading`, the filter does not compare."""
+    """Explain why a read cannot use the indexes whose first columns are `leading`."""
     if query.raw:
         return "a raw read uses no index"
     reason = (

@@ -25,7 +25,7 @@ _CHUNK: Final = 256 << 10  # bytes of a download
 
 
 class _Place(Struct):
-    """In a row, or in a file."""
+    """A place in a row, or in a file."""
 
     table: str = ""
     row: str = ""

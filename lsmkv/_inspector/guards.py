@@ -32,7 +32,8 @@ def refuse_other_sites() -> None:
     if foreign or (site not in ("none", "same-origin") and request.path != "/"):
         abort(403, "the inspector answers only its own page")
     if request.method == "POST" and not request.is_json:
-        abort(415, "it takes JSON")  # which no form can send, and no other site without asking
+        # No form can send JSON, and another site's script cannot without the browser asking first.
+        abort(415, "it takes JSON")
 
 
 def with_headers(response: Response) -> Response:

@@ -1,7 +1,8 @@
 """Where a table's load has been lately.
 
-A region's own counters run from its birth. By them a hot region, which keeps splitting, would look
-idle beside its older neighbours. So load is remembered here by key, and outlives the regions.
+A region's own counters start when it is made. A hot region keeps splitting, so by its counters it
+would look idle beside its older neighbours. Load is therefore remembered here by key range, and
+outlives the regions.
 """
 
 from bisect import bisect_left, bisect_right
@@ -32,7 +33,10 @@ class RecentLoad:
         self._samples.append(Sample(row, row + b"\0", 1))
 
     def note_counters(self, regions: Sequence[RegionInfo], now: float) -> None:
-        """What they have gained since the last call. The first only learns where they stand."""
+        """Record what the regions' counters have gained since the last call.
+
+        The first call only learns where they stand.
+        """
         totals = {(region.start, region.stop): region.reads + region.writes for region in regions}
         for (start, stop), total in totals.items() if self._totals is not None else ():
             if (gain := total - (self._totals or {}).get((start, stop), 0)) > 0:
@@ -40,7 +44,7 @@ class RecentLoad:
         self._totals = totals
 
     def forget(self, before: float) -> bool:
-        """Whether there was anything that old."""
+        """Drop the samples from before that time, and return whether there were any."""
         count = len(self._samples)
         while self._samples and self._samples[0].time < before:
             self._samples.popleft()

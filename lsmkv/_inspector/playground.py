@@ -23,8 +23,10 @@ from lsmkv._inspector.workloads import MOB_THRESHOLD, TABLE, WORKLOADS
 _PATH: Final = "/playground"
 _SETTINGS: Final = Settings(memstore_size=workloads.MEMSTORE_SIZE, background=False)
 _REPLAY_FRAMES: Final = 24
-_RECENT: Final = 30  # reads and writes. It is fewer rows than the half of a region that splits.
-_NAMED: Final = 3  # lost rows
+# The load is that of this many reads and writes, which is fewer than the rows in half of a region
+# that splits.
+_RECENT: Final = 30
+_NAMED: Final = 3  # lost writes that a message names
 
 
 class Form(Struct, forbid_unknown_fields=True):
@@ -193,7 +195,7 @@ class Playground(Source):
         self._show_if_idle("Nothing to compact", "There are no store files yet. Flush first.")
 
     def _split(self, form: Form) -> None:
-        """The largest region that can be split, which need not be the largest of all."""
+        """Split the largest region that has more than one row."""
         table = self._table
         table.flush()
         for region in sorted(table.regions(), key=lambda region: -region.size):

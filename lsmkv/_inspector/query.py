@@ -49,11 +49,11 @@ class Read(Struct):
     prefix: str = ""
     columns: str = ""
     filter: str = ""
-    after: str = ""  # the page that follows this key,
-    before: str = ""  # or the one that leads up to it,
-    last: bool = False  # or the last one
+    after: str = ""  # asks for the page that follows this key
+    before: str = ""  # asks for the page that leads up to this key
+    last: bool = False  # asks for the last page
     limit: int = 20
-    answer: bool = True  # beside a path, what the read returns
+    answer: bool = True  # whether to return the read's cells as well as its path
 
     def selection(self, table: Table) -> dict[str, Any]:
         """What a get and a scan share."""
@@ -66,7 +66,7 @@ class Read(Struct):
         return {"columns": columns or None, "filter": wanted}
 
     def whole_scan(self, table: Table) -> dict[str, Any]:
-        """All pages."""
+        """The arguments of a scan over all pages."""
         bounds = {"start": self.row, "stop": self.stop, "prefix": self.prefix}
         return self.selection(table) | {name: _bound(key) for name, key in bounds.items()}
 
@@ -75,7 +75,10 @@ class Read(Struct):
         return self.last or bool(self.before)
 
     def page_scan(self, table: Table) -> dict[str, Any]:
-        """One page. An earlier one is read from its end, so its rows come last first."""
+        """The arguments of a scan of one page.
+
+        An earlier page is read backwards from its end, so its rows come last first.
+        """
         scan = self.whole_scan(table)
         scan.update(limit=self.limit, after=typed(self.after) or None)
         if not self.backwards:

@@ -95,7 +95,10 @@ def page(observer: Observer, read: Read) -> Json:
 
 
 def _sized(given: Filter | None, columns: int) -> Filter:
-    """Beside another filter, a limit on columns could hide the very one that the other tests."""
+    """A filter that gives the values' sizes, for the first `columns` columns if `given` is None.
+
+    Beside another filter, a limit on columns could hide the very one that the other tests.
+    """
     return (ColumnPaginationFilter(columns, 0) if given is None else given) & values.SIZES
 
 
@@ -130,7 +133,7 @@ def row(observer: Observer, name: str, key: str, offset: int) -> Json:
 
 
 def _previews(table: Table, cells: Iterable[Cell], types: Columns) -> dict[bytes, Json]:
-    """By column, for cells of one row whose values are their sizes."""
+    """A preview of each column, given one row's cells as read through `values.SIZES`."""
     cells = list(cells)
     heads = {}
     if small := [cell for cell in cells if 0 < values.size_of(cell) <= _SMALL]:
@@ -157,7 +160,10 @@ def _previews(table: Table, cells: Iterable[Cell], types: Columns) -> dict[bytes
 
 
 def _head(table: Table, cell: Cell) -> bytes:
-    """Nothing, of a value that has been replaced, or that may have to come from cold storage."""
+    """The first bytes of a large value.
+
+    They are left out if the value has been replaced, or may have to come from cold storage.
+    """
     if table.families()[cell.column.partition(b":")[0].decode()].cold_storage is None:
         with suppress(KeyError), table.open_value(cell.row, cell.column) as file:
             head = file.read(_HEAD)

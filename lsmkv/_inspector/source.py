@@ -13,7 +13,11 @@ from lsmkv._inspector.timeline import Timeline
 
 
 class Source(ABC):
-    """Callers of all but `reading` and `close` hold `lock`, so the database stands still."""
+    """A database that the page looks at.
+
+    The caller of any method but `reading` and `close` holds `lock`, so that the database stands
+    still.
+    """
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
@@ -23,12 +27,13 @@ class Source(ABC):
         self.touch()
 
     def touch(self) -> None:
-        """There is something new to draw."""
-        self.version = uuid4().hex  # a page may outlive its server
+        """Note that there is something new to draw."""
+        # It is random, because a page may outlive its server and talk to the next one.
+        self.version = uuid4().hex
 
     @abstractmethod
     def observer(self) -> Observer:
-        """Of the database, reasonably up to date."""
+        """An observer of the database, reasonably up to date."""
 
     @abstractmethod
     def about(self) -> Json:
@@ -39,7 +44,7 @@ class Source(ABC):
 
     @contextmanager
     def reading(self) -> Iterator[Observer]:
-        """For a read that may take long. It keeps the database open, and holds nobody up."""
+        """Yield an observer for a long read. It keeps the database open without holding `lock`."""
         with self.lock:
             observer = self.observer()
             self.readers += 1

@@ -41,7 +41,7 @@ def definition_of(table: Table) -> "Definition | None":
 
 
 def answer(db: Database, text: str) -> Json:
-    """The first rows and the plan. For no statement, some that would work."""
+    """Run a statement, and return its first rows and its plan. For no text, return examples."""
     from lsmkv import _sql
 
     if not text.strip():

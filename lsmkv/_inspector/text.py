@@ -17,7 +17,7 @@ _CONTEXT: Final = range(1, 7)  # characters kept before the one that tells two k
 
 
 def spelled(data: bytes) -> str:
-    """In full, so that `typed` gives the same bytes back."""
+    """The bytes as text, in full, so that `typed` gives the same bytes back."""
     text = data.decode(errors="surrogateescape")
     return text.replace("\\", r"\x5C") if text.isprintable() else printable(data)
 
@@ -37,7 +37,7 @@ def typed(text: str) -> bytes:
 
 
 def unescaped(text: str) -> bytes:
-    """Any other backslash stays, as a filter's regular expression needs."""
+    """Decode hex escapes. Any other backslash stays, as a filter's regular expression needs."""
     return re.sub(rb"\\x([0-9A-Fa-f]{2})", lambda m: bytes([int(m[1], 16)]), text.encode())
 
 

@@ -83,7 +83,7 @@ def _numbers(numbers: Sequence[int]) -> str:
 
 
 def _by_size(change: Change) -> str:
-    """The exploring policy's sum, if it is what chose."""
+    """The sizes that led the exploring policy to these files, if it is what chose them."""
     sizes = [file.size for file in change.candidates if file.chosen]
     match change.size_rule:
         case "ratio":

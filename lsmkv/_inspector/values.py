@@ -33,7 +33,7 @@ class Address(Struct):
 
 
 def size_of(cell: Cell) -> int:
-    """Of a cell that was read through `SIZES`."""
+    """The value's size, for a cell that was read through `SIZES`."""
     return int.from_bytes(cell.value)
 
 

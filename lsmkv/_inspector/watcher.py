@@ -22,7 +22,11 @@ _RECENT: Final = 20.0  # seconds for which load counts as recent
 
 class Watcher(Source):
     def __init__(self, path: str, patience: float = 5.0, pause: float = 3.0) -> None:
-        """`patience` is in seconds without a request. `pause` is a multiple of a look's cost."""
+        """Open the folder.
+
+        It is let go after `patience` seconds without a request. After each look at it, the next
+        waits `pause` times as long as that look took.
+        """
         super().__init__()
         self._path, self._patience, self._pause = path, patience, pause
         self._observer: Observer | None = None
@@ -55,7 +59,8 @@ class Watcher(Source):
     def _refreshed(self, observer: Observer) -> Observer:
         try:
             observer.db.refresh()
-        except Error:  # the folder may have been deleted and made anew, so its past is void too
+        # The folder may have been deleted and made anew, so its timeline is dropped too.
+        except Error:
             self._let_go()
             self.timeline, self._structure = Timeline(), None
             return Observer(open_folder(self._path, _SETTINGS))
@@ -88,7 +93,9 @@ class Watcher(Source):
         if self._observer is not None:
             self._observer.db.close()
             self._observer = None
-        self.loads, self._seen = {}, None  # there is no telling when the next gains came
+        # After a gap, there is no telling when the counters gained what they did, so load starts
+        # afresh.
+        self.loads, self._seen = {}, None
 
     def close(self) -> None:
         self._closed.set()

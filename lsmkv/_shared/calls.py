@@ -50,9 +50,10 @@ class Request(Struct, array_like=True):
 
 
 class Call:
-    """`writes` means that it is refused on a read-only handle, and never sent twice.
+    """A function that the owner runs for a handle, and the type of its request.
 
-    `changes_names` is for a write after which a name may stand for another table, or for none. If
+    With `writes`, the call is refused on a read-only handle, and is never sent twice.
+    `changes_names` marks a write after which a name may stand for another table, or for none. If
     the function's second parameter is named `session`, the call may take several turns.
     """
 
@@ -94,7 +95,8 @@ def forwarded(method: F, *, writes: bool = False, changes_names: bool = False) -
 
     call = Call(method, writes=writes, changes_names=changes_names, run=run)
 
-    @wraps(method, updated=())  # which leaves out that it is abstract
+    # `updated=()` keeps the wrapper from inheriting the mark of an abstract method.
+    @wraps(method, updated=())
     def forward(self: Any, *arguments: object, **keywords: object) -> object:
         return self._link.call(call, self._subject, *arguments, **keywords)
 

@@ -41,11 +41,17 @@ _channels: "WeakSet[Channel]" = WeakSet()
 
 
 class Disconnected(Exception):
-    """The other end has gone. It is no OSError, which the engine would take for a failing disk."""
+    """The other end has gone.
+
+    This is not an OSError, because the engine would take one of those for a failing disk.
+    """
 
 
 class Channel:
-    """For one thread at a time. After an exception it may be in mid-frame, and must be closed."""
+    """A connection that carries frames, for one thread at a time.
+
+    After an exception it may be in the middle of a frame, and must be closed.
+    """
 
     def __init__(self, stream: Stream) -> None:
         self.stream = stream
@@ -89,7 +95,10 @@ class Channel:
 
 
 def _close_inherited() -> None:
-    """A forked child's copies would mix its frames with the parent's, and outlive the parent."""
+    """Close a forked child's copies of the connections.
+
+    They would mix the child's frames with the parent's, and stay open after the parent had ended.
+    """
     for channel in list(_channels):
         channel.close()
 

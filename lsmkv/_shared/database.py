@@ -17,7 +17,8 @@ from lsmkv._shared.table import SharedTable
 
 def open_shared(path: str, settings: Settings, timeout: float) -> "SharedDatabase":
     database = SharedDatabase(os.path.abspath(path), settings, timeout)
-    # Only now: a folder that vanishes later must not come back empty at a takeover.
+    # Only this first call may create the folder. One that vanishes later must not come back empty
+    # at a takeover.
     database._link.may_create = not settings.read_only
     database.refresh()
     database._link.may_create = False
@@ -45,7 +46,7 @@ _CLONE_SNAPSHOT = Call(_clone_snapshot, writes=True)
 
 @Call
 def _FIND(table: Table) -> None:
-    """The owner has looked the table up by now, which is all that is asked."""
+    """Do nothing. The owner looks a table up before any call, which is all that is asked."""
 
 
 @Call
@@ -54,7 +55,10 @@ def _BACKUP(database: Database, path: bytes) -> None:
 
 
 class SharedDatabase(Database):
-    """It connects at its first call, and again whenever it has to, so it can be pickled."""
+    """A handle on a shared folder.
+
+    It connects at its first call, and again whenever it has to, so it can be pickled.
+    """
 
     _subject = Subject()
 

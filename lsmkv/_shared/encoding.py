@@ -86,7 +86,7 @@ _decode_any: Final = decoder(Any)
 
 
 def encode_error(error: Exception) -> bytes:
-    """As the nearest of its classes that a caller could expect."""
+    """Encode an error as the nearest of its classes that a caller could expect."""
     known = (kind.__name__ for kind in type(error).__mro__ if kind in _ERRORS.values())
     name = next(known, "")
     text = str(error) if name else f"the process that owns the folder failed: {error!r}"

@@ -28,10 +28,11 @@ _links: "WeakSet[Link]" = WeakSet()
 
 
 class Link:
-    """It takes no lock, so it is safe in a finalizer and after a fork.
+    """Takes a handle's calls to the owner, and makes the handle the owner if there is none.
 
-    A connection belongs to whoever took it from the idle list. If two threads find no owner, they
-    compete for the folder as two processes would.
+    It takes no lock, so it is safe in a finalizer and after a fork. A connection belongs to whoever
+    took it from the idle list. If two threads find no owner, they compete for the folder as two
+    processes would.
     """
 
     def __init__(self, folder: str, settings: Settings, timeout: float) -> None:
@@ -41,7 +42,7 @@ class Link:
         self.fsync = settings.durability == "fsync_wal"
         # Whether, as the owner, a write needs nothing before or after the engine's own call.
         self.writes_directly = not (self.fsync or settings.read_only)
-        self.owner: Owner | None = None  # if it is this handle
+        self.owner: Owner | None = None  # set while this handle is the owner
         self.closed = False
         self.may_create = False
         self.conversations: WeakSet[Conversation] = WeakSet()
@@ -49,7 +50,11 @@ class Link:
         _links.add(self)
 
     def call(self, call: Call, subject: Subject, /, *arguments: object, **keywords: object) -> Any:
-        """The result. For a call that takes turns a `Conversation`, or None in the owner."""
+        """Have the owner run a call, and return its result.
+
+        A call that takes turns returns a `Conversation`. If this handle is the owner it returns
+        None instead, and the caller goes to the engine itself.
+        """
         request = call.request(subject, call.writes and self.fsync, *arguments, **keywords)
         if call.writes and self.settings.read_only:
             self.require_writable()
@@ -71,7 +76,10 @@ class Link:
         return None if call.takes_turns else self.own().execute(request)
 
     def _exchange(self, channel: Channel, request: bytes, writes: bool) -> tuple[int, Any]:
-        """GOODBYE also stands for a lost connection, if it is safe to send the request again."""
+        """Send a request, and return the kind and the body of the answer.
+
+        A lost connection is reported as GOODBYE if it is safe to send the request again.
+        """
         sent = False
         try:
             channel.send(frames.REQUEST, request)
@@ -86,7 +94,7 @@ class Link:
             return frames.GOODBYE, b""
 
     def own(self) -> Owner:
-        """For a caller that has just been told that this handle is the owner."""
+        """This handle's `Owner`, for a caller that has just found that there is one."""
         if (owner := self.owner) is None:
             raise self._closed_error()
         return owner
@@ -136,7 +144,8 @@ class Link:
             self.require_open()
             if (channel := self._connect(self.timeout)) is not None:
                 return channel
-            # One log serves every handle, so it is written at once, and synced for those who ask.
+            # One log serves every handle. So it is written at once, and then synced for the handles
+            # that ask for that.
             settings = self.settings._replace(read_only=False, durability="sync_wal")
             if (owner := elect(self.folder, settings, self.may_create)) is not None:
                 self.owner = owner
@@ -150,7 +159,10 @@ class Link:
         return None
 
     def _connect(self, patience: float) -> Channel | None:
-        """None if nobody listens. It raises if the owner does not greet within `patience`."""
+        """Connect to the owner, or return None if nobody listens.
+
+        Raises if the owner does not greet within `patience` seconds.
+        """
         deadline = time.monotonic() + patience
 
         def wait_for_greeting() -> None:
@@ -179,13 +191,17 @@ class Link:
         return channel
 
     def _watchdog(self) -> Callable[[], None]:
-        """A call may take any time, so long as the owner still greets a new connection."""
+        """Return a function that raises if the owner no longer greets a new connection.
+
+        It is called while an answer is awaited, so a call to a live owner may take any time.
+        """
         refused = False
 
         def require_life() -> None:
             nonlocal refused
             channel = self._connect(self.timeout / 2)
-            if channel is None and refused:  # once may be an owner that is closing
+            # One refusal may come from an owner that is closing, so it takes two in a row.
+            if channel is None and refused:
                 self._give_up()
             refused = channel is None
 
@@ -210,7 +226,7 @@ class Link:
             owner.close()
 
     def start_afresh(self) -> None:
-        """In a forked child, which is never the owner and has no connections."""
+        """Reset the link in a forked child, which is never the owner and has no connections."""
         self.owner, self._idle = None, []
 
 
@@ -239,7 +255,7 @@ class Conversation:
         self._answer = body
 
     def answer(self, decode: Callable[[bytes | bytearray], Any]) -> Any:
-        """What the owner said last. To be asked once."""
+        """Decode the owner's last answer. It can be taken only once."""
         body, self._answer = self._answer, b""
         return decode(body)
 

@@ -30,8 +30,10 @@ OWNER: Final = "OWNER"
 ADDRESS: Final = "OWNER.address"
 
 _TICK: Final = 0.5  # seconds between a session's looks at a silent handle
-_LOCK_GRACE: Final = 1.0  # for a dying owner, whose two locks do not end at one instant
-_CLOSING_GRACE: Final = 2.0  # for the calls that are running to be answered
+# A dying owner's two locks do not end at the same instant, so its successor waits this many seconds
+# for the engine's.
+_LOCK_GRACE: Final = 1.0
+_CLOSING_GRACE: Final = 2.0  # seconds that running calls get when the owner closes
 
 _owners: set["Owner"] = set()
 
@@ -72,7 +74,7 @@ class Owner:
 
     def __init__(self, folder: str, settings: Settings, lock: File) -> None:
         self.transactions: dict[int, OpenTransaction] = {}
-        self.settled = threading.Event()  # the engine has opened, or never will
+        self.settled = threading.Event()  # set once the engine has opened, or never will
         self.serving = False
         self._folder = folder
         self._lock: File | None = lock
@@ -99,7 +101,10 @@ class Owner:
         return table
 
     def forget_tables(self) -> None:
-        """After a name may have changed hands. A look-up that is under way fills the old dict."""
+        """Forget the tables' handles, since a name may now stand for another table.
+
+        The dict is replaced, not cleared, so that a look-up under way fills the old one.
+        """
         self._tables = {}
 
     def find(self, subject: Subject) -> Any:
@@ -177,12 +182,13 @@ class Owner:
         lock, self._lock = self._lock, None
         if lock is not None:
             with suppress(OSError):
-                if lock.is_at(os.path.join(self._folder, OWNER)):  # or the address is another's
+                # If the folder has been replaced, the address in it belongs to another owner.
+                if lock.is_at(os.path.join(self._folder, OWNER)):
                     os.unlink(os.path.join(self._folder, ADDRESS))
             lock.unlock()
 
     def disown(self) -> None:
-        """In a forked child, where holding the lock or the address would outlast the parent."""
+        """Let go of the lock and the address in a forked child, which may outlive the parent."""
         self._lock = None
         self._listener.close()
 
@@ -245,7 +251,8 @@ class Session:
             return
         except Disconnected:
             raise
-        except ClosedError:  # the engine's state, which says nothing of the caller's handle
+        # The engine is closed but the caller's handle is not, so it must not get a ClosedError.
+        except ClosedError:
             kind, reply = (
                 frames.FAILED,
                 encode_error(StorageError("the folder's owner closed it during the call")),
@@ -255,7 +262,8 @@ class Session:
         try:
             self._channel.send(kind, reply)
         except Disconnected:
-            self._channel.close()  # GOODBYE would now be a lie
+            # A GOODBYE would promise that every request which was carried out has been answered.
+            self._channel.close()
             raise
 
     def ask(self, answer: object) -> bytes | bytearray:

@@ -30,7 +30,7 @@ class _Handle:
         self._ended: set[str] = set()
 
     def wait(self, kind: str, operation: Any) -> int:
-        """Returns how many bytes it moved."""
+        """Wait for an operation to end, and return how many bytes it moved."""
         self._pending[kind] = operation
         try:
             while kind not in self._ended:

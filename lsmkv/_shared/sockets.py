@@ -30,7 +30,7 @@ class Stream:
             connection.setsockopt(socket.SOL_SOCKET, option, timeval)
 
     def read(self, size: int) -> bytes:
-        """From 1 to `size` bytes."""
+        """Read at least one byte, and at most `size`."""
         while True:
             try:
                 if data := self._socket.recv(size):
@@ -70,7 +70,10 @@ def connect(path: str, tick: float, stalled: Callable[[], None]) -> Stream:
 
 
 class Listener:
-    """The caller holds the owner's lock, so whatever is at `path` is stale."""
+    """The socket on which the owner accepts connections.
+
+    The caller holds the owner's lock, so whatever is already at `path` is stale.
+    """
 
     def __init__(self, path: str) -> None:
         self._socket = socket.socket(socket.AF_UNIX)
@@ -88,7 +91,7 @@ class Listener:
             raise
 
     def accept(self, tick: float, stalled: Callable[[], None]) -> Stream | None:
-        """None once it is interrupted."""
+        """Wait for a connection. Returns None once the listener has been interrupted."""
         poll = select.poll()
         poll.register(self._socket, select.POLLIN)
         poll.register(self._woken, select.POLLIN)

@@ -149,7 +149,10 @@ BULK_LOAD: Final = Call(_bulk_load, writes=True)
 
 
 def send_mutations(conversation: Conversation, mutations: Iterable[Mutation]) -> None:
-    """If they raise, the owner never hears that they have ended, and so stores none."""
+    """Send a bulk load's mutations to the owner.
+
+    If `mutations` raises, the owner never hears that they have ended, and so stores none.
+    """
     with closing(conversation):
         for chunk in in_chunks(mutations):
             conversation.go_on(chunk)
@@ -167,7 +170,8 @@ def TRANSACTION(
 
     One that may write keeps all other writers out, so it is abandoned if the handle falls silent.
     """
-    number = int.from_bytes(os.urandom(7)) + 1  # so that no later owner has the same
+    # It is random, so that no later owner gives out the same number.
+    number = int.from_bytes(os.urandom(7)) + 1
 
     def require_use() -> None:
         if write and time.monotonic() > opened.used + patience:

@@ -67,7 +67,10 @@ def _EXPLAIN(table: Table, row: bytes | None, read_arguments: dict[str, Any]) ->
 
 
 def _travels_unchanged(row: object, data: object) -> bool:
-    """MessagePack would turn some types that a put refuses, such as a UUID, into text."""
+    """Whether a put's arguments can be sent unchecked, for the owner to check.
+
+    MessagePack would turn some types that a put refuses, such as a UUID, into text.
+    """
     return type(data) is dict and _TEXT.issuperset(map(type, (row, *data, *data.values())))
 
 

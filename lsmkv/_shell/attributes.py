@@ -80,6 +80,7 @@ TABLE_KEYS: Final[Readers] = {
 }
 SPLIT_KEYS: Final = ("SPLITS", "SPLITS_FILE", "NUMREGIONS", "SPLITALGO")
 
+# An *idle* key is one that HBase knows and lsmkv lacks. See `Session.ignore`.
 IDLE_FAMILY_KEYS: Final = (
     "BLOCKCACHE", "CACHE_BLOOMS_ON_WRITE", "CACHE_DATA_IN_L1", "CACHE_DATA_ON_WRITE",
     "CACHE_INDEX_ON_WRITE", "COMPRESS_TAGS", "COMPRESSION_COMPACT", "COMPRESSION_COMPACT_MAJOR",

@@ -105,7 +105,7 @@ class Parser:
         return node
 
     def _import(self) -> Node:
-        """Every class that the shell knows is known without one, so it does nothing."""
+        """Skip an `import`, which does nothing: the shell knows its classes without one."""
         word = self._take()
         if word.text == "require" and self._token.value not in _LIBRARIES:
             raise ParseError(NOT_RUBY, word.place)
@@ -196,7 +196,10 @@ class Parser:
         raise self._expected("a value")
 
     def _string_parts(self, token: Token) -> list[Node]:
-        """They begin and end with text, so even `"#{i}"` alone has several."""
+        """A string's text and embedded expressions, in order.
+
+        The parts begin and end with text, so even `"#{i}"` alone has several.
+        """
         parts: list[Node] = []
         for part in token.parts:
             if isinstance(part, bytes):

@@ -84,7 +84,11 @@ class Session:
         return namespace
 
     def ignore(self, unread: Hash, idle: Collection[str] = (), known: Collection[str] = ()) -> None:
-        """Give a notice for each option left unread: HBase's `idle` ones, and mistakes."""
+        """Give a notice for each option that a command has left unread.
+
+        `idle` lists the options that HBase knows and lsmkv lacks, of which a few are refused
+        instead. Any other is taken for a mistake, and `known` lists what may have been meant.
+        """
         for key in unread.keys() & _REFUSED.keys():
             if key in idle and unread[key] not in (None, False, b"false", b"FALSE"):
                 raise ShellError(f"lsmkv {_REFUSED[key]}, so it refuses {key}.")

@@ -48,7 +48,10 @@ class Assignment(NamedTuple):
 
 
 class Loop(NamedTuple):
-    """`over` gives the items. Its receiver is the loop's own value, unless the loop is a `map`."""
+    """A loop over the items that the call `over` gives.
+
+    As in Ruby, the loop's own value is that call's receiver, unless the loop is a `map`.
+    """
 
     over: Call
     variables: list[str]

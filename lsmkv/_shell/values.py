@@ -38,7 +38,7 @@ class JavaObject(NamedTuple):
 
 
 _Object: TypeAlias = TableReference | Range | JavaClass | JavaObject
-# A string is bytes, because "\xFF" is one.
+# A string is held as bytes, because "\xFF" stands for one byte.
 Value: TypeAlias = "bytes | int | float | bool | _Object | list[Value] | Hash | None"
 Hash: TypeAlias = "dict[str, Value]"
 

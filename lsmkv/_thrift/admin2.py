@@ -44,7 +44,7 @@ class Admin2(Service):
         return self._describe([name_of(table)])[0]
 
     def getTableDescriptors(self, tables: list[Any]) -> list[Any]:
-        """Leaves out the missing ones. No names means every table."""
+        """Describe these tables, leaving out missing ones. An empty list means every table."""
         names = filter(self.catalog.exists, map(name_of, tables))
         return self._describe(names if tables else self.catalog.tables())
 

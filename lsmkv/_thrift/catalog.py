@@ -27,7 +27,7 @@ REGION_ID: Final = 1  # HBase's is the time of the region's creation, which lsmk
 
 
 class Catalog:
-    """Takes table names as they come, and raises ValueError for an illegal one."""
+    """Tables and namespaces by name. It checks each name, and raises ValueError if illegal."""
 
     def __init__(self, db: Database, max_cell_size: int, fsync: bool) -> None:
         self.db = db
@@ -202,7 +202,7 @@ def region_of(table: Table, row: bytes) -> RegionInfo:
 
 
 def by_name(families: list[tuple[str, Options]]) -> dict[str, Options]:
-    """Makes the checks that HBase's client makes, ahead of the master's."""
+    """Index families by name, after the checks that HBase's client makes before the master's."""
     named = dict(families)
     if len(named) < len(families):
         raise ValueError("a column family is named twice")
@@ -216,6 +216,6 @@ def _bad_family(problem: str) -> HBaseIOError:
 
 
 def _in_full(families: Mapping[str, Options]) -> dict[str, Options]:
-    """With the default for each option that is left out, since `alter` would keep its value."""
+    """Add the default of each option that is left out, since `alter` would keep its old value."""
     defaults = {k: v for k, v in structs.asdict(FamilySchema()).items() if k not in COLD_OPTIONS}
     return {name: {**defaults, **options} for name, options in families.items()}

@@ -23,7 +23,9 @@ from thriftpy2.thrift import TType
 from lsmkv._model import MAX_VALUE
 
 MAX_MESSAGE: Final = MAX_VALUE + (16 << 20)
-MAX_ITEMS: Final = 8_000_000  # fields and elements: one byte on the wire can be an object here
+# Fields and elements have a limit of their own, because one byte on the wire can become a whole
+# object here.
+MAX_ITEMS: Final = 8_000_000
 MAX_DEPTH: Final = 32
 _LONGEST_METHOD: Final = 255
 
@@ -169,7 +171,10 @@ class _BinaryDecoder(Decoder):
 
 
 class _OldBinaryDecoder(_BinaryDecoder):
-    """What Thrift calls non-strict. The reply has a version all the same, as HBase's has."""
+    """The binary protocol with the old header, which Thrift calls non-strict.
+
+    The reply has a version all the same, as HBase's does.
+    """
 
     def __init__(self, read: Callable[[int], bytes], framed: bool, start: bytes) -> None:
         """`start` is what has been read of the message, and ends within the method's name."""

@@ -49,7 +49,10 @@ def name_of(table_name: Any) -> str:
 
 
 def listed_name(table_name: Any) -> str:
-    """Unchecked, since a cluster with a newer Unicode may list names that lsmkv would refuse."""
+    """A table's name, unchecked.
+
+    A cluster with a newer Unicode may list names that lsmkv would refuse.
+    """
     name: bytes = b"%s:%s" % (table_name.ns or b"default", table_name.qualifier)
     return name.decode().removeprefix("default:")
 
@@ -105,7 +108,7 @@ def table_attributes(descriptor: Any) -> dict[str, str]:
 
 
 def set_table_attributes(descriptor: Any, changes: Mapping[str, str | None]) -> None:
-    """None removes one. So does an empty text, which HBase would not store."""
+    """Set these attributes. None removes one, as does an empty text, which HBase would drop."""
     descriptor.attributes = attributes = descriptor.attributes or {}
     for name, text in changes.items():
         if text:

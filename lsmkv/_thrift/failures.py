@@ -37,7 +37,10 @@ class UndeclaredError(Exception):
 
 @contextmanager
 def illegal_as(kind: type[HBaseIOError | UndeclaredError]) -> Iterator[None]:
-    """What HBase makes of an illegal argument depends on which of its parts finds it."""
+    """Raise `kind` in place of an illegal argument's error.
+
+    What HBase makes of an illegal argument depends on which of its parts finds it.
+    """
     try:
         yield
     except ILLEGAL_ARGUMENTS as error:

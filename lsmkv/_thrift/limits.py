@@ -9,5 +9,5 @@ COLD_OPTIONS: Final = ("cold_storage", "cold_after", "cold_threshold")  # no des
 
 
 def cell_size(row: bytes, column: bytes, value_size: int) -> int:
-    """As a region server counts it: 24 bytes of overhead, and no colon in the column."""
+    """A cell's size as a region server counts it: 24 bytes more, less the column's colon."""
     return 23 + len(row) + len(column) + value_size

@@ -28,7 +28,7 @@ _SIGNS: Final = """
 
 
 def require_legal(name: str) -> None:
-    """For the name of a table or a namespace that `_schema` has passed."""
+    """Refuse a table's or a namespace's name that `_schema` has passed but HBase would not."""
     for char in name:
         if not (char.isascii() or _is_alphanumeric(char)):
             raise ValueError(

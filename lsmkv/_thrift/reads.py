@@ -28,7 +28,10 @@ Convert: TypeAlias = Callable[[list[Cell], bool], Any]
 
 
 def selection(columns: Iterable[tuple[bytes, bytes | None]]) -> Selection | None:
-    """From `(family, qualifier or None)`. A column after its whole family narrows the family."""
+    """The selection for pairs of a family and a qualifier, or None for the whole family.
+
+    As in HBase, a column that is named after its whole family narrows the family to that column.
+    """
     chosen: dict[bytes, set[bytes]] = {}
     for family, qualifier in columns:
         if qualifier is None:
@@ -39,7 +42,7 @@ def selection(columns: Iterable[tuple[bytes, bytes | None]]) -> Selection | None
 
 
 def row_range(start: bytes | None, stop: bytes | None, reverse: bool = False) -> Query:
-    """The stop is exclusive, except that from a row to itself is that row."""
+    """A query for a range of rows. The stop is exclusive, unless it equals the start."""
     if start and start == stop:
         return Query(start, start + b"\0")
     return arguments.scan_query(start, stop, reverse=reverse)

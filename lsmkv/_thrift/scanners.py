@@ -18,13 +18,18 @@ Results: TypeAlias = Generator[tuple[Any, int], None, None]
 
 
 def take(results: Results, count: int) -> list[Any]:
-    """The next `count` results. Clients take fewer to mean the end, so too many is an error."""
+    """The next `count` results.
+
+    Clients take a short reply to mean the end, so one that would be too large is an error, and is
+    never cut short.
+    """
     taken, total = [], 0
     for _, (result, size) in zip(range(count), results):
         taken.append(result)
         total += size
         if total > MAX_REPLY:
-            taken.clear()  # a scanner keeps the error, and with it this frame
+            # A scanner keeps the error, whose traceback would keep these results in memory.
+            taken.clear()
             raise HBaseIOError(f"the reply would be over {MAX_REPLY:,} bytes; ask for fewer rows")
     return taken
 
@@ -39,7 +44,10 @@ class _Scanner:
 
 
 class Scanners:
-    """Forgetting a scanner frees it: its generator closes once no call is using it."""
+    """Scanners by id.
+
+    Forgetting one is enough to free it: its generator closes once no call is using it.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -55,7 +63,10 @@ class Scanners:
         return id
 
     def _least_missed(self) -> int:
-        """A scanner of a connection that has gone, or else of the one that has the most."""
+        """Choose the scanner to close when too many are open.
+
+        It is one of a connection that has gone, or else of the connection that has the most.
+        """
         held = Counter(scanner.connection for scanner in self._open.values())
 
         def worth(id: int) -> tuple[bool, int, float]:

@@ -20,8 +20,9 @@ from lsmkv._thrift.service1 import Service1
 from lsmkv._thrift.service2 import Service2
 
 MAX_CONNECTIONS: Final = 512
-STALL_SECONDS: Final = 60.0  # within a message
-IDLE_SECONDS: Final = 60.0  # between messages, after which a full server gives the place away
+STALL_SECONDS: Final = 60.0  # the longest pause within a message
+# A server that is full may hang up on a connection that has sent no message for this long.
+IDLE_SECONDS: Final = 60.0
 GRACE_SECONDS: Final = 5.0  # for the calls that are running when the server closes
 _TICK_SECONDS: Final = 10.0
 
@@ -35,7 +36,8 @@ class ThriftServer:
         catalog = Catalog(db, max_cell_size, fsync)
         self._scanners = Scanners()
         self._connections: dict[socket.socket, threading.Thread] = {}
-        self._idle_since: dict[socket.socket, float] = {}  # of those that await a message
+        # for the connections that await a message
+        self._idle_since: dict[socket.socket, float] = {}
         self._lock = threading.Lock()
         self._closing = False
         self.addresses: list[tuple[str, int]] = []
@@ -91,7 +93,11 @@ class ThriftServer:
         return True
 
     def _has_message(self, connection: socket.socket, stream: BufferedReader) -> bool:
-        """Waits for one. Either this or `_make_room` takes the entry, so no call is cut off."""
+        """Wait for the start of a message, and return whether there is one to answer.
+
+        Only one of this method and `_make_room` can take the connection's entry in `_idle_since`,
+        so a call that has begun is never cut off.
+        """
         connection.settimeout(None)
         self._idle_since[connection] = time.monotonic()
         try:
@@ -147,14 +153,18 @@ class ThriftServer:
 
 
 def _most_connections() -> int:
-    """Half of the process's descriptors at most, since the database needs some to flush."""
+    """At most half of the process's descriptors, since the database needs some to flush."""
     allowed = 0 if sys.platform == "win32" else os.sysconf("SC_OPEN_MAX")
     return min(MAX_CONNECTIONS, allowed // 2) if allowed > 0 else MAX_CONNECTIONS
 
 
 @contextmanager
 def listening(host: str, ports: tuple[int, int]) -> Iterator[list[socket.socket]]:
-    """Apart from the server, so that a bad address is known before a database is made for it."""
+    """Bind the two ports.
+
+    This is separate from the server, so that a bad address is known before a database is made for
+    it.
+    """
     with _listen(host, ports[0]) as thrift1, _listen(host, ports[1]) as thrift2:
         yield [thrift1, thrift2]
 

@@ -25,7 +25,7 @@ log = logging.getLogger("lsmkv.server")
 
 
 class Service(ABC):
-    """One of HBase's interfaces. A subclass has a method for each of its definition's."""
+    """One of HBase's interfaces. A subclass has a method for each in its Thrift definition."""
 
     version: ClassVar[int]
     definition: ClassVar[Any]

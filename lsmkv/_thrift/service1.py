@@ -149,7 +149,7 @@ class Service1(Service):
     def mutateRowTs(
         self, table: bytes, row: bytes, mutations: list[Any], at: int, attributes: Attributes
     ) -> None:
-        """The deletes, then the puts. A put to a bare family is skipped."""
+        """Apply the deletes and then the puts, as HBase does. A put to a bare family is skipped."""
         mutations = [m for m in mutations if m.isDelete or b":" in m.column]
         put, delete = _put_and_delete(row, mutations, at, attributes)
         for request in filter(None, (delete, put)):
@@ -161,7 +161,7 @@ class Service1(Service):
     def mutateRowsTs(
         self, table: bytes, batches: list[Any], at: int, attributes: Attributes
     ) -> None:
-        """Every row's puts, then every row's deletes."""
+        """Apply every row's puts and then every row's deletes, as HBase does."""
         with illegal_as(UndeclaredError):
             pairs = [_put_and_delete(b.row, b.mutations, at, attributes) for b in batches]
         writes.apply_each(self.catalog, table, [put for put, _ in pairs if put])

@@ -137,7 +137,7 @@ class Service2(Admin2):
         return _result([] if request.returnResults is False else cells)
 
     def _persist(self, requests: Iterable[Any]) -> None:
-        """Every write is logged, which is as much as each durability but FSYNC_WAL promises."""
+        """Sync if any request asks for FSYNC_WAL. Logging a write satisfies every other level."""
         if any(r and r.durability == wire2.TDurability.FSYNC_WAL for r in requests):
             self.catalog.db.sync()
 

@@ -24,7 +24,8 @@ class Change(NamedTuple):
 
 
 def column(family: bytes, qualifier: bytes | None) -> bytes:
-    if b":" in family:  # joined, it would name a column of another family
+    # Once joined to the qualifier, such a name would mean a column of another family.
+    if b":" in family:
         raise NoSuchFamilyError(f"there is no family {arguments.show(family)}")
     return arguments.column_name(b"%s:%s" % (family, qualifier or b""))
 
@@ -50,7 +51,7 @@ def put(row: bytes, cells: Sequence[Change], attributes: Attributes) -> list[Mut
 
 
 def delete(row: bytes, markers: Iterable[Change]) -> list[Mutation]:
-    """A family's marker discards the ones that came before it in that family."""
+    """A delete's mutations. As in HBase, a family's marker replaces earlier ones in that family."""
     key = arguments.row_key(row)
     families: dict[bytes, list[Mutation]] = {}
     for marker in markers:

@@ -61,7 +61,9 @@ class CsvFile:
             if title := title.strip(f"{header.delimiter} \r\n"):
                 self._report.say(f"skipped line {line}, above the header: {quoted(title)}")
         self.header_line, self.delimiter = above + header.skip + 1, header.delimiter
-        ended = sum(map(len, sample)) < _SAMPLE_SIZE - 1  # a terminal says so only once
+        # A terminal reports the end of its input only once, so it must not be read again after
+        # that.
+        ended = sum(map(len, sample)) < _SAMPLE_SIZE - 1
         lines: Iterable[str] = chain(sample[header.skip :], () if ended else text)
         trim = header.padded if layout.trim is None else layout.trim
         if trim:
@@ -84,7 +86,8 @@ class CsvFile:
         ahead = reader(sample[header.skip :], header.delimiter, layout, trim)
         below = list(islice(ahead, not headless, _ROWS_AHEAD))
         self._header = _folded(own or names)
-        if headless and _folded(below[0]) == self._header:  # it has one after all
+        # The file has a header after all, which --columns repeats.
+        if headless and _folded(below[0]) == self._header:
             own = below[0]
         self._suspects = _spellings([*own, *_tidied(own or names), *_TOTALS])
         self.names = _tidied(names)
@@ -199,9 +202,10 @@ def _without_trailing_spaces(lines: Iterable[str], delimiter: str, quotes: bool)
 
 
 def _spellings(words: list[str]) -> set[str]:
-    """Keys that mark a row as out of the ordinary, so that others cost one look-up and no more.
+    """The spellings of these words that mark a row as a possible header or total.
 
-    A byte-order mark comes with the header of another file that was joined on.
+    With all of them in a set, an ordinary row costs one look-up and no more. A byte-order mark
+    comes with the header of another file that was joined on to this one.
     """
     cases = {case(word) for word in words for case in (str, str.lower, str.upper, str.title)}
     forms = ("{}", " {}", "{} ", BOM + "{}", BOM + '"{}"')

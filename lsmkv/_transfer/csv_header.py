@@ -58,7 +58,8 @@ def find_header(sample: list[str], layout: Layout) -> Header:
 
     readings = [_reading(sample, each, layout) for each in layout.delimiter or _DELIMITERS]
     found = [reading for reading in readings if reading is not None]
-    # Numbered rows need no second column. A file has only one if few of its lines have more.
+    # If rows are numbered, the file may have a single column. It is read that way only if few of
+    # its lines could be divided.
     used = [at for at, line in enumerate(sample) if line.strip()]
     wide = (h.skip <= used[0] or score > bisect_left(used, h.skip) for score, h in found)
     if layout.row_number and used and not any(wide):
@@ -148,7 +149,11 @@ def _filled(fields: list[str]) -> int:
 
 
 def _is_title(fields: list[str], below: list[list[str]]) -> bool:
-    """A lone cell; or a comment or a line of a block set off by a blank row, over a wider table."""
+    """Whether a line above the table is a title, and so cannot be the header.
+
+    That is a line with one cell, or a comment above a wider table, or a line of a block that a
+    blank row sets off from a wider table.
+    """
     filled = _filled(fields)
     if filled == 1:
         return len(fields) != 2 or bool(fields[0].strip())  # `,name` heads an unnamed index

@@ -69,7 +69,8 @@ def _cell_positions(file: CsvFile, layout: Layout, report: Report) -> dict[bytes
 
 def _rows(file: CsvFile, positions: dict[bytes, int]) -> Iterator[Record]:
     columns, keys, encode = list(positions), file.keys, str.encode
-    pick = itemgetter(*positions.values(), 0)  # the spare field makes one column a tuple too
+    # The spare field makes `pick` return a tuple even if there is only one column.
+    pick = itemgetter(*positions.values(), 0)
     stamp = file.names.index(TIMESTAMP) if TIMESTAMP in file.names else None
     for number, (line, fields) in enumerate(file.rows(), 1):
         if len(keys) == 1:

@@ -41,8 +41,10 @@ class Sheet:
         self.row(names, None)
 
     def row(self, fields: Sequence[str], row: bytes | int | None) -> None:
-        """`row` is the key or number by which the report names it. Bytes that are not text arrive
-        as surrogates."""
+        """Write one row. `row` is the key or the number by which the report names it.
+
+        Bytes that are not text arrive as surrogates.
+        """
         writer = self._minimal
         if _ANY_TROUBLE.search("\t" + "\t".join(fields)):
             fields = [self._safe(text, row, name) for text, name in zip(fields, self._names)]

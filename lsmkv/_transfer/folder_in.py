@@ -21,7 +21,10 @@ SIZE: Final = b"a:size"
 def import_folder(
     db: Database, name: str, folder: str, own: os.stat_result | None, report: Report
 ) -> None:
-    """`own` is the database's folder, which is passed over: it grows as it is read."""
+    """Store each file as a row.
+
+    `own` is the database's own folder, which is passed over, since it would grow as it was read.
+    """
     root = os.fsencode(folder)
     families: dict[str, Options] = {"a": {}, "o": {"is_mob": True}}
     with table_with(db, name, families, report) as table, accounting(report, "file"):
@@ -78,6 +81,7 @@ def _read(path: bytes) -> Row:
         if status.st_size > MAX_VALUE:
             raise LimitError(f"its {status.st_size:,} bytes are over the limit of {MAX_VALUE:,}")
         content = file.read()
-    # Twenty digits, so that comparing bytes compares numbers; hence nothing before 1970.
+    # With twenty digits, comparing bytes compares numbers. There is no sign, so a time before 1970
+    # becomes 0.
     mtime = max(0, status.st_mtime_ns // 1_000_000)
     return {MTIME: b"%020d" % mtime, SIZE: b"%020d" % len(content), DATA: content}

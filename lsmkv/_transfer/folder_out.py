@@ -47,7 +47,7 @@ class _Folder(NamedTuple):
 def export_folder(
     rows: Scan, folder: str, own: os.stat_result | None, overwrite: bool, report: Report
 ) -> None:
-    """`own` is the database's folder, which no key may lead into."""
+    """Write each row as a file. `own` is the database's own folder, which no key may lead into."""
     os.makedirs(folder, exist_ok=True)
     with closing(_Folder(None).enter(os.fsencode(folder))) as root:
         for row, data in rows:

@@ -19,7 +19,7 @@ FORMATS: Final = {
     ".parquet": "parquet",
 }
 
-# Endings that promise something else, and the way from there to one of ours and back.
+# Endings of formats that lsmkv does not read, each with advice on how to convert it.
 _OTHER_FORMATS: Final = {
     **dict.fromkeys(
         (".bz2", ".xz", ".zst", ".zip"),
@@ -56,8 +56,11 @@ def format_of(path: str) -> str:
 
 @contextmanager
 def decoded(file: BinaryIO, path: str, encoding: str) -> Iterator[TextIO]:
-    """A file's text. A stray byte becomes a surrogate, so that it fails in its own row, when that
-    is encoded, and not in whichever row happens to fill the buffer."""
+    """Yield a file's text.
+
+    A byte that cannot be decoded becomes a surrogate. It then fails in its own row, when that is
+    encoded, and not in whichever row happens to fill the buffer.
+    """
     if is_gzip(path):
         file = cast(BinaryIO, gzip.GzipFile(fileobj=file, mode="rb"))
     with io.TextIOWrapper(file, encoding, errors="surrogateescape", newline="") as text:
@@ -73,7 +76,7 @@ def not_gzip(error: BaseException) -> str:
 
 @contextmanager
 def encoded(file: BinaryIO, path: str) -> Iterator[TextIO]:
-    """Takes a file's text, and leaves the file open."""
+    """Yield a stream that writes text to the file. The file itself is left open."""
     if is_gzip(path):
         file = cast(BinaryIO, gzip.GzipFile("", "wb", 6, file, mtime=0))
     text = io.TextIOWrapper(file, "utf-8", newline="")

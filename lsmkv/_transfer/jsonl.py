@@ -124,7 +124,7 @@ def _rows(lines: Iterator[Line], keys: list[str], family: str, report: Report) -
 
 
 def _packed(members: list[msgspec.Raw]) -> bytes:
-    """As from CSV, each part is text if it can be. A null leaves the key empty."""
+    """Pack a key's parts, each as text if it can be, as in CSV. A null leaves the key empty."""
     parts: list[bytes | str] = []
     for part in map(bytes_for, members):
         if part is None:

@@ -143,8 +143,11 @@ def _again(noun: str) -> str:
 
 
 class _Seen:
-    """Keys, as 8-byte digests laid end to end: a tenth of the memory of a set. The bucket adds 16
-    bits, so a false alarm in 100 million rows has odds under one in 10 million."""
+    """The keys so far, as 8-byte digests laid end to end, in a tenth of the memory of a set.
+
+    The choice of bucket adds 16 bits, so the odds of a false alarm in 100 million rows are under
+    one in 10 million.
+    """
 
     def __init__(self) -> None:
         self._buckets = [b""] * _BUCKETS
@@ -194,7 +197,10 @@ def _is_large(record: Record) -> bool:
 
 
 def _chunks(rows: Iterator[Record]) -> Iterator[list[Record]]:
-    """A large record goes alone. That bounds a chunk's size, and lets an error name its line."""
+    """Cut the records into chunks, with each large record in a chunk of its own.
+
+    That bounds a chunk's size, and lets an error about a limit name the record's line.
+    """
     chunk: list[Record] = []
     for record in rows:
         if _is_large(record):
@@ -210,7 +216,7 @@ def _chunks(rows: Iterator[Record]) -> Iterator[list[Record]]:
 
 
 def _set_aside(rows: Iterator[Record], spool: Spool[Record]) -> set[str]:
-    """Returns the families that the rows use."""
+    """Write the rows to the spool, and return the families that they use."""
     families: set[bytes] = set()
     for chunk in _chunks(rows):
         spool.add(chunk)

@@ -11,7 +11,8 @@ from lsmkv._model import Row
 from lsmkv._transfer.report import quoted
 
 BOM: Final = "\ufeff"
-KEY_NAME: Final = "row"  # what an export calls the key; no column can, since each holds a colon
+# An export gives the key this name. No column can have it, since a column's name holds a colon.
+KEY_NAME: Final = "row"
 ROW_NUMBER: Final = b"%020d"  # padded, so that the rows keep the file's order
 OTHER_KEYS: Final = (
     "choose a unique column with --key, or several with --key A --key B, "

@@ -18,8 +18,8 @@ class Report:
     say: Callable[[str], None] = lambda message: None
     advance: Callable[[int], None] = lambda rows: None
     rows: int = 0
-    lines: int = 0  # of data that were read
-    merged: int = 0  # of those, into the row of an earlier line
+    lines: int = 0  # lines of data that were read
+    merged: int = 0  # lines that went into the row of an earlier line
     size: int = 0
     skipped: int = 0
     failed: int = 0
@@ -32,17 +32,17 @@ class Report:
         self.advance(rows)
 
     def skip(self, name: bytes, reason: str) -> None:
-        """Something that holds no data to move."""
+        """Report something that was left out because it holds no data to move."""
         self.skipped += 1
         self.say(f"skipped {quoted(name)}: {reason}")
 
     def fail(self, name: bytes, reason: str) -> None:
-        """Data that did not arrive."""
+        """Report data that did not arrive."""
         self.failed += 1
         self.say(f"failed {quoted(name)}: {reason}")
 
     def tally(self, what: str, where: str, number: int = 1) -> None:
-        """Something that may happen in every row, so it is said once, with a count."""
+        """Count something that may happen in every row, so that it is reported only once."""
         self._counts[what] += number
         self._first.setdefault(what, where)
 

@@ -8,7 +8,7 @@ from msgspec import msgpack
 
 T = TypeVar("T")
 
-_MEMORY: Final = 16 << 20  # past which the rows go to a temporary file
+_MEMORY: Final = 16 << 20  # bytes, past which the rows go to a temporary file
 
 
 class Spool(Generic[T]):

@@ -8,20 +8,34 @@ from lsmkv._errors import LimitError
 MAX_SIZE: Final = 1 << 20
 MAX_DEPTH: Final = 100
 
-# A filter's traits say what its verdicts depend on, and so which shortcuts a read may take
-# (`_plan.py`). A list has the traits of all its members.
-KEY: Final = 1 << 0  # the row key; a failing row is also vetoed
-SEEKS_KEY: Final = 1 << 1  # the row key; a failing row only loses its cells
-REQUIRED_VALUE: Final = 1 << 2  # a column's newest value; a row without it fails
-OPTIONAL_VALUE: Final = 1 << 3  # a column's newest value; a row without it passes
-PASSIVE: Final = 1 << 4  # nothing; it rejects no cell
-COLUMNS: Final = 1 << 5  # the column's name, so all its versions fare alike
+# A filter's *traits* say what its verdicts depend on, and so which shortcuts a read may take
+# (`_plan.py`). A list has the traits of all its members. A filter *rejects* single cells, and
+# *vetoes* a whole row after it has seen the row's cells. It is *exhausted* once nothing more can
+# pass (`_protocol.py`).
+# It tests the row key, and vetoes a row that fails.
+KEY: Final = 1 << 0
+# It tests the row key, and rejects the cells of a row that fails, but does not veto the row.
+SEEKS_KEY: Final = 1 << 1
+# It tests a column's newest value, and a row without the column fails.
+REQUIRED_VALUE: Final = 1 << 2
+# It tests a column's newest value, and a row without the column passes.
+OPTIONAL_VALUE: Final = 1 << 3
+# It rejects no cell.
+PASSIVE: Final = 1 << 4
+# It tests a column's name, so all the column's versions fare alike.
+COLUMNS: Final = 1 << 5
+# It ends the scan after a number of rows.
 COUNTS_ROWS: Final = 1 << 6
-CELLS: Final = 1 << 7  # anything else about a cell, or about the cells before it
-REMEMBERS: Final = 1 << 8  # even a row that is dropped may change what happens to later rows
-EXCLUDES: Final = 1 << 9  # may empty a row before its verdict, which then is never asked
-STOPS: Final = 1 << 10  # rejects nothing until it meets a row past its end
-RETIRES_LATE: Final = 1 << 11  # treats the first row past its end unlike the rest
+# It depends on anything else about a cell, or about the cells before it.
+CELLS: Final = 1 << 7
+# Even a row that is dropped may change what it does with later rows.
+REMEMBERS: Final = 1 << 8
+# It may empty a row, in which case no filter is asked whether it vetoes that row.
+EXCLUDES: Final = 1 << 9
+# It rejects nothing until it meets a row past its end.
+STOPS: Final = 1 << 10
+# It treats the first row past its end unlike the rest.
+RETIRES_LATE: Final = 1 << 11
 BY_KEY: Final = KEY | SEEKS_KEY | RETIRES_LATE
 
 
@@ -71,7 +85,11 @@ class Filter(Frozen):
     _depth = 0
 
     def _define(self, arguments: tuple[Any, ...], size: int = 0, /, **attributes: object) -> None:
-        """`size` is the operands' bytes. It never exceeds the length of the filter as text."""
+        """Set the filter's attributes, and check its limits.
+
+        `size` is the bytes of its operands. It never exceeds the length of the filter as text, so
+        text that is within the limit gives a filter that is too.
+        """
         size += 8
         if size > MAX_SIZE:
             raise LimitError(f"a filter of {size:,} bytes is over the limit of {MAX_SIZE:,}")
@@ -137,10 +155,12 @@ class FilterList(Filter):
     def _hold(
         self, operator: str, filters: tuple[Filter, ...], size: int, depth: int, traits: int
     ) -> None:
-        # An exhausted AND list is shown no more keys, which changes its members' vetoes.
+        # Once one member of an AND list is exhausted, the others are shown no more keys, which
+        # changes what they veto.
         if operator == "AND" and traits & KEY and traits & (SEEKS_KEY | STOPS):
             traits |= RETIRES_LATE
-        # Only an OR list goes on past a member's end, and only mixed members heed its veto.
+        # Only an OR list goes on after a member is exhausted. That member's veto then matters only
+        # if the list also has members that test something other than the key.
         if operator == "OR" and traits & RETIRES_LATE and traits & ~BY_KEY:
             traits |= REMEMBERS
         self._define(
@@ -157,7 +177,7 @@ class FilterList(Filter):
 
 
 def _join(operator: str, left: Filter, right: Filter) -> FilterList:
-    """One flat list. It visits no member, so that a long chain of `&` or `|` stays cheap."""
+    """Join two filters into one flat list. It visits no member, so a long chain stays cheap."""
     if not isinstance(right, Filter):
         misplaced_operator(left, right)
     members: tuple[Filter, ...] = ()

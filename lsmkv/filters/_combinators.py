@@ -51,7 +51,8 @@ class And(_List):
             if member.rejects_key(row):
                 rejected = True
             elif member.hinting:
-                may_seek = True  # which it can do only when shown a cell
+                # It can seek only when it is shown a cell, so the row must not be rejected yet.
+                may_seek = True
         return rejected and not may_seek
 
     def verdict(self, row: bytes, cell: Candidate) -> Verdict:
@@ -114,7 +115,7 @@ class Or(_List):
         if hints and len(hints) == len(verdicts):
             self.hint = lambda key, column: all(hint(key, column) for hint in hints)
             return SEEK
-        # The list moves on only as far as its least hasty member.
+        # The list skips only as far ahead as the member that skips least.
         if hints or INCLUDE in verdicts or SKIP in verdicts or not verdicts:
             return INCLUDE if self._including else SKIP
         if self._including:
@@ -149,7 +150,7 @@ class Or(_List):
 
 
 class _Wrapper(State):
-    """Passes on neither the inner filter's hints nor its edit of the row."""
+    """SKIP or WHILE. As in HBase, it passes on neither the inner filter's hints nor its edit."""
 
     def __init__(self, inner: State) -> None:
         self._inner = inner

@@ -95,7 +95,10 @@ class LongComparator(Comparator):
 
 
 class _Search(Comparator):
-    """Data is found or not. As in HBase, found is "equal" and all else is "less"."""
+    """A comparator that looks for something in the data.
+
+    As in HBase, data in which it is found counts as "equal", and all other data as "less".
+    """
 
     _finds: Matcher
 

@@ -21,7 +21,11 @@ class Test(NamedTuple):
     equals: bytes | None = None  # the one value that passes, if there is just one
 
     def passing(self, values: Sequence[Any], positions: Iterable[int]) -> list[int]:
-        """A missing value is None. One that is stored elsewhere, and not yet read, may pass."""
+        """The positions of the values that pass.
+
+        A missing value is None. One that is stored elsewhere, and has not been read yet, is let
+        through.
+        """
         matches, if_missing = self.matches, self.if_missing
         if set(map(type, values)) == {bytes}:
             return list(compress(positions, map(matches, values)))
@@ -50,7 +54,7 @@ class Condition(NamedTuple):
 
 
 def condition_of(filter: Filter, selected: Selection | None) -> Condition | None:
-    """None if the filter has to be shown each cell."""
+    """The filter as a condition on whole rows, or None if it has to be shown each cell."""
     members = plan.conjuncts(filter)
     key_only = [member for member in members if isinstance(member, KeyOnlyFilter)]
     tests = [m for m in members if not isinstance(m, KeyOnlyFilter | FirstKeyOnlyFilter)]
@@ -58,7 +62,8 @@ def condition_of(filter: Filter, selected: Selection | None) -> Condition | None
         return None
     first_only = len(tests) + len(key_only) < len(members)
     if first_only and [found for test in tests for found in plan.value_tests(test)]:
-        return None  # it would hide the tested column from them
+        # FirstKeyOnlyFilter would hide the tested column from the tests.
+        return None
     by_row = plan.conjunction(tests, selected, plan.row_ranges(filter))
     return Condition(
         tree_of(tests, selected), by_row, key_only[0] if key_only else None, first_only

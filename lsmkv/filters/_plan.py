@@ -32,10 +32,12 @@ from lsmkv.filters._row_filters import KeyFilter
 
 Test: TypeAlias = Callable[[bytes, Row], bool]
 
-# A filter made of these alone, or of BY_KEY alone, keeps all of a row or none of it.
+# A filter whose traits are all among these, or all among BY_KEY, keeps all of a row or none of it.
+# Such a filter is called a *predicate*.
 _BY_VETO: Final = KEY | REQUIRED_VALUE | OPTIONAL_VALUE
-# These hide no cell of a row that is returned, and these hide only whole columns.
+# Filters with only these traits hide no cell of a row that is returned.
 _HIDES_NOTHING: Final = BY_KEY | _BY_VETO | PASSIVE | STOPS | COUNTS_ROWS
+# Filters with only these traits hide whole columns, and never single versions.
 _HIDES_COLUMNS: Final = BY_KEY | _BY_VETO | PASSIVE | STOPS | COLUMNS
 
 
@@ -48,7 +50,7 @@ class RowTest(NamedTuple):
 
 
 def row_test(filter: Filter, selected: Selection | None) -> RowTest | None:
-    """None unless the filter keeps or drops whole rows, each on its own merits."""
+    """The filter as a test of rows, or None unless it keeps or drops each on its own merits."""
     members = conjuncts(filter)
     for member in members:
         if not is_predicate(member):
@@ -63,7 +65,7 @@ def conjunction(members: list[Filter], selected: Selection | None, ranges: list[
 
 
 def row_ranges(filter: Filter) -> list[Range]:
-    """Outside these the filter includes no cell, and rows may be passed over unseen."""
+    """The ranges of keys outside which the filter includes no cell, so rows may be skipped."""
     if filter._traits & REMEMBERS or not filter._traits & BY_KEY:
         return [EVERYTHING]
     if isinstance(filter, KeyFilter):
@@ -79,7 +81,10 @@ def row_ranges(filter: Filter) -> list[Range]:
 
 
 def gates(filter: Filter) -> list[Filter]:
-    """Predicates that every returned row satisfies; a row that fails one may go unseen."""
+    """The filter's *gates*: the predicates in it that every returned row satisfies.
+
+    A row that fails one may be skipped without being shown to the filter.
+    """
     if filter._traits & (REMEMBERS | EXCLUDES):
         return []
     members = conjuncts(filter)

@@ -60,7 +60,8 @@ NEXT_COLUMN: Final = Verdict.NEXT_COLUMN
 NEXT_FAMILY: Final = Verdict.NEXT_FAMILY
 SEEK: Final = Verdict.SEEK
 
-# Whether a seek passes over (row, column). HBase's hint is a key; a test serves both directions.
+# Whether a seek passes over (row, column). HBase's hint is the key to seek to; a test like this one
+# serves forward and reversed scans alike.
 Hint: TypeAlias = Callable[[bytes, bytes], bool]
 
 
@@ -88,7 +89,7 @@ class State:
         return cells
 
     def vetoes_row(self) -> bool:
-        """Asked only if the row has cells left."""
+        """Whether to drop the whole row. It is asked only if the row has cells left."""
         return False
 
     def reset(self) -> None:
@@ -99,5 +100,8 @@ class State:
         return False
 
     def is_essential(self, family: bytes) -> bool:
-        """If not, the family's cells are shown only after the row's verdict."""
+        """Whether the verdict on a row needs this family.
+
+        The cells of the other families are shown only after that verdict.
+        """
         return True

@@ -49,7 +49,10 @@ class WideCells(Protocol):
     def read(
         self, columns: Sequence[bytes] | None, skip: Callable[[bytes], bool] | None
     ) -> Iterator[Candidate]:
-        """All, or those of `columns`. It may leave out the first ones, for which `skip` holds."""
+        """Yield the cells of `columns`, or all.
+
+        It may omit the first ones, for which `skip` holds.
+        """
 
 
 Read: TypeAlias = Callable[[bytes], list[Candidate] | WideCells]
@@ -68,7 +71,7 @@ class _RowCells:
         columns: Sequence[bytes] | None = None,
         skip: Callable[[bytes], bool] | None = None,
     ) -> Iterator[Candidate]:
-        """Those of `columns`, or those after the ones for which `skip` holds, or all."""
+        """A family's cells: those of `columns`, or those past the ones to `skip`, or all."""
         if (cells := self._families.get(family)) is None:
             cells = self._families[family] = self._read(family)
         found = iter(cells) if isinstance(cells, list) else cells.read(columns, skip)
@@ -137,7 +140,8 @@ class FilterRun:
 
         kept = self._sift(row, essential, found)
         others = [family for family in families if family not in essential]
-        # Cells that only `col()` sees can earn the other families their turn.
+        # A row whose only cells in the essential families are those that `col()` alone sees is not
+        # empty, so its other families must still be read.
         unreturned = bool(others) and any(
             any(found(family, names))
             for family, names in self._unselected.items()

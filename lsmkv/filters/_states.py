@@ -55,7 +55,7 @@ class Row(_ByKey):
 
 
 class Prefix(_ByKey):
-    """It fails every row whose key it is not shown, as under SKIP."""
+    """PrefixFilter. It fails every row whose key it has not been shown, as happens under SKIP."""
 
     def __init__(self, filter: rows.PrefixFilter, reverse: bool) -> None:
         self._prefix = filter.prefix

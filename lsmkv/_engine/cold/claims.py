@@ -24,7 +24,8 @@ from lsmkv._engine.storage.manifest.edits import ChangeClaims
 from lsmkv._engine.system.events import Event, announce, logger
 from lsmkv._engine.system.object_store import locate
 
-# An upload that was given up on may still land for this many ms, so the object is deleted again.
+# An upload that was given up on may still arrive for this many milliseconds, so its object is
+# deleted once more after that.
 STRAGGLERS: Final = 3600 * 1000
 
 
@@ -33,7 +34,10 @@ def token() -> str:
 
 
 def _is_same_folder(before: str, now: str) -> bool:
-    """Compares two identities. If both have a generation, the device's number is ignored."""
+    """Compare two results of `FileSystem.identity`, which are `device:inode[:generation]`.
+
+    If both have a generation, the device's number is ignored.
+    """
     a, b = before.split(":"), now.split(":")
     return a[1:] == b[1:] if len(a) == len(b) == 3 else a[:2] == b[:2]
 
@@ -41,7 +45,8 @@ def _is_same_folder(before: str, now: str) -> bool:
 class Claimant:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._released: set[str] = set()  # deleted once, and listed still because of stragglers
+        # These objects have been deleted once, and stay listed in case an upload arrives late.
+        self._released: set[str] = set()
 
     def notice_copying(self) -> None:
         """Find out if the folder is a copy. This must come before anything is deleted."""
@@ -51,7 +56,7 @@ class Claimant:
         if _is_same_folder(old.place, place):
             engine.edit(ChangeClaims(replace(old, place=place, objects={})))
             return
-        # What the original was uploading or deleting stays its own business.
+        # Objects that the original was still uploading or deleting are left to the original.
         objects = dict.fromkeys(engine.manifest.cold_objects(), 0)
         claims = Claims(token(), place, objects, inherited=bool(objects))
         engine.edit(ChangeClaims(claims, tuple(old.objects.keys() - objects.keys())))
@@ -94,7 +99,7 @@ class Claimant:
         }
 
     def dead(self) -> set[str]:
-        """Those of them that no read needs either, here or in another process."""
+        """The unused objects that no read needs either, in this process or another."""
         engine = self._engine
         if not self.unused():
             return set()
@@ -114,7 +119,8 @@ class Claimant:
                 engine.errors.check()
                 store, name = locate(engine.folder, url)
                 store.delete(self._marker(name))
-                # A listing that does not show even the object says nothing about others' claims.
+                # Delete the object only if the listing shows it and no claim. A listing that lacks
+                # even the object cannot be trusted to show other owners' claims.
                 if store.names(name) == [name]:
                     store.delete(name)
                 done.append(url)
@@ -142,12 +148,13 @@ class Claimant:
     def _change(
         self, fields: Callable[[Claims], dict[str, Any]], forgotten: tuple[str, ...] = ()
     ) -> None:
-        """`objects`, if it is among the fields, has those to add."""
+        """Commit new values for some fields of the claims. The field `objects` has those to add."""
 
         def change(manifest: Manifest) -> list[ChangeClaims]:
             claims = replace(manifest.claims, **{"objects": {}} | fields(manifest.claims))
             return [ChangeClaims(claims, forgotten)]
 
-        with self._engine.flush_lock:  # which `close` holds, so this is before it or is refused
+        # `close` holds this lock too, so the commit either comes before the closing or is refused.
+        with self._engine.flush_lock:
             self._engine.commit(change)
             self._engine.sweep()

@@ -1,7 +1,8 @@
 """Runs cold storage's upkeep, in rounds, on a thread that exists only while there is work.
 
-Nothing ever waits long for a round, `close` included: one that outlives its database finds every
-change refused, and what it has left in the store is on the manifest's list for the next run.
+Nothing waits long for a round, not even `close`. A round that outlives its database finds every
+change refused, and whatever it has left in the store is listed in the manifest for the next open to
+deal with.
 """
 
 import threading
@@ -50,7 +51,8 @@ class Mover:
         self._working = engine.locks.add(threading.RLock())
         self._starting = engine.locks.add(threading.RLock())
         self._round: Call[bool] | None = None
-        # By kind and prefix, so that neither one store nor one missing permission stops the rest.
+        # Failures are kept by the job's kind and prefix, so that one store that is down, or one
+        # missing permission, does not stop the other jobs.
         self._failures: dict[tuple[str, str], _Failure] = {}
         self._damaged: set[int] = set()
         self._closing = False
@@ -75,13 +77,14 @@ class Mover:
         return started.wait(GRACE) and started.result()
 
     def close(self) -> None:
-        """A program that is never open for long still gets its dead objects deleted."""
+        """Delete dead objects now, or a program that is never open for long would never do so."""
         if self._engine.errors.refusal:
             return
         self._closing = True
         self._note_uses()
         if not self._failures and self._claimant.dead():
-            flush(self._engine, "the database is closing")  # so that no write waits on the store
+            # Flush first, so that no write's safety waits on the store.
+            flush(self._engine, "the database is closing")
             if started := self._new_round():
                 started.wait(GRACE)
 
@@ -112,7 +115,7 @@ class Mover:
         }
 
     def _note_uses(self) -> None:
-        """Save last uses in the manifest, or a restart would move a file that is read daily."""
+        """Save each file's last use in the manifest, or a restart would move one that is in use."""
         engine = self._engine
         for view in self._views():
             if used := policy.newly_used(engine, view):
@@ -139,7 +142,10 @@ class Mover:
         return None
 
     def _run_round(self) -> bool:
-        """Whether any job succeeded. The list is drawn up anew after each, since they are slow."""
+        """Run jobs until none is due, and return whether any succeeded.
+
+        Jobs are slow, so the list is drawn up anew after each.
+        """
         worked = False
         try:
             while True:
@@ -163,7 +169,8 @@ class Mover:
                 failing.add(job[:2])
             elif job.number not in self._damaged:
                 return job
-        for key in self._failures.copy().keys() - failing:  # there is nothing left to fail at
+        # Forget a failure once no job of its kind is left.
+        for key in self._failures.copy().keys() - failing:
             self._failures.pop(key, None)
         return None
 

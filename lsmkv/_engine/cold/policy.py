@@ -10,7 +10,9 @@ from lsmkv._engine.storage.manifest import MobMeta
 from lsmkv._engine.system.folder import HEADER_SIZE
 from lsmkv._schema import FamilySchema
 
-LINGER: Final = 5000  # ms that a file gathers unflushed values, so that objects are not tiny
+# A file with unflushed values stays for this many milliseconds to gather more, so that objects are
+# not tiny.
+LINGER: Final = 5000
 
 
 class Move(NamedTuple):
@@ -21,11 +23,11 @@ class Move(NamedTuple):
 
 
 def due(engine: Engine, view: TableView, now: int) -> Iterator[Move]:
-    """What the family's options send out by themselves."""
+    """The moves that the families' options call for."""
     if not (files := list(_movable(engine, view))):
         return
     unflushed = mob_gc.in_memstores(engine, view)
-    # Their live values are about to move to new files, and those will go.
+    # The live values of these files are about to be copied to new ones, which will move instead.
     sparse = mob_gc.mostly_dead(engine, view) if view.meta.options.compaction_enabled else set()
     for meta, schema, prefix in files:
         if meta.number in sparse or (meta.number in unflushed and now < meta.created + LINGER):
@@ -47,7 +49,10 @@ def older(engine: Engine, view: TableView, now: int, age: float) -> list[Move]:
 
 
 def recalls(engine: Engine, view: TableView) -> list[MobMeta]:
-    """Mostly dead objects. One that a snapshot or a clone has too would free nothing."""
+    """The objects to fetch back for compaction, because they are mostly dead.
+
+    One that a snapshot or a clone also holds is left alone, since compacting it would free nothing.
+    """
     if not (view.cold and view.meta.options.compaction_enabled):
         return []
     live, mobs = view.ledger.live, view.meta.mobs
@@ -60,7 +65,7 @@ def recalls(engine: Engine, view: TableView) -> list[MobMeta]:
 
 
 def newly_used(engine: Engine, view: TableView) -> dict[int, int]:
-    """File -> its last use, where the manifest is behind by a tenth of `cold_after` or more."""
+    """Each file's last use, if the manifest is behind by a tenth of `cold_after` or more."""
     return {
         meta.number: used
         for meta, schema, _ in _movable(engine, view)

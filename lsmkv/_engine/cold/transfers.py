@@ -1,7 +1,7 @@
 """Moves one MOB file to cold storage, or back. Until the manifest changes, nothing has happened.
 
-Out: note the object's name in the manifest, claim it, upload, read it back, commit. The engine
-then deletes the local file, as it does any that the manifest no longer names.
+The way out is: note the object's name in the manifest, claim it, upload it, read it back, and
+commit. The engine then deletes the local file, as it does any that the manifest no longer names.
 """
 
 from collections.abc import Callable
@@ -27,7 +27,8 @@ class Transfers:
     def __init__(self, engine: Engine, claimant: Claimant) -> None:
         self._engine = engine
         self._claimant = claimant
-        # File -> the object of a failed upload. The next try uses it, so an outage leaves no pile.
+        # The object of each file whose upload failed. The next try uses the same one, so that an
+        # outage does not leave a pile of them.
         self._unfinished: dict[int, str] = {}
 
     def reserved(self) -> set[str]:
@@ -73,7 +74,11 @@ class Transfers:
         announce(_event("cold_move", table, meta, f"{reason}; now at {url}"))
 
     def _seal(self, number: int) -> tuple[MobMeta, StoredFile] | None:
-        """The file with its final size, which also covers the values that are not flushed."""
+        """Stop writes to a MOB file, and return its entry and a handle that keeps it on disk.
+
+        The entry has the file's final size, which also covers the values that are not flushed.
+        Returns None if the file has gone, or has moved already.
+        """
         engine = self._engine
         with engine.lock:
             engine.errors.check()

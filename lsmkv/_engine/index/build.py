@@ -1,8 +1,8 @@
 """Derives an index from its table, as one sorted store file, while reads and writes go on.
 
-Nothing goes through the log. The file replaces those that the index had when the work began:
-whatever they rightly held follows from the table's view of that moment, and every later write
-brings its own entries, to the MemStore and from there to newer files.
+Nothing goes through the log. The new file replaces the files that the index had when the work
+began. That loses no entry: those that the old files needed follow from the table's view of that
+moment, and every later write brings its own, to the MemStore and from there to newer files.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -33,14 +33,17 @@ from lsmkv._model import LATEST
 _MEMORY: Final = 8 << 20  # bytes of entries sorted at once; kept small, since a sort holds the GIL
 _FAN_IN: Final = 32
 _BATCH: Final = 512
-_SPARSE: Final = 16  # rows of the table for each entry, past which it is cheaper to look rows up
+# If the table has over this many rows for each entry, a clean-up looks up the entries' rows instead
+# of reading the table.
+_SPARSE: Final = 16
 
 
 class Build:
-    """`point` is the read point at which `view` was current. `checkpoint` may raise to give up.
+    """One build of one index, from `view`, which was current at the read point `point`.
 
-    A `clean_up` is a build that nobody asked for. It sends no request to cold storage, and may
-    trust the old entries to name every row. Any other build ignores them, and so mends damage.
+    `checkpoint` is called now and then, and may raise to give up. A `clean_up` is a build that
+    nobody asked for. It sends no request to cold storage, and may trust the old entries to name
+    every row. Any other build ignores them, and so mends damage.
     """
 
     def __init__(
@@ -61,7 +64,10 @@ class Build:
         self._seq = index.store.meta.flushed  # the files to replace are those through this one
 
     def run(self, reason: str) -> bool:
-        """False if the index was dropped, truncated, renamed or restored meanwhile."""
+        """Build and commit.
+
+        False if the index was dropped, truncated, renamed or restored first.
+        """
         engine, store = self._engine, self._index.store
         with engine.new_files() as created:
             sorter = EntrySorter(engine, self._index, self._seq, created, self._checkpoint)
@@ -112,7 +118,7 @@ class Build:
 
 
 class EntrySorter:
-    """An external merge sort of an index's entries. `created` learns of every file made."""
+    """An external merge sort of an index's entries. Each file's name is added to `created`."""
 
     def __init__(
         self,

@@ -31,7 +31,11 @@ def rows_in(store: Store, low: bytes = b"", high: bytes = b"") -> float:
 
 
 def _rows_between(file: HFile, low: bytes, high: bytes) -> float:
-    """Exact within one block. Further apart, it takes the rows between to be of the mean size."""
+    """Estimate a file's rows in a range.
+
+    The count is exact within one block. The rows of the blocks in between are taken to be of the
+    file's mean size.
+    """
     offset_a, size_a, before_a, rows_a = _place(file, low)
     offset_b, _, before_b, _ = _place(file, high)
     if offset_a == offset_b:

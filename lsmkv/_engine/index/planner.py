@@ -20,10 +20,13 @@ from lsmkv._model import Query
 from lsmkv._schema import no_such_index
 from lsmkv.filters._ranges import EVERYTHING
 
-_LOOKUP: Final = 3.0  # a row fetched by its key, at times from a block that is read for it alone
-_SORTING: Final = 0.25  # an entry that has to be read and sorted before any row is returned
+# This is the cost of fetching a row by its key, which at times reads a block for that row alone.
+_LOOKUP: Final = 3.0
+# This is the cost of an entry that has to be read and sorted before any row is returned.
+_SORTING: Final = 0.25
 _ROWS_A_PASS: Final = order.MEMORY // (2 * order.KEY_OVERHEAD)
-_MAX_RANGES: Final = 16  # that are measured one by one
+# Up to this many key ranges are measured one by one, and more as one range that spans them.
+_MAX_RANGES: Final = 16
 
 
 class Route(Struct):
@@ -48,7 +51,7 @@ def can_use_index(view: TableView, query: Query) -> bool:
 
 
 def plan(view: TableView, query: Query) -> Plan:
-    """Raises if the query names an index that cannot serve it."""
+    """Choose how to run a scan. Raises if the query names an index that cannot serve it."""
     if query.index is False:
         return Plan(None, "index=False")
     ready = [index for index in view.indexes if index.ready]
@@ -97,7 +100,8 @@ def _cost(route: Route, share: float, limit: int | None) -> tuple[float, float]:
     sample = rest[:: len(rest) // order.MOST_MERGED + 1]
     for span, weight in [(first, 1.0), *((each, len(rest) / len(sample)) for each in sample)]:
         count = weight * rows_in(route.index.store, span.low, span.high)
-        if span.shared:  # so it covers the key range alone
+        # Such a span already holds only the rows of the key range.
+        if span.shared:
             hits += count
         else:
             hits += count * share

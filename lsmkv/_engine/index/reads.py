@@ -20,7 +20,11 @@ from lsmkv._model import Query
 
 
 def indexed_rows(engine: Engine, view: TableView, route: Route, query: Query) -> Iterator[Keys]:
-    """An entry that is newer than the read point does no harm: its row is judged as it was."""
+    """Yield the keys to look up, region by region.
+
+    An entry that is newer than the read point does no harm, since its row is still read as it was
+    at that point.
+    """
     first_step = min(FIRST_STEP, 4 * (query.limit or FIRST_STEP))
 
     def read(span: Span, descending: bool) -> Iterator[Sequence[bytes]]:

@@ -145,7 +145,8 @@ def uncovered_rows(view: TableView, index: Index, point: int) -> Iterator[bytes]
         for keys in deriver.for_table()
         for row in dict.fromkeys(rows_of(key for key in keys if not store.find(key, window)))
     )
-    # These lack the entries that a build would give them, but may have others that do as well.
+    # These rows lack the entries that a build would give them, but may have others, such as
+    # wildcards, that cover them as well.
     while theirs := {row: list[bytes]() for row in islice(doubtful, _MAX_DOUBTFUL)}:
         for keys in keys_in(store):
             for key, row in zip(keys, rows_of(keys)):

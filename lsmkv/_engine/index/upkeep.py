@@ -26,16 +26,21 @@ from lsmkv._index.entries import rows_of
 from lsmkv._index.spans import Span
 
 _SAMPLE: Final = 64
-_STALE: Final = 1 / 3  # the share at which a build is due, so each write pays for about two entries
+# A build is due when this share of the entries is stale. At a third, each stale entry pays for
+# building about two live ones.
+_STALE: Final = 1 / 3
 _BUILD_COST: Final = 4  # in scans of the whole table
-# Closing waits for a build only if the index is small, or very stale. The second is for programs
-# that are never open for long.
+# `close` waits for a build only if the index is small, or very stale. Without the second case, a
+# program that is never open for long would never clean a large index.
 _CHEAP: Final = 50_000  # entries
 _VERY_STALE: Final = 3 / 4
 
 
 class Indexer:
-    """Its lock comes before the engine's, and allows one build at a time."""
+    """Creates and rebuilds a database's indexes.
+
+    Its lock allows one build at a time, and is taken before the engine's.
+    """
 
     def __init__(self, engine: Engine, catalog: Catalog) -> None:
         self._engine = engine
@@ -43,12 +48,16 @@ class Indexer:
         self._lock = engine.locks.add(threading.RLock())
         self._stopping = False
         self._sampled: dict[int, tuple[TableMeta, TableMeta]] = {}  # by the hidden table's id
-        # By the same id: what the scans that it could serve have cost, and the last one's span.
+        # By the same id: the total cost of the scans that the index could serve, and the span that
+        # the last of them asked for.
         self._reads: dict[int, tuple[float, Span]] = {}
         self._asked_about: dict[int, None] = {}  # the tables where that cost is high, by id
 
     def create(self, slot: TableSlot, name: str, columns: tuple[bytes, ...]) -> None:
-        """Writes add their entries from the first step on, and reads use them after the last."""
+        """Create an index.
+
+        Writes add entries from the start, and reads use them once it is built.
+        """
         with self._lock:
             self._checkpoint()
             try:
@@ -61,18 +70,20 @@ class Indexer:
                     if index is None or index.columns != columns:
                         raise ValueError(f"index {name!r} was dropped while it was being built")
             except BaseException:
-                with suppress(StorageError, ClosedError, ReadOnlyError):  # or the next open does
+                # If this fails too, the next open drops the index.
+                with suppress(StorageError, ClosedError, ReadOnlyError):
                     self._catalog.drop_unfinished_indexes()
                 raise
 
     def rebuild(self, slot: TableSlot) -> None:
-        """After a major compaction, which is asked to leave nothing dead."""
+        """Rebuild a table's indexes after a major compaction, which must leave nothing dead."""
         engine = self._engine
         if not engine.view(slot).indexes:
             return
         with self._lock:
             stores = {index.name: index.store.key for index in engine.view(slot).indexes}
-            if engine.settings.durability != "skip_wal":  # or the table would be flushed too
+            # With no log, a flush takes every store, and so would flush the table too.
+            if engine.settings.durability != "skip_wal":
                 flush(engine, "before a major compaction", lambda s: s.key in stores.values())
             for name in stores:
                 self._build(slot, name, "asked for")
@@ -85,11 +96,13 @@ class Indexer:
         self._reads[table] = cost, route.spans[-1]
         if cost >= _BUILD_COST and (owner := engine.slots.get(hidden.name.partition("#")[0])):
             self._asked_about[owner.id] = None
-        # Indexes alone: compacting the table could change what the next time range shows.
+        # With no background thread, the read does the work itself. It rebuilds only indexes, since
+        # compacting the table could change what a later read of a time range shows.
         if cost >= _BUILD_COST and not (engine.settings.background or engine.errors.refusal):
             if engine.locks.held():
                 return
-            with suppress(StorageError):  # it is logged and stops the writes, but reads go on
+            # The failure is logged and stops the writes, but this read goes on.
+            with suppress(StorageError):
                 self.compact_due()
             deliver()
 
@@ -130,7 +143,8 @@ class Indexer:
         except NotLocalError:  # nothing is wrong: such an index waits for a major compaction
             return False
         except (CorruptionError, StorageError) as error:
-            self._engine.errors.check()  # otherwise only a read failed, and writes can go on
+            # If this does not raise, only a read has failed, and writes can go on.
+            self._engine.errors.check()
             logger.error(
                 "index %r of table %r is not being cleaned: %s", name, slot.name, str(error)
             )

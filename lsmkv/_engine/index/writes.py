@@ -16,7 +16,8 @@ SHAPE: Final = shape_of((b"e:",))
 VALUES: Final = encode([b""])
 STAMP: Final = 1
 
-_MAX_VERSIONS: Final = 32  # that a write looks through; a busier column gets a wildcard
+# A write looks through this many stored versions of a column. One with more gets a wildcard.
+_MAX_VERSIONS: Final = 32
 
 
 def index_edits(view: TableView, puts: Sequence[tuple[bytes, Row]]) -> list[Edit]:
@@ -32,7 +33,8 @@ def index_edits(view: TableView, puts: Sequence[tuple[bytes, Row]]) -> list[Edit
                     keys.append(part(cells[columns[0]]) + ROW + row)
             elif not cells.keys().isdisjoint(columns):
                 keys += _combinations(view, index, row, cells, earlier.setdefault(row, []))
-        # What the MemStore holds is earlier in the log, so no crash keeps this write without it.
+        # An entry that the MemStore holds need not be logged again. It is earlier in the log, so no
+        # crash keeps this write without it.
         if keys := [*filterfalse(store.memstore.rows.__contains__, dict.fromkeys(keys))]:
             edits.append(Edit(store.family.id, SHAPE, STAMP, keys, [VALUES] * len(keys)))
     return edits
@@ -41,7 +43,10 @@ def index_edits(view: TableView, puts: Sequence[tuple[bytes, Row]]) -> list[Edit
 def _combinations(
     view: TableView, index: Index, row: bytes, cells: Row, earlier: list[Row]
 ) -> list[bytes]:
-    """A new value may come to be seen beside any stored version of the other columns."""
+    """The entries that a put adds to an index on several columns.
+
+    A new value may come to be seen beside any stored version of the other columns.
+    """
     columns = index.columns
     if len(earlier) == _MAX_VERSIONS:
         return [WILDCARD + ROW + row]

@@ -106,7 +106,10 @@ def resume(engine: Engine) -> None:
 
 
 def sync_old_logs(engine: Engine) -> None:
-    """When there is no room to flush them. Any commit will say that their writes are on disk."""
+    """Put the old logs on disk, when there is no room to flush what they hold.
+
+    This must be done, because any later commit will say that their writes are synced.
+    """
     for name in (file_name(log, "log") for log in engine.manifest.logs):
         _write_again(engine.folder, name, range(engine.folder.size(name)))
 
@@ -139,7 +142,11 @@ def _replay(engine: Engine, generation: Generation) -> Replay:
 
 
 def _write_again(folder: Folder, name: str, span: range) -> None:
-    """A sync is not enough: after a failed one, Linux shows pages that it will never write."""
+    """Write bytes again where they are, and sync them.
+
+    A sync alone is not enough. After a failed one, Linux still shows pages that it will never
+    write.
+    """
     file = folder.create_file(name, truncate=False)
     for offset in span[::_CHUNK]:
         write_all(file, folder.read(name, offset, min(_CHUNK, span.stop - offset)), offset)

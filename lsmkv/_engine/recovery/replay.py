@@ -69,7 +69,7 @@ class Replay:
         return True
 
     def _values_arrived(self, record: LogRecord, last: int) -> bool:
-        """The log may reach the disk before the MOB file does."""
+        """Whether the record's MOB values are on disk. The log may get there before they do."""
         for edit in record.edits:
             if edit.family not in self._views.routes:
                 continue
@@ -82,7 +82,7 @@ class Replay:
         return True
 
     def _arrived(self, view: TableView, ref: MobRef, seq: int) -> bool:
-        """Whether the file is whole up to the value's end, since a flush will claim that much."""
+        """Whether the MOB file is whole up to the value's end, since a flush will rely on that."""
         number, offset, size = ref[:3]
         start, end = self._mob_ends.get(number, view.meta.mobs[number].size), offset + size
         if start < end and seq > self._synced:
@@ -118,7 +118,10 @@ class Replay:
             raise self._damage(number)
 
     def _damage(self, number: int) -> CorruptionError:
-        """Blames the first log with bytes left over, or else the one before the gap."""
+        """The error for a synced write that is missing.
+
+        It blames the first log that has bytes left over, or else the one before the gap.
+        """
         logs = [log for log in self._manifest.logs if log <= number] or [number]
         unread = [log for log in logs if self._offsets.get(log, 0) < self._sizes.get(log, 0)]
         log = unread[0] if unread else logs[-1]

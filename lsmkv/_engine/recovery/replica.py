@@ -25,7 +25,10 @@ _refreshing = fork_safe_lock()
 
 
 class _Slot(TableSlot):
-    """Its `view` is unset for the instant in which views and read point change together."""
+    """A slot whose `view` is unset for the instant in which views and read point change.
+
+    A reader that finds it unset waits until it is back.
+    """
 
     __slots__ = ()
 
@@ -45,7 +48,7 @@ class Replica:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._generation: Generation | None = None
-        self._replay: Replay | None = None  # None: the views cannot be built on
+        self._replay: Replay | None = None  # None if the next refresh must start afresh
         self._references = References(engine.manifest)
         # A file that has left the views keeps its pin for as long as an open scan has the file.
         self._pins: WeakKeyDictionary[StoredFile, File] = WeakKeyDictionary()
@@ -87,7 +90,7 @@ class Replica:
         return views
 
     def _follow(self, commits: list[Commit]) -> list[str]:
-        """Returns the files that have left the manifest."""
+        """Apply commits to the views, and return the files that have left the manifest."""
         views = self._engine.views
         gone: list[str] = []
         views.dropped_after = LATEST
@@ -102,7 +105,8 @@ class Replica:
     def _continued(self, replay: Replay, old: Generation, new: Generation) -> Replay:
         engine, manifest = self._engine, new.manifest
         views, counted = engine.views, manifest.usage is not old.manifest.usage
-        # The last refresh came in the middle of a flush, and has mixed later writes with its own.
+        # If the last refresh came in the middle of a flush, the MemStores mix writes that are now
+        # in files with later ones. They are then emptied, and the log is replayed again.
         mixed = views.dropped_after < replay.seq or (counted and manifest.usage.seq < replay.seq)
         if counted or mixed:
             engine.usage.resume(manifest.usage, views)
@@ -125,7 +129,9 @@ class Replica:
         """
         engine = self._engine
         slots, changes = engine.changes_to_slots(_Slot)
-        _old_views = [slot.view for slot, _ in changes]  # so that no finalizer runs in between
+        # The old views are held until the end, so that none of their finalizers runs between the
+        # steps.
+        _old_views = [slot.view for slot, _ in changes]
         steps = [partial(delattr, slot, "view") for slot, _ in changes]
         steps.append(partial(setattr, engine, "seq", seq))
         steps += [partial(setattr, slot, "view", view) for slot, view in changes]

@@ -12,10 +12,10 @@ HEDGE_AT = 0.4  # the share of the time limit after which a second try begins
 
 
 class Call(Generic[T]):
-    """Runs on a daemon thread of its own.
+    """Runs a function on a daemon thread of its own.
 
-    Not in a pool: a dead mount blocks a thread for good, and a pool's threads would run out, be
-    waited for at exit, and be missing after a fork.
+    A pool of threads would not do. A dead mount blocks a thread for good, so a pool's threads would
+    run out. They would also be waited for at exit, and be missing after a fork.
     """
 
     def __init__(self, work: Callable[[], T]) -> None:

@@ -66,7 +66,7 @@ _INPUTS: Final = {"recovery": "from log", "mob": "for MOB file", "cold": "for MO
 
 
 class Event(Struct, frozen=True, kw_only=True):
-    kind: str  # flush, compaction, index_build, split, merge, mob_cleanup or recovery
+    kind: str  # such as flush, compaction, split, index_build, cold_move or recovery
     reason: str
     table: str = ""
     family: str = ""
@@ -109,7 +109,10 @@ def announce(event: Event) -> None:
 
 @contextmanager
 def listening(listener: Callable[[Event], None]) -> Iterator[None]:
-    """Hear this thread's events as they happen, whatever the logger's level. The innermost does."""
+    """Call `listener` with this thread's events as they happen, whatever the logger's level.
+
+    If such blocks are nested, only the innermost listener is called.
+    """
     token = _listener.set(listener)
     try:
         yield

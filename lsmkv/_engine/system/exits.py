@@ -19,8 +19,9 @@ class LastThing:
         """Call this whenever there may be work for the action. It is safe to repeat."""
         if not self._registered:
             self._registered = True
-            # Exit hooks run newest first, so older ones would come after a hook of ours. But
-            # `atexit` lets go of the hooks' arguments only when they have all run.
+            # Exit hooks run newest first, so a hook of ours would run before the program's older
+            # ones. But `atexit` lets go of the hooks' arguments only when all have run, so the
+            # action runs when this argument is dropped.
             atexit.register(id, _WhenDropped(self._run))
         if self._worker != os.getpid() and _skips_exit_hooks():
             from multiprocessing.util import Finalize, is_exiting

@@ -50,7 +50,7 @@ class ReplacedError(StorageError):
 
 
 def synced(sync: Callable[[], object]) -> None:
-    """Make a sync, whose failure must not be taken for that of a write."""
+    """Run a sync, and raise its failure as a SyncError, which is graver than a failed write."""
     try:
         sync()
     except OSError as error:
@@ -103,7 +103,10 @@ class Appender:
         self.append(header(kind, number, salt))
 
     def append(self, data: bytes) -> int:
-        """Returns the offset. `size` moves last, so an interrupted append is overwritten."""
+        """Append, and return the offset.
+
+        `size` moves last, so the next append overwrites one that was interrupted.
+        """
         offset = self.size
         write_all(self.file, data, offset)
         self.size = offset + len(data)
@@ -152,7 +155,10 @@ class Folder:
         return os.path.join(self.path, name)
 
     def require_anchor(self) -> None:
-        """Files are reached by path, and another database at this path has the same names."""
+        """Raise if the folder has been replaced.
+
+        Files are reached by path, and another database at this path would have the same names.
+        """
         if (anchor := self.anchor) and not anchor[1].is_at(self.path_of(anchor[0])):
             raise ReplacedError(
                 f"{self.path}, or the file {anchor[0]} in it, was removed, moved or replaced "
@@ -172,7 +178,7 @@ class Folder:
         self.fs.sync_folder(parent)
 
     def sync_ancestors(self) -> None:
-        """Whoever made the folder, such as `mkdir` or a run that was killed, may not have."""
+        """Sync the parent folders, since `mkdir` or a run that was killed may not have done so."""
         for parent in PurePath(self.path).parents:
             try:
                 self.fs.sync_folder(str(parent))
@@ -182,11 +188,11 @@ class Folder:
                     raise
 
     def open(self, name: str) -> File:
-        """For reading, with a descriptor of its own."""
+        """Open a file for reading, with a descriptor outside the pool."""
         return with_descriptor(partial(self.fs.open, self.path_of(name)))
 
     def create_file(self, name: str, *, truncate: bool = True) -> File:
-        """For writing, with a descriptor of its own."""
+        """Open a file for writing, with a descriptor outside the pool."""
         self.require_anchor()
         return with_descriptor(partial(self.fs.create, self.path_of(name), truncate=truncate))
 
@@ -194,7 +200,8 @@ class Folder:
         name = file_name(number, kind)
         file = self.create_file(name)
         self._last_change = object()
-        if kind == "mob":  # every family may have one that is growing
+        # Every family may have a growing MOB file, so these borrow their descriptors from the pool.
+        if kind == "mob":
             self._pool.add(f"{name}+", file)
             file = self._growing[name] = _PooledFile(self, name)
         return Appender(file, number, kind, salt)
@@ -278,7 +285,10 @@ class Folder:
         return Header(number, salt, version)
 
     def refuse_newer(self, name: str) -> None:
-        """For a read with its own checksum, which damage to the header need not stop."""
+        """Raise if the file has a newer format, but not if its header is damaged.
+
+        This serves reads that have their own checksums, which damage to the header need not stop.
+        """
         with suppress(CorruptionError):
             self.check_header(name)
 

@@ -32,7 +32,8 @@ class File:
 
     def __init__(self, fd: int) -> None:
         self._fd = fd
-        # Not a method: Python would drop a KeyboardInterrupt that arrived during the close.
+        # This is not a method written in Python, because Python would drop a KeyboardInterrupt that
+        # arrived while such a method ran.
         self.__del__ = partial(os.close, fd)
 
     def read(self, size: int, offset: int) -> bytes:
@@ -118,7 +119,10 @@ class WindowsFileSystem(FileSystem):
     patience = 10.0  # seconds
 
     def rename(self, source: str, target: str) -> None:
-        """The engine replaces only files that its readers open for a moment."""
+        """Rename, waiting while the target is in use.
+
+        Readers hold such a file only for a moment.
+        """
         _retry_while_in_use(partial(super().rename, source, target), self.patience)
 
     def delete(self, path: str) -> None:
@@ -163,7 +167,7 @@ def write_all(file: File, data: bytes | memoryview, offset: int) -> None:
 
 
 def read_up_to(file: File, size: int, offset: int) -> bytes:
-    """Short only at the end of the file."""
+    """Read `size` bytes, or fewer only at the end of the file."""
     data = file.read(size, offset)
     while len(data) < size and (more := file.read(size - len(data), offset + len(data))):
         data += more

@@ -61,7 +61,10 @@ class Locks:
 
 
 class Condition(RLock):  # type: ignore[misc]
-    """It is its own lock, so `with` enters and leaves in C. Hold it only once when waiting."""
+    """A condition that is its own lock, so that `with` enters and leaves it in C.
+
+    A thread that waits must hold it only once.
+    """
 
     def __init__(self) -> None:
         self._waiters: set[SimpleQueue[None]] = set()

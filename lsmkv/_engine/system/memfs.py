@@ -279,7 +279,7 @@ class MemoryFileSystem(FileSystem):
 
 
 class MemoryFile(File):
-    """It has no descriptor to close, and its lock goes with a weak reference."""
+    """An open file of a `MemoryFileSystem`. Its locks end when it is dropped."""
 
     def __init__(self, fs: MemoryFileSystem, path: str, inode: _Inode, *, writable: bool) -> None:
         self._fs = fs

@@ -9,7 +9,7 @@ _CAPACITY: Final = 2 << 20
 
 
 class Memo(dict[K, V]):
-    """It is bounded by memory, since one result may be a thousand times the size of another.
+    """A dict of results that is bounded by memory, since their sizes may differ a thousandfold.
 
     When it is full it starts afresh. Threads may lose an item, or its size, to each other.
     """

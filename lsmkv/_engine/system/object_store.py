@@ -33,15 +33,18 @@ def _patience(size: int = 0) -> float:
 
 class _Driver(Protocol):
     def connect(self) -> None:
-        """Before each request, and outside its time limit."""
+        """Called before each request, and outside its time limit."""
 
     def prepare(self, in_use: bool) -> None:
-        """Before an upload. A store is `in_use` if it should hold objects already."""
+        """Called before an upload. A store is `in_use` if it should hold objects already."""
 
     def write(self, name: str, data: bytes) -> None: ...
 
     def read(self, name: str, offset: int, size: int) -> bytes | None:
-        """None if the store is there and the object is not. It may be short, or long."""
+        """Read a range, or return None if the store is there and the object is not.
+
+        The result may be shorter or longer than was asked for.
+        """
 
     def names(self, start: str) -> list[str]: ...
 
@@ -67,7 +70,10 @@ class _Disk:
             self._put(MOUNTED, b"")
 
     def _require_mounted(self) -> None:
-        """An absent disk may leave its mount point, where any request would seem to succeed."""
+        """Raise unless the store's disk is mounted.
+
+        An absent disk may leave its mount point behind, where any request would seem to succeed.
+        """
         try:
             self._fs.open(self._folder.path_of(MOUNTED))
         except FileNotFoundError:
@@ -124,12 +130,16 @@ class _Fsspec:
         self._clients.setdefault(os.getpid(), client)
 
     def _options(self, configured: dict[str, Any]) -> dict[str, Any]:
-        """For the client. They replace those of the same names in the user's configuration."""
+        """Options for the client.
+
+        They replace those of the same names in the user's configuration.
+        """
         return {"use_listings_cache": False}
 
     def _call(self, method: str, name: str, *arguments: Any, size: int = 0, **options: Any) -> Any:
         client = self._clients[os.getpid()]
-        if client.async_impl:  # it can be cancelled, and so need not go on after it is given up on
+        # An asynchronous client can cancel a request, so one that is given up on need not go on.
+        if client.async_impl:
             options["timeout"] = _patience(size) + 1
         return getattr(client, method)(f"{self._url}/{name}", *arguments, **options)
 
@@ -176,7 +186,8 @@ class _S3(_Fsspec):
     def write(self, name: str, data: bytes, **options: Any) -> None:
         # A bucket with Object Lock wants a checksum, and MD5 is the one that every store takes.
         digest = b64encode(hashlib.md5(data, usedforsecurity=False).digest()).decode()
-        # In one piece: the parts of an unfinished upload are billed, and no listing shows them.
+        # Upload in one piece, because the parts of an unfinished upload are billed, and no listing
+        # shows them.
         super().write(name, data, chunksize=1 << 30, ContentMD5=digest)
 
 
@@ -184,7 +195,8 @@ class _Oss(_Fsspec):
     """Alibaba's own protocol, through ossfs."""
 
     def _options(self, configured: dict[str, Any]) -> dict[str, Any]:
-        # ossfs returns every listing by way of its cache. One by prefix is always fetched anew.
+        # ossfs returns every listing by way of its cache, so the cache must be on. A listing by
+        # prefix is fetched anew all the same.
         return {"use_listings_cache": True}
 
     def read(self, name: str, offset: int, size: int, **options: Any) -> bytes | None:
@@ -201,7 +213,7 @@ _DRIVERS: Final = {"s3": _S3, "s3a": _S3, "oss": _Oss}
 
 
 def s3_settings(configured: Mapping[str, Any], environment: Mapping[str, str]) -> dict[str, Any]:
-    """For botocore: what other stores than Amazon's need, unless the user has said otherwise."""
+    """The settings of botocore that stores other than Amazon's need, unless the user set them."""
     # Its own checksums come in a chunked encoding that Alibaba OSS, among others, refuses.
     settings: dict[str, Any] = {
         name: "when_required"
@@ -233,7 +245,7 @@ def _is_absence(error: OSError) -> bool:
 
 
 class ColdStore:
-    """Any failure of the store is a `StorageError`."""
+    """A store at a URL. Any failure of it is raised as a `StorageError`."""
 
     def __init__(self, fs: FileSystem, url: str) -> None:
         self.url = url
@@ -253,7 +265,10 @@ class ColdStore:
         self._ask(lambda: self._driver.write(name, data), len(data))
 
     def read(self, name: str, offset: int, size: int, whole_size: int) -> bytes:
-        """Short at the object's end. `whole_size` is what the object should measure."""
+        """Read a range, which is cut short at the object's end.
+
+        `whole_size` is the object's size.
+        """
         data = self._ask(lambda: self._driver.read(name, offset, size), size, hedge=True)
         if data is None:
             raise CorruptionError(f"{self.url}/{name} is missing from cold storage")
@@ -283,7 +298,7 @@ class ColdStore:
 
 
 def _without_secrets(text: str) -> str:
-    """A client's message may quote a header that it could not send, or its endpoint."""
+    """Hide credentials, since a client's message may quote a header or its endpoint."""
     for name, value in os.environ.items():
         if _SECRET_NAME.search(name) and len(value.strip()) >= 8:
             text = text.replace(value.strip(), "***")
@@ -294,7 +309,7 @@ _stores: Final[WeakKeyDictionary[Folder, dict[str, ColdStore]]] = WeakKeyDiction
 
 
 def stores_of(folder: Folder) -> dict[str, ColdStore]:
-    """Those that an open database has used, by URL."""
+    """The stores that an open database has used, by URL."""
     return _stores.setdefault(folder, {})
 
 

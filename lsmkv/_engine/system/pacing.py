@@ -7,9 +7,11 @@ that thread finds it taken again, block after block. Only a short sleep hands it
 from time import perf_counter, process_time_ns, sleep, thread_time_ns
 from typing import Final
 
-_NOTICEABLE: Final = 2000  # ns of other threads' work; less is the error of reading two clocks
-# Seconds of work between pauses. With a pause for each block, a flush beside busy threads takes
-# so long that the writers stall, and that delays the readers more than any turn does.
+# Other threads count as busy if they have worked for over this many nanoseconds. Less could be the
+# error of reading two clocks.
+_NOTICEABLE: Final = 2000
+# Seconds of work between pauses. If it paused after every block, a flush beside busy threads would
+# take so long that the writers stalled, which delays readers more than a turn of this length does.
 _TURN: Final = 0.0006
 
 

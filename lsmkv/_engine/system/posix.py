@@ -93,7 +93,7 @@ def _range_lock(fd: int, command: int, kind: int, start: int, stop: int) -> int:
 
 
 def identity(path: str) -> str:
-    """`file system:inode`, and then `:generation` where the first part does not last.
+    """A folder's `file system:inode`, with `:generation` if the first part may change.
 
     XFS gives its device's number for the file system, which changes when a volume is attached
     again. The inode alone would not do, since it repeats from one new volume to the next.
@@ -112,5 +112,5 @@ def identity(path: str) -> str:
 
 
 def descriptor_limit() -> int:
-    """Negative if there is none."""
+    """How many files the process may have open. Negative if there is no limit."""
     return resource.getrlimit(resource.RLIMIT_NOFILE)[0]

@@ -160,7 +160,7 @@ def try_pin(fd: int, start: int, stop: int) -> bool:
 
 
 def is_pinned(fd: int, start: int, stop: int) -> bool:
-    """Windows has no way to ask but to try, so a pin that is taken at this instant is refused."""
+    """Windows can only tell by locking, so a pin that is taken at this instant is refused."""
     try:
         return not _try_lock_range(fd, start, min(stop, _WHOLE_FILE), exclusive=True)
     finally:
@@ -173,7 +173,7 @@ def identity(path: str) -> str:
 
 
 def descriptor_limit() -> int:
-    """That of the C library, which keeps the descriptors."""
+    """The limit of the C library, which keeps the descriptors."""
     return 8192
 
 

@@ -76,7 +76,7 @@ class FileDump:
         return sorted(self.pieces(records=False), key=lambda piece: piece["offset"])
 
     def pieces(self, records: bool = True) -> Iterator[Piece]:
-        """One at a time. A store file's come root first, and its rows in key order."""
+        """Yield the pieces one at a time. A store file's come root first, its rows in key order."""
         yield (header := self._header())
         readers: dict[str, Callable[[bool], Iterator[Piece]]] = {
             "hfile": self._blocks,
@@ -100,7 +100,8 @@ class FileDump:
         """One piece of `layout`, with its records."""
         if self.kind == "hfile" and HEADER_SIZE <= offset < self.size:
             block = block_at(self._stored, offset, self.size)
-            if block.content and block.kind in ("data", "index"):  # the others need their parent
+            # Other kinds of block cannot be read without their parent.
+            if block.content and block.kind in ("data", "index"):
                 return self._block(block, 0, records=True)
         for piece in self.pieces():
             if piece["offset"] == offset:
@@ -225,7 +226,7 @@ class FileDump:
 
 
 def _identify(path: str, header: bytes) -> tuple[int, str]:
-    """By the header if it is intact, and otherwise by the name."""
+    """A file's number and kind, by its header if that is intact, and otherwise by its name."""
     if len(header) == HEADER_SIZE and crc_matches(header):
         magic, code, _, number, _ = _HEADER.unpack_from(header)
         for kind, known in KINDS.items():

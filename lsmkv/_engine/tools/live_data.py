@@ -21,7 +21,9 @@ from lsmkv._errors import CorruptionError, StorageError
 from lsmkv._model import LATEST
 
 _CACHE_SIZE: Final = 16 << 20
-_GOLDEN: Final = 0.6180339887  # its multiples spread evenly, and in step with no pattern of keys
+# The multiples of the golden ratio's fraction spread evenly, and keep in step with no pattern of
+# keys.
+_GOLDEN: Final = 0.6180339887
 
 
 class Shares(NamedTuple):
@@ -31,7 +33,8 @@ class Shares(NamedTuple):
     mobs: float = 1.0
 
 
-# A store's newest file -> its last estimate, and what that was of. It goes when the file does.
+# For each store's newest file: the last estimate, and the files and schema that it was made of. The
+# entry goes when the file does.
 _known: WeakKeyDictionary[StoredFile, dict[bytes, tuple[object, Shares]]] = WeakKeyDictionary()
 
 
@@ -46,7 +49,8 @@ def live_shares(store: Store, samples: int) -> Shares:
     if store.start not in known or known[store.start][0] != subject:
         try:
             known[store.start] = subject, _estimate(store, samples)
-        except (CorruptionError, StorageError):  # for reads and `check` to report
+        # Reporting the failure is left to reads and `check`.
+        except (CorruptionError, StorageError):
             return Shares()
     return known[store.start][1]
 

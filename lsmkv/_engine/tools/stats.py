@@ -1,4 +1,4 @@
-"""Sizes and counters. Sizes are of now; counters run over the database's life (see `usage`)."""
+"""Sizes and counters. Sizes are those of now, and counters run over the database's life."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -54,7 +54,7 @@ def database_stats(engine: Engine) -> dict[str, Any]:
     totals = _sum(tables.values())
     # An index's entries cost writes, and are not bytes that anyone put.
     totals["user_bytes"] -= sum(t["user_bytes"] for name, t in tables.items() if is_hidden(name))
-    # Dropped tables stay in the sums, as their bytes stay in the log's.
+    # Dropped tables stay in the sums, because their bytes stay in the log's count too.
     live = {(id_, name) for id_, view in views.tables.items() for name in view.meta.families}
     dropped = total(each for key, each in views.counters.copy().items() if key not in live)
     totals |= {name: totals[name] + count for name, count in dropped.items()}

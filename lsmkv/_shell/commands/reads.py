@@ -126,7 +126,8 @@ def _row_range(shell: Session, options: Hash) -> dict[str, Any]:
 
 def row_keys(shell: Session, table: Table, **arguments: Any) -> Iterator[bytes]:
     """The keys that a scan finds."""
-    if shell.is_remote and arguments.get("filter") is None:  # it keeps values off the network
+    # Without a filter of the user's, this one keeps the values off the network.
+    if shell.is_remote and arguments.get("filter") is None:
         arguments["filter"] = filters.FirstKeyOnlyFilter() & filters.KeyOnlyFilter()
     with closing(table._scan_keys(scan_query(**arguments))) as rows:
         for row, _ in rows:

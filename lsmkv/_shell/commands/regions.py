@@ -35,7 +35,10 @@ _REGION_NAME = re.compile(rb"(?:.*,.*\.)?([0-9a-f]{32})\.?", re.DOTALL)
 
 
 def _region_name(table: Table, region: RegionInfo) -> str:
-    """HBase's `table,start,id.md5.`. The id follows the end key, so a split or merge renames."""
+    """A name in HBase's form, `table,start,id.md5.`.
+
+    The id is made from the end key, so that a split or a merge changes the name.
+    """
     name = f"{table.name},{printable(region.start)},{zlib.crc32(region.stop)}"
     return f"{name}.{hashlib.md5(name.encode(), usedforsecurity=False).hexdigest()}."
 

@@ -45,7 +45,7 @@ def _take_ttl(shell: Session, given: Hash) -> int | None:
 
 
 def _update(table: Table, row: Value, column: Value, change: int | bytes, ttl: int | None) -> bytes:
-    """An increment or an append. The Python API's own take no TTL."""
+    """Increment or append, with the TTL that the Python API's own calls do not take."""
     key, name = row_key(binary("The row", row)), column_name(_column(column))
     (cell,) = table._update(key, {name: change}, ttl)
     return cell.value

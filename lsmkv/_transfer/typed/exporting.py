@@ -36,7 +36,10 @@ def typed_rows(db: Database, name: str, columns: str | None) -> pa.RecordBatchRe
 
 
 def rows_of_bytes(scan: Callable[[], Scan], chosen: Sequence[bytes]) -> pa.RecordBatchReader:
-    """A column is text if all its values are. The first of two scans finds that out."""
+    """A table of bytes as Arrow.
+
+    A column is text if all its values are, which takes a first scan.
+    """
     binary: set[bytes] = set()  # the empty name stands for the key
 
     def watched() -> Scan:

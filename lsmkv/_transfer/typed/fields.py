@@ -12,7 +12,7 @@ from lsmkv._transfer.csv_file import ROW_KEY, TIMESTAMP, CsvFile
 from lsmkv._transfer.records import BadLineError, Layout, key_positions
 from lsmkv._transfer.report import Report
 
-# The number of each row's line, and the columns. Those that only later lines have are left out.
+# Each row's line number, and the columns. A column that only later lines have is left out.
 Batch: TypeAlias = tuple[Sequence[int], Sequence[Sequence[str | None]]]
 
 _BATCH_ROWS: Final = 8192
@@ -21,7 +21,7 @@ _NOT_FINITE: Final = ("NaN", "Infinity", "-Infinity")  # JSON has to write these
 
 
 class Fields:
-    """`names`, `strings` and `key()` are complete once `batches()` has ended."""
+    """A file's fields. `names`, `strings` and `key()` are complete once `batches()` has ended."""
 
     def __init__(self, text: TextIO, format: str, layout: Layout, report: Report) -> None:
         self.is_json = format == "jsonl"

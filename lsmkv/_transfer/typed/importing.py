@@ -147,10 +147,11 @@ def _load(
     report: Report,
     lines: Iterable[int] = (),
 ) -> None:
-    """`lines` has each row's line in the file. It is read only to place an error."""
+    """Load the batches. `lines` has each row's line in the file, and is read only for an error."""
     try:
         report.rows = db.load(name, pa.RecordBatchReader.from_batches(schema, batches), key=key)
-    except SqlError as error:  # which a load raises before it writes
+    # A load raises this before it writes anything.
+    except SqlError as error:
         cause = str(error).replace("key=", "--key")
         if (row := getattr(error, "_row", None)) and (
             line := next(islice(lines, row - 1, None), 0)

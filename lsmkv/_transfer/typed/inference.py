@@ -49,7 +49,10 @@ class Typing(NamedTuple):
 
 
 class Column:
-    """One column, which is shown its values, then `settle`s, and then converts them."""
+    """One column of a file.
+
+    It first `observe`s all its values, then `settle`s on a type, and then converts the values.
+    """
 
     def __init__(self, name: str, wanted: pa.DataType | None, typing: Typing, json: bool) -> None:
         self.name, self._wanted = name, wanted
@@ -58,7 +61,7 @@ class Column:
         else:
             possible = spellings_of(wanted)
         self._possible = [s for s in possible if _RIVALS.get(s.style or "") not in typing.styles]
-        # In text an `NA` may be Namibia, so only in other types is it missing without being asked.
+        # In text, `NA` may be Namibia. So such markers mean NULL there only if --null names them.
         self._missing_in_text = frozenset(typing.nulls or (() if json else ("",)))
         self._missing = frozenset(typing.nulls or (() if json else _MARKERS)) | {""}
         if wanted == pa.binary():  # no digits at all spell the empty value
@@ -93,7 +96,9 @@ class Column:
         if self._wanted is None and any(s in NUMBERS for s in spellings):
             if any(map(NOT_A_NUMBER.match, texts)):
                 spellings = [each for each in spellings if each not in NUMBERS]
-            elif INTEGER.reads(texts):  # then so does every spelling of numbers, and no other
+            # If they are plain integers, every spelling of numbers reads them too, and no other
+            # does.
+            elif INTEGER.reads(texts):
                 return [each for each in spellings if each in NUMBERS]
         return [each for each in spellings if each.reads(texts)]
 
@@ -128,13 +133,16 @@ class Column:
 
     @property
     def styles(self) -> set[str]:
-        """Those that its values can have, if that matters."""
+        """The styles that the column's values could be in, or none if the style changes nothing."""
         if not (self._example and self._possible and self._possible[0].style):
             return set()
         return {each.style for each in self._possible if each.style}
 
     def settle(self, usual: Collection[str], delimiter: str, has_strings: bool) -> None:
-        """`usual` are the styles that other columns are known to have."""
+        """Choose the column's spelling.
+
+        `usual` are the styles that other columns are known to have.
+        """
         possible = self._possible if self._has_values or self._wanted is not None else []
         if has_strings and self._wanted is None:  # in JSON only a time has to be a string
             possible, self._obstacle = [each for each in possible if each in TIMES], ""

@@ -76,7 +76,7 @@ def _double(text: str) -> float:
 
 
 def _numbers(kind: pa.DataType, convert: Callable[[str], Any], special: str = "") -> list[Spelling]:
-    """With a fraction. Each also reads every whole number."""
+    """The spellings of numbers with a fraction. Each also reads every whole number."""
     return [
         _spelling(kind, special + _fraction(mark, other + _GAPS), _plainly(convert, mark), style)
         for mark, other, style in ((".", ",", POINT), (",", ".", COMMA))
@@ -97,7 +97,7 @@ NOT_A_NUMBER: Final = re.compile(r"[-+]?0[0-9]|\+[0-9]{7}|-?[0-9]{39}")
 
 
 def _exact_integer(text: str) -> int:
-    """pandas writes a column of integers that has gaps as 1.0, 2.0 and so on."""
+    """Read `1.0` as 1, since that is how pandas writes a column of integers that has gaps."""
     if (number := Decimal(text)) != int(number):
         raise ValueError("it has a fraction")
     return int(number)

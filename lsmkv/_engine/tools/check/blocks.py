@@ -48,7 +48,7 @@ UNREADABLE: Final = (CorruptionError, StorageError)  # a bad sector is damage to
 
 
 class Block(NamedTuple):
-    """A stretch of the file, for the rows with `low <= row < high`. No `high` is open."""
+    """A stretch of the file, for the rows with `low <= row < high`. An empty `high` is open."""
 
     kind: str  # header, data, segment, index, summary or footer
     offset: int
@@ -108,7 +108,7 @@ def _children(stored: StoredFile, parent: Block, kind: str) -> Iterator[Block]:
 
 
 def segments(stored: StoredFile, block: Block) -> Iterator[Block]:
-    """Those of a data block's wide rows."""
+    """The segments of a data block's wide rows."""
     if block.content:
         for row, entry in zip(block.content.rows, block.content.entries):
             if isinstance(entry, Wide):

@@ -45,7 +45,10 @@ def check(engine: Engine) -> CheckReport:
 
 
 def check_folder(folder: Folder, logged: int = 0) -> CheckReport:
-    """Needs no open database. A writer knows that it has `logged` so many writes, synced or not."""
+    """Check a folder, which need not be open.
+
+    A writer passes as `logged` the number of writes that it knows to be in the log, synced or not.
+    """
     checker = Checker(folder)
     with checker.reading("manifest"):
         pinned = manifests.pin(folder)
@@ -123,7 +126,10 @@ class Checker:
                 self._store_file(file, mobs)
 
     def _mob_file(self, meta: MobMeta) -> None:
-        """Dead values too. Past `meta.size` there may be a torn tail, or values that logs name."""
+        """Verify every value of a MOB file, the dead ones too.
+
+        Past `meta.size` there may be a torn tail, or values that only the logs name.
+        """
         place = (meta.cold or "").rpartition("/")[0]
         try:
             if place in self._unreachable:  # each request would wait out its timeout
@@ -134,7 +140,8 @@ class Checker:
             return self._note(meta.name, f"{meta.cold} {UNCHECKED}: {error}")
         self.sizes[meta.name] = meta.size
         self._values(stored, range(HEADER_SIZE, meta.size))
-        if meta.cold:  # kept, or each reference would cost a request
+        # Remember its values, or checking each reference to one would cost a request.
+        if meta.cold:
             hashes = sorted(map(hash, mob.walk(stored, meta.size)))
             self._cold_values[meta.number] = array("q", hashes)
         return None
@@ -168,7 +175,11 @@ class Checker:
             self._damage(name, 0, "the file is not the one that the manifest describes")
 
     def _leads_to_value(self, ref: MobRef, mobs: dict[int, MobMeta]) -> bool:
-        """Every value has been verified against the bytes before it, so those are enough here."""
+        """Whether a reference matches a value in its MOB file.
+
+        Every value has already been verified against its own size and checksum, which stand before
+        it, so it is enough to compare those.
+        """
         number, offset, size, checksum = ref = ref[:4]
         meta, start = mobs.get(number), offset - mob.RECORD_OVERHEAD
         if meta is None or not HEADER_SIZE <= start <= offset + size <= meta.size:
@@ -181,7 +192,7 @@ class Checker:
         return struct.unpack("<II", prefix) == (size, checksum)
 
     def _logs(self, manifest: Manifest, sizes: dict[int, int], logged: int) -> int:
-        """Replays them, so that what counts as damage is exactly what recovery would refuse."""
+        """Replay the logs, so that what counts as damage is what recovery would refuse."""
         names = [file_name(number, "log") for number in manifest.logs]
         self.sizes.update(zip(names, map(sizes.__getitem__, manifest.logs)))
         views = _Verifier(self._folder, self)

@@ -111,7 +111,7 @@ def malformed(record: LogRecord) -> bool:
 
 
 def is_sound(shape: Shape, values: Sequence[Value]) -> bool:
-    """Whether these could be a record's."""
+    """Whether a record could have this shape and these values."""
     return (
         shape.kind in TYPE_OF
         and 0 <= shape.ttl <= LATEST

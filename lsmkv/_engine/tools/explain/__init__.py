@@ -37,7 +37,8 @@ def explain(
     query = _query(key, given, as_cells)
     report = Explanation(view.meta.name, key)
     if key is None:
-        # Decided apart, since weighing the key range looks into files that the read may not need.
+        # The plan is made on a view of its own, since making it looks into files that the read
+        # itself may not need.
         weighed = trace.traced(view)
         route, report.index_reason, *_ = plan(weighed, query)
         report.planning = [file for file in trace.files_of(weighed) if file.blocks_read]
@@ -98,7 +99,10 @@ def _count_judged(scanner: Scanner, unfiltered: Scanner) -> int:
 
 
 def _find_hidden(scanner: Scanner, report: Explanation) -> None:
-    """A second pass, since a read stops looking at a column once it has what it needs."""
+    """Find the cells that the read hides.
+
+    This takes a second pass, since a read stops looking at a column once it has what it needs.
+    """
     seen: set[tuple[bytes, int, int]] = set()  # in this row, which a filter may read twice
     current = b""
 

@@ -82,7 +82,7 @@ class TracedFile(HFile):
         return segment
 
     def _note_block(self, offset: int, hits_before: int) -> None:
-        """A read that comes back to a block has not found one more in the cache."""
+        """A read that comes back to a block it has touched does not count as another cache hit."""
         if offset in self._touched:
             self.counters.cache_hits = hits_before
         self._touched.add(offset)
@@ -131,7 +131,7 @@ class TracedStore(Store):
 
 
 def files_of(view: TableView) -> list[FileTrace]:
-    """Of a traced table and its indexes, whether or not their stores were consulted."""
+    """The traces of every file of a traced table and its indexes, consulted or not."""
     stores = (*view.stores(), *(index.store for index in view.indexes))
     return [file.trace() for s in stores if isinstance(s, TracedStore) for file in s.traced]
 

@@ -25,7 +25,10 @@ class Candidate(Struct, frozen=True):
 
 
 class Change(Event, frozen=True, kw_only=True):
-    """Beyond an event's kinds: create, drop, alter, and unseen, for work between two looks."""
+    """An event, with more to show.
+
+    It has four more kinds: create, drop, alter, and unseen, which is work done between two looks.
+    """
 
     candidates: tuple[Candidate, ...] = ()
     size_rule: str = ""  # by which the exploring policy chose, if it did: ratio, small or cheapest
@@ -35,7 +38,7 @@ class Change(Event, frozen=True, kw_only=True):
 
 
 def of_event(event: Event, before: Manifest) -> Change:
-    """`before` has the files from which a compaction chose."""
+    """Add to an event the files from which a compaction chose, which are in `before`."""
     change = Change(**asdict(event))
     if event.kind != "compaction" or (table := before.tables.get(event.table)) is None:
         return change
@@ -81,7 +84,7 @@ def _regions(old: TableMeta, new: TableMeta) -> Iterator[Event]:
 
 
 def _stores(old: TableMeta, new: TableMeta) -> Iterator[Event]:
-    """Only of regions that have kept their range."""
+    """The flushes and compactions between two entries, in regions that have kept their range."""
     kept = set(_ranges(old)).intersection(_ranges(new))
     for start, stop in sorted(kept):
         for name, family in new.families.items():

@@ -46,7 +46,10 @@ def in_memstore(memstore: MemStore, rows: Iterable[bytes] | None = None) -> Iter
 
 
 def in_file(file: HFile, low: bytes = b"", high: bytes = b"") -> Iterator[StoredCell]:
-    """Looking neither counts in the statistics nor fills the cache. No `high` is open."""
+    """The file's cells in a range. An empty `high` is open.
+
+    Looking neither counts in the statistics nor fills the cache.
+    """
     claim = replace(file.meta, low=max(low, file.low), high=lowest_end(high, file.high))
     everything = Window(FamilySchema(), 0, LATEST, 0, LATEST, 0)
     for batch in HFile(file.stored, claim, Counters()).batches(everything):

@@ -23,7 +23,7 @@ _MAX_SEARCHED: Final = 100_000  # cells, for those that refer to one MOB file
 
 
 def store_file(view: TableView, name: str, row: bytes, position: tuple[int, int] | None) -> Json:
-    """Its index, and the cells of one block: that at `position`, or else where `row` would be."""
+    """A store file's index, and the cells of the block at `position`, or else of `row`'s block."""
     claim = next((f for s in view.stores() for f in s.files if f.meta.name == name), None)
     if claim is None:
         raise _gone(name)
@@ -81,7 +81,7 @@ def _cell(cell: StoredCell) -> Json:
 
 
 def mob_file(view: TableView, name: str) -> Json:
-    """Its first intact values, each with the cell that refers to it, if `searched` found one."""
+    """A MOB file's first intact values, each with the cell that refers to it, if one is found."""
     meta = next((meta for meta in view.meta.mobs.values() if meta.name == name), None)
     if meta is None:
         raise _gone(name)

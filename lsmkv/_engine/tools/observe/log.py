@@ -18,14 +18,18 @@ _RECORDS: Final = 200  # records that are described
 
 
 def tail(engine: Engine, on_disk: int = 0) -> Json:
-    """The caller may know that the writes up to `on_disk` are there, though no record says so."""
+    """Describe the newest records.
+
+    The caller may know that the writes up to `on_disk` are on disk, though no record says so.
+    """
     sizes = log_sizes(engine, engine.manifest)
     synced = max(engine.wal.synced, engine.manifest.synced, on_disk)
     tails: dict[int, deque[LogRecord]] = {}
     for log, size in list(sizes.items())[-_LOGS:]:
         tails[log] = deque(maxlen=_RECORDS)
         for record in read_records(engine.folder, log, size, max(HEADER_SIZE, size - _TAIL)):
-            synced = max(synced, record.synced)  # from outside, only later records tell
+            # Another process learns what has been synced only from later records.
+            synced = max(synced, record.synced)
             if record.edits:
                 tails[log].append(record)
     return {

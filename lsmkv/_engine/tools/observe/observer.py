@@ -44,11 +44,11 @@ class Observer:
     # What is there now
 
     def picture(self, table: str) -> Json:
-        """The log, and one table. With no such table, as after a drop, it is the first one."""
+        """Describe the log and one table, which is the first if `table` does not exist."""
         return _picture(self._engine, table)
 
     def contents(self) -> str:
-        """Changes whenever a read's answer or its path may have."""
+        """A token that changes whenever a read's answer or its path may have."""
         return _contents(self._engine)
 
     def version(self, table: str) -> str:
@@ -91,11 +91,11 @@ class Observer:
     # What has happened
 
     def position(self) -> object:
-        """Changes whenever a picture may have, with a sync too."""
+        """A token that changes whenever a picture may have, which a sync can do too."""
         return self.contents(), sum(stats.log_sizes(self._engine, self._engine.manifest).values())
 
     def structure(self) -> object:
-        """The tables and their files, for a later `changes_since`, of any handle on the folder."""
+        """The tables and their files, for a later `changes_since` on any handle of the folder."""
         return self._engine.manifest
 
     def changes_since(self, structure: object) -> list[Change]:

@@ -20,12 +20,12 @@ _MAX_SEARCHED: Final = 200  # rows of a MemStore, for its markers
 
 
 def region_id(start: bytes) -> str:
-    """Long keys are cut short for the page, so they cannot tell regions apart there."""
+    """An id for a region. The page cuts long keys short, so a start key would not do."""
     return xxh3_64_hexdigest(start)
 
 
 def version(view: TableView) -> str:
-    """Changes whenever the table's rows or files do, and not with another table's."""
+    """A token that changes whenever this table's rows or files do, and not with another table's."""
     written = [region.load.writes for region in view.regions], [s.memory for s in view.stores()]
     return xxh3_64_hexdigest(msgpack.encode((view.meta, written)))
 

@@ -33,7 +33,7 @@ from lsmkv._schema import (
 
 TOP: Final = b"\xff" * (MAX_ROW + 1)  # above every row key
 
-# Nothing that was stored is hidden or expired for want of the real options.
+# Without the real options, this schema makes sure that nothing stored is hidden or expires.
 _GUESSED_SCHEMA: Final = FamilySchema(versions=FOREVER, is_mob=True)
 
 
@@ -43,7 +43,8 @@ class Basis(NamedTuple):
     manifest: Manifest
     warnings: list[str]
     guessed: bool = False
-    pinned: manifests.Generation | None = None  # so a writer, if there is one, deletes no file
+    # The pin keeps a writer, if there is one, from deleting the files.
+    pinned: manifests.Generation | None = None
 
 
 def find_manifest(folder: Folder) -> Basis:
@@ -63,7 +64,8 @@ def find_manifest(folder: Folder) -> Basis:
         problem = finding(error) if number else "There is no manifest"
     with suppress(*UNREADABLE):  # only its mark may be damaged
         return Basis(_read(folder, number, unmarked=True), [f"{problem}. Its commits were used."])
-    # A copy of a running database may have an old CURRENT. An older manifest would hide files.
+    # A copy of a running database may have an old CURRENT, so newer manifests are tried. Older ones
+    # are not, since they would hide files.
     for newer in reversed([each for each in present if each > number]):
         with suppress(*UNREADABLE):
             return Basis(_read(folder, newer), [f"{problem}. A newer manifest was used."])
@@ -96,7 +98,10 @@ def _numbers_of(folder: Folder, kind: str) -> list[int]:
 
 
 def _guess(folder: Folder, warnings: list[str]) -> Manifest:
-    """Store files name their table and family. Logs give only a family's id."""
+    """Make up a manifest from the files.
+
+    A store file names its table and family, but a log gives only a family's id.
+    """
     stores: dict[str, dict[str, list[FileMeta]]] = {}
     for number in _numbers_of(folder, "hfile"):
         name = file_name(number, "hfile")

@@ -33,7 +33,7 @@ _MOB_FILE_SIZE: Final = 64 << 20
 
 
 class Gap(NamedTuple):
-    """Rows of one file, `low <= row < high`, that have lost cells. No `high` is open."""
+    """Rows of one file, `low <= row < high`, that have lost cells. An empty `high` is open."""
 
     low: bytes
     high: bytes
@@ -52,7 +52,11 @@ class MobMover:
         self._sizes: dict[int, int] = {}
 
     def moved(self, value: Value) -> Value:
-        """CorruptionError if it is lost. An object store's outage is not a loss."""
+        """Copy a MOB value, and return its new reference. An inline value is returned as it is.
+
+        Raises CorruptionError if the value is lost. An object store's outage does not count as a
+        loss.
+        """
         if isinstance(value, bytes):
             return value
         data = self._read(value)
@@ -81,7 +85,7 @@ class MobMover:
 
 
 class Salvager:
-    """For one store file. The MOB values that it keeps move to new files too."""
+    """Rewrites one store file. The MOB values that it keeps move to new files too."""
 
     def __init__(self, source: Folder, target: Folder, mover: MobMover, number: int) -> None:
         self._source, self._target, self._mover, self._number = source, target, mover, number
@@ -91,7 +95,7 @@ class Salvager:
     def write(
         self, old: FileMeta, schema: FamilySchema, table: str, family: str
     ) -> FileMeta | None:
-        """None if no row is left."""
+        """Write the new file, and return its entry, or None if no row is left."""
         file = self._target.create(self._number, "hfile")
         writer = HFileWriter(file, schema, old.seq, has_refs=True)
         for row, cells in self._rows(old):
@@ -135,7 +139,7 @@ class Salvager:
             self.gaps.append(Gap(block.low, block.high, block.problem, block.kind == "segment"))
 
     def _moved(self, row: bytes, column: bytes, versions: Iterable[Version]) -> Iterator[Version]:
-        """Those whose values can be read."""
+        """Yield the versions whose values can be read, and note the others as gaps."""
         causes, count = [], 0
         for cell in versions:
             count += 1

@@ -50,7 +50,7 @@ from lsmkv._errors import CorruptionError
 
 
 class Loss(NamedTuple):
-    """Rows with `start <= row < stop` may have lost cells. No `stop` is open."""
+    """Rows with `start <= row < stop` may have lost cells. An empty `stop` is open."""
 
     table: str  # empty for lost log records, which may have been for any table
     family: str
@@ -210,7 +210,7 @@ class _Repair:
         return new, salvager.gaps
 
     def _lose(self, loss: Loss) -> None:
-        """Ranges that meet become one."""
+        """Record a loss, joining it to the last one if their ranges meet."""
         losses = self._report.losses
         last = losses[-1] if losses and loss.start else None
         if last and (last.stop, last[:2], last.snapshot) == (loss.start, loss[:2], loss.snapshot):
@@ -222,7 +222,7 @@ class _Repair:
     # Logs
 
     def _write_log(self, seq: int) -> tuple[int, int]:
-        """Returns the log's number, and that of its last write."""
+        """Write the intact records to a new log. Returns its number, and that of its last write."""
         plain = {name: replace(table, indexes={}) for name, table in self._old.tables.items()}
         views = Views(self._source, BlockCache(0))
         views.update(replace(self._old, tables=plain))
@@ -303,7 +303,11 @@ class _Repair:
 
 
 def _may_have_hidden(lost: FileMeta, store: StoreMeta, low: bytes, high: bytes) -> bool:
-    """Whether anything else may hold cells of those rows. A log may, under a marker's timestamp."""
+    """Whether the lost cells may have hidden others in those rows.
+
+    They may if another file overlaps them, or if the lost file had markers, which can also hide
+    puts that are still in a log.
+    """
     others = (file for file in store.files if file is not lost)
     return bool(lost.markers) or any(file.low < high and low < file.high for file in others)
 

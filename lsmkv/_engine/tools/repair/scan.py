@@ -77,7 +77,10 @@ def block_at(stored: StoredFile, offset: int, end: int, low: bytes = b"") -> Blo
 
 
 def _block_size(stored: StoredFile, offset: int, end: int) -> int:
-    """Only the index has a compressed block's size, but it ends where its checksum comes right."""
+    """Find a block's size without the index, which alone records it for a compressed block.
+
+    Such a block ends at the first byte where its checksum comes right.
+    """
     folder, name = stored.folder, stored.name
     codec, raw_size = _BLOCK_PREFIX.unpack(folder.read(name, offset, _BLOCK_PREFIX.size))
     if codec == long_values.CODEC:
@@ -99,8 +102,7 @@ def _block_size(stored: StoredFile, offset: int, end: int) -> int:
 
 
 class ForgivingFolder(Folder):
-    """For logs, which are read whole: a bad sector reads as zeros, and a header can be done
-    without."""
+    """Reads logs past damage: a bad sector reads as zeros, and a damaged header is done without."""
 
     def read(self, name: str, offset: int, size: int) -> bytes:
         with suppress(StorageError):
