@@ -15,7 +15,7 @@ from lsmkv import _arguments as arguments
 from lsmkv._api import Database, Table
 from lsmkv._api.backend import CHUNK_BYTES
 from lsmkv._api.batch import size_of
-from lsmkv._arguments import show
+from lsmkv._arguments import counted, show
 from lsmkv._errors import LimitError, NoSuchTableError, StorageError, TableExistsError
 from lsmkv._hbase.address import INDEX_MARK, MIN_TABLE_OPTIONS, Address, longest_row
 from lsmkv._hbase.index_table import IndexTable
@@ -107,8 +107,8 @@ class TableCopy:
                         examples.append(f"{_place(cell)} ({size:,} bytes)")
         if oversized:
             raise LimitError(
-                f"nothing was copied: table {self.name!r} has {oversized:,} "
-                f"cell{'s' * (oversized > 1)} over HBase's limit of {cluster.max_cell_size:,} "
+                f"nothing was copied: table {self.name!r} has {counted(oversized, 'cell')} "
+                f"over HBase's limit of {cluster.max_cell_size:,} "
                 f"bytes: {'; '.join(examples)}{'; ...' * (oversized > _SHOWN)}. If the cluster's "
                 "keyvalue.maxsize settings allow more, add ?max_cell_size=BYTES to the URL"
             )

@@ -6,6 +6,7 @@ from decimal import Decimal
 from operator import length_hint
 from typing import TYPE_CHECKING, Any, Final, Protocol, Self, TypeAlias
 
+from lsmkv._arguments import counted
 from lsmkv._errors import ClosedError, Error
 
 if TYPE_CHECKING:
@@ -144,7 +145,7 @@ class Result:
             if len(rows) > _SHOWN_ROWS:
                 break
         self._ahead.extendleft(reversed(seen))
-        count = f"{len(rows)} row{'s' * (len(rows) != 1)}"
+        count = counted(len(rows), "row")
         footer = f"the first {_SHOWN_ROWS} rows" if len(rows) > _SHOWN_ROWS else count
         return cells(rows[:_SHOWN_ROWS], _SHOWN_CHARACTERS), footer
 

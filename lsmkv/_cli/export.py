@@ -15,12 +15,11 @@ from lsmkv._arguments import counted
 from lsmkv._cli import transfer
 from lsmkv._cli.common import open_existing, progress, sigterm_as_ctrl_c
 from lsmkv._transfer import csv_out, jsonl
-from lsmkv._transfer.folder_in import reason
 from lsmkv._transfer.folder_out import export_folder, replacing
 from lsmkv._transfer.formats import encoded, format_of, names_a_file
 from lsmkv._transfer.loading import HEADER, has_types
 from lsmkv._transfer.records import OwnHeader, position
-from lsmkv._transfer.report import Report, quoted
+from lsmkv._transfer.report import Report, quoted, reason
 
 _CSV_OPTIONS = ("own_header", "guarded", "null")
 _DELIMITERS = {"csv": ",", "tsv": "\t"}

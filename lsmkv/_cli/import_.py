@@ -112,7 +112,7 @@ def command(target: str, table: str, path: str, **options: Any) -> None:
 
     format = options["format"] or format_of(path)
     typed = options["typed"] or format == "parquet"
-    _refuse_idle_options(format, typed, options["row_number"])
+    _refuse_inapplicable_options(format, typed, options["row_number"])
     layout = Layout(**{name: options[name] for name in Layout._fields})
     size = os.path.getsize(path) if path != "-" and os.path.isfile(path) else None
     with transfer.reporting() as report, ExitStack() as stack:
@@ -146,7 +146,7 @@ def command(target: str, table: str, path: str, **options: Any) -> None:
     click.echo(_summary(report, table))
 
 
-def _refuse_idle_options(format: str, typed: bool, numbered: bool) -> None:
+def _refuse_inapplicable_options(format: str, typed: bool, numbered: bool) -> None:
     if format == "jsonl":
         transfer.refuse_options("JSON Lines", *_CSV_OPTIONS)
     if format == "parquet":

@@ -9,7 +9,7 @@ import click
 from prompt_toolkit.completion import WordCompleter
 
 import lsmkv
-from lsmkv._shell.prompt import typed
+from lsmkv._shell.prompt import read_statements
 from lsmkv._sql import definition_of, split_script
 
 _WORD_COMMAND: Final = re.compile(r"\s*[.\\]?(exit|quit|q|help|\?)\s*;?\s*", re.IGNORECASE)
@@ -26,7 +26,9 @@ def prompt(
 ) -> None:
     click.echo(f"lsmkv {lsmkv.__version__} on {target}. End a statement with ; or type help.")
     completer = WordCompleter(lambda: _names(db), ignore_case=True)
-    for text in typed(("sql> ", "...> "), ".lsmkv_sql_history", completer, _is_unfinished):
+    for text in read_statements(
+        ("sql> ", "...> "), ".lsmkv_sql_history", completer, _is_unfinished
+    ):
         if word := _WORD_COMMAND.fullmatch(text):
             if word[1].lower() not in ("help", "?"):
                 return

@@ -22,7 +22,7 @@ from lsmkv._engine.state.settings import Settings
 from lsmkv._engine.storage.manifest.edits import SetLogs
 from lsmkv._engine.system.error_handler import is_out_of_room
 from lsmkv._engine.system.events import logger
-from lsmkv._engine.system.exits import LastThing
+from lsmkv._engine.system.exits import ExitHook
 from lsmkv._engine.system.folder import Folder
 from lsmkv._engine.system.fs import File, FileSystem, register_at_fork
 from lsmkv._engine.table import FolderTable, UncountedTable
@@ -399,7 +399,7 @@ def _disown_all() -> None:
         _writers.pop()._disown()
 
 
-_at_exit = LastThing(_close_all)
+_at_exit = ExitHook(_close_all)
 register_at_fork(after_in_child=_disown_all)
 
 

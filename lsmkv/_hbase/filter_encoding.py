@@ -14,13 +14,12 @@ from lsmkv.filters._base import Wrapper
 from lsmkv.filters._cell_filters import CompareFilter
 from lsmkv.filters._column_filters import ColumnComparison
 from lsmkv.filters._comparators import SetComparator
+from lsmkv.filters._regex import CASE_INSENSITIVE, DOTALL
 
 Fields: TypeAlias = Iterable[tuple[int, int | bytes]]
 
 OPERATORS: Final = {"<": 0, "<=": 1, "=": 2, "!=": 3, ">=": 4, ">": 5, None: 6}
 _BITWISE: Final = {"AND": 1, "OR": 2, "XOR": 3}
-_DOTALL: Final = 32  # java.util.regex.Pattern's flags
-_CASE_INSENSITIVE: Final = 2
 
 
 def encode_all(members: Sequence[Filter]) -> bytes | None:
@@ -116,7 +115,7 @@ def _comparator(c: Comparator) -> bytes:
         case filters.SubstringComparator():
             fields = [(1, c.operand)]
         case filters.RegexStringComparator():
-            fields = (1, c.operand), (2, _DOTALL | _CASE_INSENSITIVE * c.ignore_case), (3, b"UTF-8")
+            fields = (1, c.operand), (2, DOTALL | CASE_INSENSITIVE * c.ignore_case), (3, b"UTF-8")
         case filters.BinaryComponentComparator():
             fields = (1, c.operand), (2, c.offset)
         case filters.BitComparator():

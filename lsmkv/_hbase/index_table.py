@@ -25,7 +25,7 @@ from lsmkv._model import CellType, Mutation, Query
 FAMILY: Final = "e"
 
 _CUT: Final = 16 << 10
-_RUN: Final = 128
+_BATCH: Final = 128
 _COLUMNS, _STATE, _CURSOR = b"e:columns", b"e:ready", b"e:cursor"
 _WHOLE: Final = b"1"
 
@@ -85,8 +85,8 @@ class IndexTable:
             for key in sorted([row + column[2:] for column in data], reverse=reverse)
             if low <= key and (not high or key < high)
         )
-        while run := list(islice(keys, _RUN)):
-            yield run
+        while batch := list(islice(keys, _BATCH)):
+            yield batch
 
     def next_older(self, count: int, age: int) -> dict[bytes, int]:
         """Read the next `count` entries, and return the timestamps of those over `age` ms old.

@@ -46,11 +46,11 @@ class Indexes:
         They are cached in a list of one item, which `_forget` discards whole. A slow fetch then
         fills a list that nobody reads, and cannot bring back what was forgotten.
         """
-        cell = self._cluster.indexes.setdefault(self._table, [])
-        if not cell:
+        cached = self._cluster.indexes.setdefault(self._table, [])
+        if not cached:
             found = filter(None, map(self._load, self._hidden_tables()))
-            cell.append([IndexWriter(self._cluster, self._table, index) for index in found])
-        return cell[0]  # type: ignore[no-any-return]
+            cached.append([IndexWriter(self._cluster, self._table, index) for index in found])
+        return cached[0]  # type: ignore[no-any-return]
 
     def fetch(self) -> dict[str, IndexTable]:
         self._forget()

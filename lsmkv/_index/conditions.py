@@ -5,9 +5,8 @@ from typing import Final, TypeAlias
 
 from lsmkv._model import Query, Selection
 from lsmkv.filters import BinaryComparator, Filter, FilterList, SingleColumnValueFilter
-from lsmkv.filters._column_filters import ColumnComparison
 from lsmkv.filters._comparators import SetComparator
-from lsmkv.filters._plan import gates, is_selected
+from lsmkv.filters._plan import gates, sees_column
 
 # Comparisons that must all hold: for each column, pairs of an operator and an operand. An empty
 # term is true of every row.
@@ -40,7 +39,7 @@ def _terms(gate: Filter, columns: Sequence[bytes], selected: Selection | None) -
         and gate.column in columns
         and gate.filter_if_missing
         and gate.operator != "!="
-        and (isinstance(gate, ColumnComparison) or is_selected(gate.column, selected))
+        and sees_column(gate, selected)
     ):
         if isinstance(gate.comparator, BinaryComparator):
             return [{gate.column: [(gate.operator, gate.comparator.operand)]}]

@@ -22,6 +22,7 @@ from lsmkv._shell.values import (
     literal,
     wrong,
 )
+from lsmkv.filters._regex import CASE_INSENSITIVE, DOTALL, with_flags
 
 _PACKAGES: Final = ("org", "java", "com", "Java")
 _INT_MAX: Final = 2**31 - 1
@@ -33,13 +34,12 @@ _OPERATORS: Final[dict[str, Value]] = {
     "GREATER_OR_EQUAL": b">=",
     "GREATER": b">",
 }
-_CASE_INSENSITIVE, _DOTALL = 2, 32
 _CONSTANTS: Final[dict[str, dict[str, Value]]] = {
     "CompareOp": _OPERATORS,
     "CompareOperator": _OPERATORS,
     "Operator": {"MUST_PASS_ALL": b"AND", "MUST_PASS_ONE": b"OR"},
     "BitwiseOp": {"AND": b"AND", "OR": b"OR", "XOR": b"XOR"},
-    "Pattern": {"CASE_INSENSITIVE": _CASE_INSENSITIVE, "DOTALL": _DOTALL},
+    "Pattern": {"CASE_INSENSITIVE": CASE_INSENSITIVE, "DOTALL": DOTALL},
     "Integer": {"MAX_VALUE": _INT_MAX, "MIN_VALUE": -_INT_MAX - 1},
     "Long": {"MAX_VALUE": LATEST, "MIN_VALUE": -LATEST - 1},
     "HConstants": {
@@ -161,10 +161,9 @@ def build(made: JavaObject) -> Any:
         case "BitComparator", [mask, bytes() as bitwise]:
             given = [mask, bitwise.decode()]
         case "RegexStringComparator", [pattern, int() as flags]:
-            if flags & ~(_CASE_INSENSITIVE | _DOTALL):
+            if flags & ~(CASE_INSENSITIVE | DOTALL):
                 raise wrong("A pattern's flags", "CASE_INSENSITIVE or DOTALL", flags)
-            form = b"%s" if flags & _DOTALL else b"(?-s:%s)"
-            given = [form % binary("The pattern", pattern), bool(flags & _CASE_INSENSITIVE)]
+            given = list(with_flags(binary("The pattern", pattern), flags))
     at = {"DependentColumnFilter": 3}.get(made.kind, 2 if "ColumnValue" in made.kind else 0)
     if at or made.kind in ("RowFilter", "FamilyFilter", "QualifierFilter", "ValueFilter"):
         given[at : at + 1] = [binary("The operator", each).decode() for each in given[at : at + 1]]

@@ -10,7 +10,7 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.shortcuts import CompleteStyle
 
 
-def typed(
+def read_statements(
     prompts: tuple[str, str],
     history: str,
     completer: Completer,

@@ -13,7 +13,7 @@ from lsmkv._shell.attributes import FAMILY_KEYS, SPLIT_KEYS, TABLE_KEYS
 from lsmkv._shell.commands import COMMANDS
 from lsmkv._shell.commands.reads import COUNT_KEYS, GET_KEYS, SCAN_KEYS
 from lsmkv._shell.parser import is_unfinished
-from lsmkv._shell.prompt import typed
+from lsmkv._shell.prompt import read_statements
 from lsmkv._shell.runner import run_typed
 from lsmkv._shell.session import Session
 from lsmkv._shell.values import TableReference
@@ -36,7 +36,7 @@ def run_terminal(shell: Session) -> None:
     shell.out.line(f"lsmkv {lsmkv.__version__} on {shell.target}, with HBase's shell commands.")
     shell.out.line("Type help for a list, and exit or Ctrl-D to leave.")
     shell.out.flush()
-    for source in typed(
+    for source in read_statements(
         ("lsmkv> ", "lsmkv* "), ".lsmkv_history", Completions(shell), is_unfinished
     ):
         try:

@@ -11,15 +11,12 @@ from lsmkv._errors import LimitError, UnsupportedError
 from lsmkv._thrift.protobuf import Message
 from lsmkv.filters import Comparator, Filter
 from lsmkv.filters._base import MAX_DEPTH, MAX_SIZE
+from lsmkv.filters._regex import CASE_INSENSITIVE, DOTALL, with_flags
 
 _PACKAGE: Final = "org.apache.hadoop.hbase.filter."
 _OPERATORS: Final = dict(enumerate(("<", "<=", "=", "!=", ">=", ">")))  # Thrift's numbers too
 _BITWISE: Final = {1: "AND", 2: "OR", 3: "XOR"}
 _JOINS: Final = {1: "AND", 2: "OR"}
-
-# java.util.regex.Pattern's flags
-_IGNORE_CASE: Final = 0x02
-_DOTALL: Final = 0x20
 
 
 def decode(data: bytes) -> Filter:
@@ -96,12 +93,11 @@ def _operand(body: Message) -> bytes:
 
 def _regex(body: Message) -> Comparator:
     flags, charset = body.number(2), body.string(3)
-    if flags & ~(_IGNORE_CASE | _DOTALL) or charset != b"UTF-8":
+    if flags & ~(CASE_INSENSITIVE | DOTALL) or charset != b"UTF-8":
         raise UnsupportedError(
             "lsmkv's RegexStringComparator has only UTF-8, CASE_INSENSITIVE and DOTALL"
         )
-    pattern = body.string(1) if flags & _DOTALL else b"(?-s:%s)" % body.string(1)
-    return filters.RegexStringComparator(pattern, bool(flags & _IGNORE_CASE))
+    return filters.RegexStringComparator(*with_flags(body.string(1), flags))
 
 
 _WRAPPERS: Final[dict[str, Callable[[Filter], Filter]]] = {

@@ -36,7 +36,7 @@ class ThriftServer:
         catalog = Catalog(db, max_cell_size, fsync)
         self._scanners = Scanners()
         self._connections: dict[socket.socket, threading.Thread] = {}
-        # for the connections that await a message
+        # It holds only the connections that await a message.
         self._idle_since: dict[socket.socket, float] = {}
         self._lock = threading.Lock()
         self._closing = False

@@ -11,7 +11,7 @@ from lsmkv._model import MAX_VALUE, Row
 from lsmkv._schema import Options
 from lsmkv._transfer.loading import accounting, table_with
 from lsmkv._transfer.paths import NO_FOLLOW, WINDOWS, is_junction
-from lsmkv._transfer.report import Report
+from lsmkv._transfer.report import Report, reason
 
 DATA: Final = b"o:data"
 MTIME: Final = b"a:mtime"
@@ -36,11 +36,6 @@ def import_folder(
                 report.fail(row, reason(error))
             else:
                 report.done(1, len(data[DATA]))
-
-
-def reason(error: Exception) -> str:
-    """An error's cause without its path, which the report gives."""
-    return error.strerror if isinstance(error, OSError) and error.strerror else str(error)
 
 
 def _files(root: bytes, own: os.stat_result | None, report: Report) -> Iterator[bytes]:

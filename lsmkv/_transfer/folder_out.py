@@ -19,9 +19,9 @@ from typing import BinaryIO, Final, NamedTuple
 
 from lsmkv._api import Scan
 from lsmkv._model import Row
-from lsmkv._transfer.folder_in import DATA, MTIME, reason
+from lsmkv._transfer.folder_in import DATA, MTIME
 from lsmkv._transfer.paths import BINARY, NO_FOLLOW, WINDOWS, is_junction, names_in
-from lsmkv._transfer.report import Report, quoted
+from lsmkv._transfer.report import Report, quoted, reason
 
 _MAX_MTIME: Final = 2**63 // 1_000_000
 _FOLDER: Final = os.O_RDONLY | getattr(os, "O_DIRECTORY", 0)

@@ -11,6 +11,11 @@ def quoted(name: bytes | str) -> str:
     return repr(text[:200]) + "..." * (len(text) > 200)
 
 
+def reason(error: Exception) -> str:
+    """An error's cause without its path, which the report gives."""
+    return error.strerror if isinstance(error, OSError) and error.strerror else str(error)
+
+
 @dataclass
 class Report:
     """`say` receives each message as it arises, and `advance` the rows done since its last call."""

@@ -4,6 +4,10 @@ import re
 import string
 from typing import Final
 
+# The flags of java.util.regex.Pattern that lsmkv knows.
+CASE_INSENSITIVE: Final = 0x02
+DOTALL: Final = 0x20
+
 _QUOTED: Final = r"\\Q(?P<quoted>.*?)(?:\\E|\Z)"
 _POSIX: Final = r"\\(?P<sign>[pP])\{(?P<posix>\w+)\}"
 # Python has these too, with another meaning: \v, three octal digits, and half a surrogate pair.
@@ -37,6 +41,11 @@ def compile_java(pattern: str, ignore_case: bool) -> re.Pattern[str]:
     except (re.error, ValueError, OverflowError, RecursionError) as error:
         reason = error.msg if isinstance(error, re.error) else error
         raise ValueError(f"bad regular expression {pattern[:80]!r}: {reason}") from None
+
+
+def with_flags(pattern: bytes, flags: int) -> tuple[bytes, bool]:
+    """The arguments of a RegexStringComparator, which always has DOTALL, for Java's flags."""
+    return pattern if flags & DOTALL else b"(?-s:%s)" % pattern, bool(flags & CASE_INSENSITIVE)
 
 
 def _translate(pattern: str) -> str:

@@ -86,7 +86,7 @@ class Claimant:
     def claim(self, url: str) -> None:
         self._engine.errors.check()
         store, name = locate(self._engine.folder, url)
-        store.write(self._marker(name), b"")
+        store.write(self._claim_name(name), b"")
 
     def unused(self) -> set[str]:
         """The objects that no table or snapshot has, and that have a deletion due."""
@@ -118,7 +118,7 @@ class Claimant:
             for url in urls:
                 engine.errors.check()
                 store, name = locate(engine.folder, url)
-                store.delete(self._marker(name))
+                store.delete(self._claim_name(name))
                 # Delete the object only if the listing shows it and no claim. A listing that lacks
                 # even the object cannot be trusted to show other owners' claims.
                 if store.names(name) == [name]:
@@ -139,7 +139,7 @@ class Claimant:
             self._change(lambda _: {}, forgotten=tuple(sorted(over)))
         self._released = self._released.union(urls) - over
 
-    def _marker(self, name: str) -> str:
+    def _claim_name(self, name: str) -> str:
         return f"{name}.{self._engine.manifest.claims.owner}.claim"
 
     def _place(self) -> str:

@@ -126,13 +126,13 @@ class Indexer:
             del live  # it would pin files through the builds
             self._stopping = self._stopping and not closing
             work = [(slot, name) for slot in slots for name in _index_names(slot)]
-            return any([self._compact(slot, name, closing) for slot, name in work])  # noqa: C419
+            return any([self._rebuild_if_stale(slot, name, closing) for slot, name in work])  # noqa: C419
         except ClosedError:
             return False
         finally:
             self._lock.release()
 
-    def _compact(self, slot: TableSlot, name: str, closing: bool) -> bool:
+    def _rebuild_if_stale(self, slot: TableSlot, name: str, closing: bool) -> bool:
         try:
             share = self._stale_share(slot, name, closing)
             reason = f"{share:.0%} of the entries sampled are stale"

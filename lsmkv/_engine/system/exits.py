@@ -9,7 +9,9 @@ from contextlib import suppress
 from functools import partial
 
 
-class LastThing:
+class ExitHook:
+    """Runs `action` at exit, once it has been armed."""
+
     def __init__(self, action: Callable[[], None]) -> None:
         self._action = action
         self._registered = False

@@ -36,9 +36,9 @@ KINDS: Final = {
     "run": b"RUN",
     CURRENT: b"CUR",
 }
-_HEADER: Final = struct.Struct("<5s3sIQ4s")
+HEADER: Final = struct.Struct("<5s3sIQ4s")
 _NAME: Final = re.compile(r"([0-9]{6,})\.(log|hfile|mob|manifest|counters|run)")
-_RESIDUE: Final = 0x48674BC7  # the CRC-32C of any bytes followed by their own CRC-32C
+RESIDUE: Final = 0x48674BC7  # the CRC-32C of any bytes followed by their own CRC-32C
 
 
 class SyncError(OSError):
@@ -66,7 +66,7 @@ def with_crc(data: bytes) -> bytes:
 
 def crc_matches(data: bytes | memoryview) -> bool:
     """Checks what `with_crc` made, without cutting it apart."""
-    return len(data) > 4 and crc32c(data) == _RESIDUE
+    return len(data) > 4 and crc32c(data) == RESIDUE
 
 
 def file_name(number: int, kind: str) -> str:
@@ -79,7 +79,7 @@ def parse_name(name: str) -> tuple[int, str] | None:
 
 
 def header(kind: str, number: int, salt: bytes = bytes(4)) -> bytes:
-    return with_crc(_HEADER.pack(b"LSMKV", KINDS[kind], FORMAT_VERSION, number, salt))
+    return with_crc(HEADER.pack(b"LSMKV", KINDS[kind], FORMAT_VERSION, number, salt))
 
 
 class Header(NamedTuple):
@@ -273,7 +273,7 @@ class Folder:
         data = self.read(name, 0, HEADER_SIZE) if data is None else data[:HEADER_SIZE]
         if len(data) < HEADER_SIZE or not crc_matches(data):
             raise self.damage(name, 0, "the header fails its checksum")
-        magic, kind, version, number, salt = _HEADER.unpack_from(data)
+        magic, kind, version, number, salt = HEADER.unpack_from(data)
         if magic == b"LSMKV" and version > FORMAT_VERSION:
             raise UnsupportedError(
                 f"{self.path_of(name)} has format version {version}, and this lsmkv reads up to "

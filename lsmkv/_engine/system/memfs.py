@@ -11,6 +11,7 @@ import os
 import threading
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from random import Random
 from typing import Final, NamedTuple, TypeAlias
 from weakref import WeakKeyDictionary
@@ -39,13 +40,45 @@ class Fault(NamedTuple):
     lands: bool = False  # the operation takes effect, and reports failure all the same
 
 
+class MemoryLocks:
+    """The locks and pins of one file in memory, with the meanings that `File` gives them.
+
+    Holders are referred to weakly, so a lock ends when its holder is dropped. The caller keeps
+    other threads out.
+    """
+
+    def __init__(self) -> None:
+        self._exclusive: WeakKeyDictionary[File, bool] = WeakKeyDictionary()
+        self._pins: WeakKeyDictionary[File, list[range]] = WeakKeyDictionary()
+
+    def try_lock(self, holder: File, exclusive: bool) -> bool:
+        self.unlock(holder)  # as with flock, a change of mode lets go first
+        if any(exclusive or held for held in self._exclusive.values()):
+            return False
+        self._exclusive[holder] = exclusive
+        return True
+
+    def unlock(self, holder: File) -> None:
+        self._exclusive.pop(holder, None)
+
+    def pin(self, holder: File, start: int, stop: int) -> None:
+        self._pins.setdefault(holder, []).append(range(start, stop))
+
+    def is_pinned(self, asker: File, start: int, stop: int) -> bool:
+        others = [pins for holder, pins in self._pins.items() if holder is not asker]
+        return any(pin.start < stop and start < pin.stop for pins in others for pin in pins)
+
+
 class _Inode:
     def __init__(self, data: bytes | bytearray = b"") -> None:
         self.cached = bytearray(data)  # what reads see
         self.durable = bytearray(data)
         self.unsynced: list[tuple[int, bytes | None]] = []  # None cuts the file at that offset
-        self.locks: WeakKeyDictionary[MemoryFile, bool] | None = None  # holder -> exclusive
-        self.pins: WeakKeyDictionary[MemoryFile, list[range]] | None = None
+
+    @cached_property
+    def locks(self) -> MemoryLocks:
+        """Made at the first use, since each simulated crash copies every file."""
+        return MemoryLocks()
 
     def change(self, offset: int, data: bytes | None) -> None:
         _apply(self.cached, offset, data)
@@ -313,28 +346,20 @@ class MemoryFile(File):
 
     def try_lock(self, *, exclusive: bool) -> bool:
         with self._fs._lock:
-            locks = self._inode.locks = self._inode.locks or WeakKeyDictionary()
-            locks.pop(self, None)  # as with flock, a change of mode lets go first
-            if any(exclusive or held for held in locks.values()):
-                return False
-            locks[self] = exclusive
-            return True
+            return self._inode.locks.try_lock(self, exclusive)
 
     def unlock(self) -> None:
         with self._fs._lock:
-            if self._inode.locks:
-                self._inode.locks.pop(self, None)
+            self._inode.locks.unlock(self)
 
     def try_pin(self, start: int, stop: int) -> bool:
         with self._fs._lock:
-            pins = self._inode.pins = self._inode.pins or WeakKeyDictionary()
-            pins.setdefault(self, []).append(range(start, stop))
+            self._inode.locks.pin(self, start, stop)
             return True
 
     def is_pinned(self, start: int, stop: int) -> bool:
         with self._fs._lock:
-            others = [pins for file, pins in (self._inode.pins or {}).items() if file is not self]
-            return any(pin.start < stop and start < pin.stop for pins in others for pin in pins)
+            return self._inode.locks.is_pinned(self, start, stop)
 
 
 def _allowed(size: int, fault: Fault | None) -> int:

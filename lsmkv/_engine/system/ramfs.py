@@ -8,16 +8,15 @@ import builtins
 import errno
 import os
 import threading
-from weakref import WeakKeyDictionary
 
 from lsmkv._engine.system.fs import File, FileSystem
+from lsmkv._engine.system.memfs import MemoryLocks
 
 
 class _Content:
     def __init__(self) -> None:
         self.data = bytearray()
-        self.locks: WeakKeyDictionary[File, bool] = WeakKeyDictionary()  # holder -> exclusive
-        self.pins: WeakKeyDictionary[File, list[range]] = WeakKeyDictionary()
+        self.locks = MemoryLocks()
         self.mutex = threading.Lock()
 
 
@@ -46,26 +45,20 @@ class _RamFile(File):
 
     def try_lock(self, *, exclusive: bool) -> bool:
         with self._content.mutex:
-            locks = self._content.locks
-            locks.pop(self, None)
-            if any(exclusive or held for held in locks.values()):
-                return False
-            locks[self] = exclusive
-            return True
+            return self._content.locks.try_lock(self, exclusive)
 
     def unlock(self) -> None:
         with self._content.mutex:
-            self._content.locks.pop(self, None)
+            self._content.locks.unlock(self)
 
     def try_pin(self, start: int, stop: int) -> bool:
         with self._content.mutex:
-            self._content.pins.setdefault(self, []).append(range(start, stop))
+            self._content.locks.pin(self, start, stop)
         return True
 
     def is_pinned(self, start: int, stop: int) -> bool:
         with self._content.mutex:
-            others = (pins for file, pins in self._content.pins.items() if file is not self)
-            return any(pin.start < stop and start < pin.stop for pins in others for pin in pins)
+            return self._content.locks.is_pinned(self, start, stop)
 
 
 class RamFileSystem(FileSystem):

@@ -29,6 +29,7 @@ from lsmkv._engine.storage.manifest.log import MARK_SIZE, ManifestReader, frames
 from lsmkv._engine.storage.wal import LogRecord, read_records
 from lsmkv._engine.system.folder import (
     CURRENT,
+    HEADER,
     HEADER_SIZE,
     KINDS,
     Folder,
@@ -42,7 +43,6 @@ from lsmkv._engine.tools.repair.scan import ForgivingFolder, block_at, salvage
 
 Piece: TypeAlias = dict[str, Any]
 
-_HEADER: Final = struct.Struct("<5s3sIQ4s")
 _CODEC_NAMES: Final = {number: name for name, number in CODEC_IDS.items()} | {
     long_values.CODEC: "in pieces"
 }
@@ -228,7 +228,7 @@ class FileDump:
 def _identify(path: str, header: bytes) -> tuple[int, str]:
     """A file's number and kind, by its header if that is intact, and otherwise by its name."""
     if len(header) == HEADER_SIZE and crc_matches(header):
-        magic, code, _, number, _ = _HEADER.unpack_from(header)
+        magic, code, _, number, _ = HEADER.unpack_from(header)
         for kind, known in KINDS.items():
             if (magic, code) == (b"LSMKV", known):
                 return number, kind

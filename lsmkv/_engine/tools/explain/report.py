@@ -6,7 +6,7 @@ from typing import Final
 
 from msgspec import Struct
 
-from lsmkv._arguments import show
+from lsmkv._arguments import counted, show
 
 _SHOWN: Final = 10
 
@@ -28,9 +28,9 @@ class FileTrace(Struct):
         wrong = self.bloom_false_positives and not self.rows
         why = " (a false positive of the Bloom filter)" if wrong else ""
         return (
-            f"{self.name}: {_count(self.rows, 'row')}{why}; "
-            f"{_count(self.blocks_read, 'block')} read, "
-            f"{_count(self.cache_hits, 'cache hit')}"
+            f"{self.name}: {counted(self.rows, 'row')}{why}; "
+            f"{counted(self.blocks_read, 'block')} read, "
+            f"{counted(self.cache_hits, 'cache hit')}"
         )
 
 
@@ -42,7 +42,7 @@ class StoreTrace(Struct):
     files: list[FileTrace]  # newest first
 
     def lines(self, indent: str) -> Iterator[str]:
-        found = _count(self.memstore_rows, "row") if self.memstore_size else "empty"
+        found = counted(self.memstore_rows, "row") if self.memstore_size else "empty"
         yield f"{indent}MemStore: {found}"
         yield from (f"{indent}{file}" for file in self.files)
 
@@ -119,23 +119,24 @@ class Explanation(Struct):
     def _lines(self) -> Iterator[str]:
         what = "scan of" if self.row is None else f"get {show(self.row)} from"
         yield (
-            f"{what} {self.table}: {_count(self.rows, 'row')}, {_count(self.cells, 'cell')}, "
+            f"{what} {self.table}: {counted(self.rows, 'row')}, {counted(self.cells, 'cell')}, "
             f"{self.seconds * 1000:.2f} ms"
         )
         if self.index or self.index_reason:
             yield f"index: {self.index or 'none'} ({self.index_reason})"
         if blocks := sum(file.blocks_read for file in self.planning):
-            yield f"  planning: {_count(blocks, 'block')} read"
+            yield f"  planning: {counted(blocks, 'block')} read"
         if self.index_store:
             yield from self.index_store.lines("  ")
         if self.rejected:
-            yield f"filter: {_count(self.rejected, 'row')} read and rejected"
+            yield f"filter: {counted(self.rejected, 'row')} read and rejected"
         yield f"regions: {len(self.regions)} of {self.region_count} consulted"
         yield from self._region_lines()
         size = f"; {self.bytes_read:,} bytes from disk" if self.blocks_read else ""
-        yield f"blocks: {self.blocks_read:,} read, {_count(self.cache_hits, 'cache hit')}{size}"
+        yield f"blocks: {self.blocks_read:,} read, {counted(self.cache_hits, 'cache hit')}{size}"
         if self.mob_reads or self.mob_cache_hits:
-            yield f"MOB values: {self.mob_reads:,} read, {_count(self.mob_cache_hits, 'cache hit')}"
+            hits = counted(self.mob_cache_hits, "cache hit")
+            yield f"MOB values: {self.mob_reads:,} read, {hits}"
         if total := sum(self.hidden_counts.values()):
             causes = ", ".join(f"{n:,} by {cause}" for cause, n in self.hidden_counts.items())
             yield f"hidden cells: {causes}"
@@ -155,7 +156,3 @@ class Explanation(Struct):
                 yield from (line for region in regions for line in region.lines())
         if rest := len(self.regions) - end:
             yield f"  and {rest:,} more, which are in `.regions` and in the totals"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

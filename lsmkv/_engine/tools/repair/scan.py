@@ -9,13 +9,12 @@ from typing import Final
 from lsmkv._engine.storage.cache import StoredFile
 from lsmkv._engine.storage.hfile import long_values
 from lsmkv._engine.system.checksum import crc32c, extend
-from lsmkv._engine.system.folder import FORMAT_VERSION, HEADER_SIZE, Folder, Header, with_crc
+from lsmkv._engine.system.folder import FORMAT_VERSION, HEADER_SIZE, RESIDUE, Folder, Header
 from lsmkv._engine.tools.check.blocks import UNREADABLE, Block, finding, load, segments, survey
 from lsmkv._errors import CorruptionError, StorageError
 
 _BLOCK_PREFIX: Final = struct.Struct("<BI")
 _FRAME: Final = struct.Struct("<4sII")
-_RESIDUE: Final = crc32c(with_crc(b""))
 _CHUNK: Final = 64 << 10
 _SECTOR: Final = 4096
 
@@ -96,7 +95,7 @@ def _block_size(stored: StoredFile, offset: int, end: int) -> int:
         data = folder.read(name, start, min(_CHUNK, stop - start))
         for at in range(len(data)):
             checksum = extend(checksum, data[at : at + 1])
-            if checksum == _RESIDUE:
+            if checksum == RESIDUE:
                 return start + at + 1 - offset
     raise folder.damage(name, offset, "a block fails its checksum")
 
