@@ -161,13 +161,16 @@ class Reader:
                 assert (salt, checksum) == (data[20:24], crc(body))
                 seq, synced, edits = unpack(body)
                 assert synced < seq <= last + 1
-                for family, kind, stamp, ttl, has_references, rows, maps in map(log_edit, edits):
-                    for row, values in zip(rows, maps, strict=True):
-                        for column, value in values.items():
-                            assert has_references or isinstance(value, bytes)
-                            if seq > self.manifest["flushed"]:
-                                yield seq, family, Cell(row, column, stamp // 2, kind, ttl, value)
-                        last, seq = max(last, seq), seq + 1
+                for stamp, has_references, rows, families in map(log_edit, edits):
+                    for family, kind, ttl, maps in families:
+                        for own, (row, values) in enumerate(zip(rows, maps, strict=True), seq):
+                            for column, value in values.items():
+                                assert has_references or isinstance(value, bytes)
+                                if own > self.manifest["flushed"]:
+                                    cell = Cell(row, column, stamp // 2, kind, ttl, value)
+                                    yield own, family, cell
+                    seq += len(rows)
+                    last = max(last, seq - 1)
         assert last >= self.manifest["synced"]
 
     def store_file(self, claim, family):
@@ -259,12 +262,16 @@ class Reader:
 
 
 def log_edit(edit):
-    """In format 1's order, with each row's values as a dict."""
+    """For each family it has the id, kind and TTL, and each row's values as a dict."""
     if len(edit) == 7:
-        return *edit[:6], map(unpack, edit[6])
-    family, (columns, kind, ttl), stamp, rows, bins, has_references = edit
-    maps = [dict(zip(columns, unpack(encoded), strict=True)) for encoded in bins]
-    return family, kind, stamp, ttl, has_references, rows, maps
+        family, kind, stamp, ttl, has_references, rows, maps = edit
+        return stamp, has_references, rows, [(family, kind, ttl, map(unpack, maps))]
+    shapes, stamp, rows, values, has_references = edit
+    families = [
+        (family, kind, ttl, [dict(zip(columns, unpack(each), strict=True)) for each in bins])
+        for (family, (columns, kind, ttl)), bins in zip(shapes, values, strict=True)
+    ]
+    return stamp, has_references, rows, families
 
 
 def check_description(cells, only_puts, oldest, newest, expires):

@@ -5,8 +5,8 @@ from itertools import chain
 from typing import TypeAlias
 
 from lsmkv._api.backend import in_chunks
-from lsmkv._engine.mvcc.cells import CODE_OF, PUT, encode
-from lsmkv._engine.write.plans import Encoded, Plan, Write
+from lsmkv._engine.mvcc.cells import CODE_OF, PUT
+from lsmkv._engine.write.plans import Plan, Write
 from lsmkv._model import ColumnMutation, Mutation
 
 PlanOf: TypeAlias = Callable[[tuple[bytes, ...], int, int], Plan]
@@ -43,12 +43,9 @@ def encoded_columns(mutations: Iterable[ColumnMutation], plan_of: PlanOf) -> Ite
     for mutation in mutations:
         plan = plan_of(tuple(mutation.columns), CODE_OF[mutation.type], 0)
         vectors = list(mutation.columns.values())
-        records: list[list[Encoded]] = [
-            list(map(encode, zip(*part.pick(vectors)))) for part in plan.parts
-        ]
-        write = Write(plan, list(mutation.rows), records, None)
+        write = plan.columns_put(list(mutation.rows), vectors, None)
         # A long record may hold a value for a MOB file, so then each value has to be looked at.
-        longest = max(map(len, chain.from_iterable(records)), default=0)
+        longest = max(map(len, chain.from_iterable(write.values)), default=0)
         if plan.kind == PUT and longest > plan.longest:
             write = plan.puts(write.rows, list(zip(*vectors)), None, large=True)
         yield [write]

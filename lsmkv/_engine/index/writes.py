@@ -1,13 +1,14 @@
 """The edits that keep indexes in step with a write. The caller holds the write lock."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import filterfalse, islice, takewhile
 from typing import Final, cast
 
 from lsmkv._engine.index.stored import stored_fragments, stored_values
 from lsmkv._engine.mvcc.cells import encode, shape_of
 from lsmkv._engine.state.view import Index, TableView
-from lsmkv._engine.storage.wal import Edit
+from lsmkv._engine.storage.wal import Edit, Shapes
 from lsmkv._index.entries import ROW, WILDCARD, Parts, new_entries, part
 from lsmkv._model import LATEST, Row
 
@@ -36,8 +37,13 @@ def index_edits(view: TableView, puts: Sequence[tuple[bytes, Row]]) -> list[Edit
         # An entry that the MemStore holds need not be logged again. It is earlier in the log, so no
         # crash keeps this write without it.
         if keys := [*filterfalse(store.memstore.rows.__contains__, dict.fromkeys(keys))]:
-            edits.append(Edit(store.family.id, SHAPE, STAMP, keys, [VALUES] * len(keys)))
+            edits.append(Edit(_shapes_for(store.family.id), STAMP, keys, [[VALUES] * len(keys)]))
     return edits
+
+
+@lru_cache(256)
+def _shapes_for(family: int) -> Shapes:
+    return Shapes([(family, SHAPE)])
 
 
 def _combinations(

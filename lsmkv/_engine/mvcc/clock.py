@@ -80,8 +80,13 @@ class Clock:
         """
         last = self.time, versioned
         if len(rows) == 1:
-            fresh = {(table, rows[0]): last}
-        elif len(fresh := dict.fromkeys(zip(repeat(table), rows), last)) < len(rows):
+            if (key := (table, rows[0])) in self.recent:
+                return False
+            if versioned:
+                self.recent[key] = last
+                self._columns += len(versioned)
+            return True
+        if len(fresh := dict.fromkeys(zip(repeat(table), rows), last)) < len(rows):
             return False
         if not self.recent.keys().isdisjoint(fresh):
             return False

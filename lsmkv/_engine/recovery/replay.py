@@ -71,14 +71,13 @@ class Replay:
     def _values_arrived(self, record: LogRecord, last: int) -> bool:
         """Whether the record's MOB values are on disk. The log may get there before they do."""
         for edit in record.edits:
-            if edit.family not in self._views.routes:
-                continue
-            view, position = self._views.routes[edit.family]
-            for _, row, ref in edit.refs():
-                # A value that its store has flushed may rightly be gone.
-                flushed = view.region_of(row).stores[position].meta.flushed
-                if last > flushed and not self._arrived(view, ref, last):
-                    return False
+            for family, at, ref in edit.refs():
+                if family in self._views.routes:
+                    view, position = self._views.routes[family]
+                    # A value that its store has flushed may rightly be gone.
+                    flushed = view.region_of(edit.rows[at]).stores[position].meta.flushed
+                    if last > flushed and not self._arrived(view, ref, last):
+                        return False
         return True
 
     def _arrived(self, view: TableView, ref: MobRef, seq: int) -> bool:

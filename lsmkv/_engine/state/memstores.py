@@ -1,10 +1,11 @@
 """MemStores as the views use them: they say when they get a write, and each has a range of rows."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import repeat
+from typing import Any
 
-from lsmkv._engine.mvcc.cells import Record
+from lsmkv._engine.state.view import Region, TableView
 from lsmkv._engine.storage.batch import picker
 from lsmkv._engine.storage.memstore import MemStore
 from lsmkv._engine.storage.store import StoreKey
@@ -29,17 +30,18 @@ class WatchedMemStore(MemStore):
 
 
 def by_region(
-    splits: list[bytes], rows: Sequence[bytes], records: Sequence[Record]
-) -> Iterator[tuple[int, Sequence[bytes], Sequence[Record]]]:
-    """Each region's position, with its rows and their records in the order given."""
-    if not splits:
-        yield 0, rows, records
+    view: TableView, rows: Sequence[bytes]
+) -> Iterator[tuple[Region, Sequence[bytes], Callable[[Any], Any]]]:
+    """Each region's rows in the order given, and a function that picks the same from a list."""
+    if not view.splits:
+        yield view.regions[0], rows, lambda items: items
         return
-    places = [*map(bisect_right, repeat(splits), rows)]
-    in_order = picker(sorted(range(len(rows)), key=places.__getitem__))
-    places, rows, records = in_order(places), in_order(rows), in_order(records)
+    places = [*map(bisect_right, repeat(view.splits), rows)]
+    order = sorted(range(len(rows)), key=places.__getitem__)
     start = 0
     while start < len(rows):
-        stop = bisect_right(places, places[start], start)
-        yield places[start], rows[start:stop], records[start:stop]
+        place = places[order[start]]
+        stop = bisect_right(order, place, start, key=places.__getitem__)
+        pick = picker(order[start:stop])
+        yield view.regions[place], pick(rows), pick
         start = stop

@@ -84,10 +84,11 @@ def count_replayed(views: Views, manifest: Manifest, last: int, edits: Sequence[
     usage = manifest.usage
     if last > usage.seq:  # a put counts its MOB values as it writes them, which a replay does not
         for edit in edits:
-            if edit.has_refs and (route := views.routes.get(edit.family)):
-                view, position = route
-                size = sum(ref[2] + RECORD_OVERHEAD for _, _, ref in edit.refs())
-                view.regions[0].stores[position].family.counters.mob_bytes += size
+            for family, _, ref in edit.refs():
+                if route := views.routes.get(family):
+                    view, position = route
+                    counters = view.regions[0].stores[position].family.counters
+                    counters.mob_bytes += ref[2] + RECORD_OVERHEAD
     elif last in (usage.seq, manifest.synced):  # a power cut may end the log at the second
         # The manifest had counted all that is replayed so far, and applying it has done so again.
         for table_id, view in views.tables.items():

@@ -35,6 +35,7 @@ from lsmkv._engine.system.memo import Memo
 from lsmkv._model import LATEST
 
 DROPPED: Final = (0, "")  # the key of the counters of all families that are gone
+_WORTH_GROUPING: Final = 12  # rows of one edit, for each region of its table
 
 
 class Views:
@@ -329,52 +330,66 @@ class Views:
         return file
 
     def apply(self, seq: int, edits: Sequence[Edit]) -> None:
-        """Put a log record's edits in the MemStores, for a write and for a replay alike."""
-        table, rows = None, None  # a write's edits share their rows, which count only once
-        for edit in edits:
-            if (route := self.routes.get(edit.family)) is None:
-                seq += len(edit.rows)
-                continue
-            view, position = route
-            if is_new := view is not table or edit.rows != rows:
-                table, rows = view, edit.rows
-                view.heads.seq = seq
-                view.heads.written += rows
-                region = (
-                    view.regions[bisect_right(view.splits, rows[0])] if len(rows) == 1 else None
-                )
-            if region is None:
-                self._apply_many(view, position, edit, seq, is_new)
-                seq += len(edit.rows)
-                continue
-            store = region.stores[position]
-            if seq > store.meta.flushed:
-                memstore = store.memstore
-                if edit.has_refs:
-                    memstore.note_refs(edit.values[0])
-                record = Record(edit.shape, edit.values[0], edit.stamp, seq)
-                self.memory += memstore.add(edit.rows[0], record)
-                if memstore.size + memstore.mob_bytes > view.flushsize:
-                    self.overfull = True
-                region.load.writes += is_new
-            seq += 1
+        """Put a log record's edits in the MemStores, for a write and for a replay alike.
 
-    def _apply_many(
-        self, view: TableView, position: int, edit: Edit, seq: int, writes: bool
-    ) -> None:
-        """The same, a region at a time, so that the loops over the rows run in C."""
-        records = [*map(Record, repeat(edit.shape), edit.values, repeat(edit.stamp), count(seq))]
-        for at, rows, own in by_region(view.splits, edit.rows, records):
-            region = view.regions[at]
-            store = region.stores[position]
-            if seq > store.meta.flushed:  # a flush never divides a log record
-                memstore = store.memstore
-                for record in own if edit.has_refs else ():
-                    memstore.note_refs(record.values)
-                self.memory += memstore.add_alike(rows, own)
-                if memstore.size + memstore.mob_bytes > view.flushsize:
-                    self.overfull = True
-                region.load.writes += writes * len(rows)
+        A replay passes over the families that are gone, and the stores that have been flushed.
+        """
+        last_region = last_row = None  # neighbouring edits of one row count as one write
+        for edit in edits:
+            if len(edit.rows) >= _WORTH_GROUPING and self._apply_by_region(seq, edit):
+                seq += len(edit.rows)
+                continue
+            at = 0
+            for row in edit.rows:
+                region = None
+                for number, family, shape in edit.shapes.numbered:
+                    if family not in self.routes:
+                        continue
+                    view, position = self.routes[family]
+                    if region is None:
+                        region = view.regions[bisect_right(view.splits, row)]
+                        if region is not last_region or row != last_row:
+                            region.load.writes += 1
+                        last_region, last_row = region, row
+                        view.heads.seq = seq
+                        view.heads.written.append(row)
+                    store = region.stores[position]
+                    if seq > store.meta.flushed:
+                        memstore, values = store.memstore, edit.values[number][at]
+                        if edit.has_refs:
+                            memstore.note_refs(values)
+                        self.memory += memstore.add(row, Record(shape, values, edit.stamp, seq))
+                        if memstore.size + memstore.mob_bytes > view.flushsize:
+                            self.overfull = True
+                at += 1
+                seq += 1
+
+    def _apply_by_region(self, seq: int, edit: Edit) -> bool:
+        """The same, with the loops over the rows in C. False if too few rows share a region."""
+        groups = None
+        for family, shape, values in edit.by_family():
+            if family not in self.routes:
+                continue
+            view, position = self.routes[family]
+            if groups is None:
+                if len(edit.rows) < _WORTH_GROUPING * len(view.regions):
+                    return False
+                groups = [*by_region(view, edit.rows)]
+                view.heads.seq = seq
+                view.heads.written += edit.rows
+                for region, rows, _ in groups:
+                    region.load.writes += len(rows)
+            records = [*map(Record, repeat(shape), values, repeat(edit.stamp), count(seq))]
+            for region, rows, pick in groups:
+                store = region.stores[position]
+                if seq > store.meta.flushed:  # a flush never divides a log record
+                    memstore, own = store.memstore, pick(records)
+                    for record in own if edit.has_refs else ():
+                        memstore.note_refs(record.values)
+                    self.memory += memstore.add_alike(rows, own)
+                    if memstore.size + memstore.mob_bytes > view.flushsize:
+                        self.overfull = True
+        return True
 
 
 def _with_indexes(view: TableView, hidden: list[TableView]) -> TableView:

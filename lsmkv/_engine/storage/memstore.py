@@ -45,6 +45,7 @@ _BATCH: Final = 512  # rows that a flush takes at a time
 _BATCH_BYTES: Final = 2 << 20
 
 _shape_of: Final = attrgetter("shape")
+_stamp_of: Final = attrgetter("stamp")
 
 
 class FoldedRow:
@@ -132,19 +133,15 @@ class MemStore:
         # A write brings these up to date before its rows appear, so they cover all that is seen.
         self.seq = 0
         self.has_ttl = self._has_markers = self._has_history = False
-        self._lowest, self._highest = 2 * LATEST, 0  # stamps
 
     def add(self, row: bytes, record: Record) -> int:
         """Returns the memory that it took. Adding the same write twice changes no answer."""
         size = len(row) + len(record.values)
-        if (names := self._names.get(record.shape)) is None:
+        try:
+            self.payload += size + self._names[record.shape]
+        except KeyError:
             return self._note_shape(record) + self.add(row, record)
-        self.payload += size + names
         self.seq = record.seq
-        if record.stamp > self._highest:
-            self._highest = record.stamp
-        if record.stamp < self._lowest:
-            self._lowest = record.stamp
         if size <= MAX_RECORD and self.rows.setdefault(row, record) is record:
             size += ROW_OVERHEAD
         else:
@@ -274,13 +271,21 @@ class MemStore:
             or (self._has_markers and not window.keeps_markers)
             or self.has_ttl
             or self.seq > window.point
-            or not visibility.covers(window, self._lowest >> 1, self._highest >> 1, LATEST)
+            or not _in_window(entries, window)
         ):
             if contested := visibility.contested(entries, window):
                 return Batch(rows, entries, None, (), list(map(rows.__getitem__, contested)))
             shapes = ()
         shapes = shapes or set(map(_shape_of, entries))
         return Batch(rows, entries, next(iter(shapes)) if len(shapes) == 1 else None, (), ())
+
+
+def _in_window(records: Sequence[Record], window: Window) -> bool:
+    """For puts with no TTL of their own."""
+    if window.floor <= 0 and window.high == LATEST:
+        return True
+    stamps = [*map(_stamp_of, records)]
+    return visibility.covers(window, min(stamps) >> 1, max(stamps) >> 1, LATEST)
 
 
 def _chain(record: Record | None) -> Iterator[Record]:

@@ -16,37 +16,61 @@ import os
 import struct
 import threading
 from collections.abc import Iterator, Sequence
-from typing import Final, NamedTuple
+from operator import attrgetter
+from typing import Final, NamedTuple, TypeAlias
 
-from msgspec import DecodeError, Struct, ValidationError, msgpack
+from msgspec import DecodeError, Raw, Struct, ValidationError, msgpack
 
-from lsmkv._engine.mvcc.cells import MobRef, Shape, decode_tuple, encode, shape_of
+from lsmkv._engine.mvcc.cells import MobRef, Shape, decode_tuple, encode, memory_of, shape_of
 from lsmkv._engine.storage import format1
 from lsmkv._engine.system.checksum import crc32c
 from lsmkv._engine.system.error_handler import ErrorHandler
 from lsmkv._engine.system.folder import HEADER_SIZE, Appender, Folder, file_name
 from lsmkv._engine.system.fs import write_all
+from lsmkv._engine.system.memo import Memo
+
+
+class Shapes:
+    """The families that an edit writes to, each with the shape of its records.
+
+    The same ones are logged over and over, so they are encoded only once.
+    """
+
+    __slots__ = ("encoded", "numbered")
+
+    def __init__(self, shapes: Sequence[tuple[int, Shape]]) -> None:
+        self.numbered = [(number, family, shape) for number, (family, shape) in enumerate(shapes)]
+        self.encoded = Raw(encode(shapes))
 
 
 class Edit(Struct, array_like=True, gc=False):
-    """Records for one family that share a shape and a stamp: one for each row."""
+    """Rows of one table that are written alike, at one stamp: a record for each row and family."""
 
-    family: int  # its id
-    shape: Shape
+    shapes: Shapes
     stamp: int
     rows: Sequence[bytes]
-    values: Sequence[bytes]
+    values: Sequence[Sequence[bytes]]  # for each family, one for each row
     has_refs: bool = False  # whether any value is a MOB reference
 
-    def refs(self) -> Iterator[tuple[int, bytes, MobRef]]:
-        """For each MOB reference: its row's position, the row's key, and the reference."""
-        for at, (row, values) in enumerate(zip(self.rows, self.values) if self.has_refs else ()):
-            yield from ((at, row, each) for each in decode_tuple(values) if isinstance(each, tuple))
+    def by_family(self) -> Iterator[tuple[int, Shape, Sequence[bytes]]]:
+        """Each family's id, shape and values."""
+        return ((family, shape, self.values[n]) for n, family, shape in self.shapes.numbered)
 
+    def refs(self) -> Iterator[tuple[int, int, MobRef]]:
+        """Each MOB reference, after its family's id and its row's position."""
+        for family, _, records in self.by_family() if self.has_refs else ():
+            for at, values in enumerate(map(decode_tuple, records)):
+                yield from ((family, at, value) for value in values if isinstance(value, tuple))
+
+
+_Logged: TypeAlias = tuple[Raw, int, list[bytes], list[list[bytes]], bool]  # an `Edit`
 
 _FRAME: Final = struct.Struct("<4sII")
 _pack: Final = _FRAME.pack
-_decode: Final = msgpack.Decoder(tuple[int, int, list[Edit]]).decode
+_encode: Final = msgpack.Encoder(enc_hook=attrgetter("encoded")).encode
+_decode: Final = msgpack.Decoder(tuple[int, int, list[_Logged]]).decode
+_decode_shapes: Final = msgpack.Decoder(list[tuple[int, Shape]]).decode
+_known_shapes: Final[Memo[bytes, Shapes]] = Memo()
 _BUFFER_SIZE: Final = 64 << 10
 
 
@@ -75,7 +99,7 @@ class WriteAheadLog:
         log = self.current
         if log is None:
             return
-        body = encode((first, self.synced, edits))
+        body = _encode((first, self.synced, edits))
         record = _pack(log.salt, crc32c(body), len(body)) + body
         if self._buffer is None:
             size = log.size
@@ -205,14 +229,25 @@ def read_records(
 
 def _decode_body(body: bytes) -> tuple[int, int, list[Edit]]:
     try:
-        first, synced, edits = _decode(body)
+        first, synced, logged = _decode(body)
     except ValidationError:  # a record tells its own format, since repair may have no header
         first, synced, old = format1.decode_log_record(body)
         edits = [
-            Edit(edit.family, shape, edit.stamp, (row,), (values,), edit.has_refs)
+            Edit(Shapes([(edit.family, shape)]), edit.stamp, [row], [[values]], edit.has_refs)
             for edit in old
             for row, shape, values in edit.records()
         ]
+    else:
+        edits = [Edit(_shapes_in(bytes(edit[0])), *edit[1:]) for edit in logged]
     for edit in edits:
-        edit.shape = shape_of(edit.shape.columns, edit.shape.kind, edit.shape.ttl)
+        if not edit.values or len(edit.values) != len(edit.shapes.numbered):
+            raise ValueError("an edit's values do not match its families")
     return first, synced, edits
+
+
+def _shapes_in(encoded: bytes) -> Shapes:
+    if (shapes := _known_shapes.get(encoded)) is None:
+        pairs = [(n, shape_of(s.columns, s.kind, s.ttl)) for n, s in _decode_shapes(encoded)]
+        size = sum(memory_of(shape.columns) for _, shape in pairs)
+        shapes = _known_shapes.remember(encoded, Shapes(pairs), size)
+    return shapes

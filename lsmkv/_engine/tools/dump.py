@@ -271,11 +271,12 @@ def _block_records(block: Block, seq: int) -> Iterator[dict[str, Any]]:
 
 def _record_cells(record: LogRecord) -> Iterator[dict[str, Any]]:
     for edit in record.edits:
-        shape = edit.shape
-        for row, values in zip(edit.rows, edit.values):
-            for column, value in zip(shape.columns, decode_tuple(values)):
-                version = Version(edit.stamp >> 1, shape.kind, 0, edit.stamp & 1, shape.ttl, value)
-                yield _cell(row, column, version) | {"family_id": edit.family}
+        timestamp, assigned = divmod(edit.stamp, 2)
+        for family, shape, records in edit.by_family():
+            for row, values in zip(edit.rows, records):
+                for column, value in zip(shape.columns, decode_tuple(values)):
+                    version = Version(timestamp, shape.kind, 0, assigned, shape.ttl, value)
+                    yield _cell(row, column, version) | {"family_id": family}
 
 
 def _table_records(table: TableMeta) -> Iterator[dict[str, Any]]:

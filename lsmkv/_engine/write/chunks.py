@@ -1,8 +1,8 @@
 """Checks and encodes `put_many`'s items as they come, and cuts them into chunks of bounded size."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, repeat
-from operator import itemgetter, ne
+from itertools import chain
+from operator import itemgetter
 from typing import Any, TypeAlias
 
 from msgspec import Struct
@@ -57,17 +57,22 @@ def _all_alike(items: list[Any], plan_of: PlanOf, timestamp: int | None) -> Writ
     if set(map(type, rows)) != {bytes} or set(map(type, datas)) != {dict} or not all(rows):
         return None
     names = tuple(datas[0])
-    if max(map(len, rows)) > MAX_ROW or any(map(ne, map(tuple, datas), repeat(names))):
+    # No dict has a name twice, so the two lists are equal only if each dict has just these.
+    if max(map(len, rows)) > MAX_ROW or [*chain.from_iterable(datas)] != [*names] * len(rows):
         return None
-    values = list(map(tuple, map(dict.values, datas)))
+    values = [*chain.from_iterable(map(dict.values, datas))]
+    if set(map(type, values)) != {bytes}:
+        return None
     try:
-        plan, lengths = plan_of(names), list(map(bytes.__len__, chain.from_iterable(values)))
+        plan = plan_of(names)
     except (TypeError, ValueError, Error):  # `_one_by_one` meets it again, and says where
         return None
-    size = sum(lengths) + sum(map(len, rows)) + plan.overhead * len(rows)
-    if size > CHUNK_BYTES or max(lengths) > plan.longest:
+    size = sum(map(len, values))
+    if size > plan.longest and max(map(len, values)) > plan.longest:
         return None
-    return plan.puts(rows, values, timestamp, False)
+    if size + sum(map(len, rows)) + plan.overhead * len(rows) > CHUNK_BYTES:
+        return None
+    return plan.columns_put(rows, [values[n :: len(names)] for n in range(len(names))], timestamp)
 
 
 def _one_by_one(

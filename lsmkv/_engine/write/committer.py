@@ -16,7 +16,7 @@ from lsmkv._api.transaction import Writes
 from lsmkv._engine.background.scheduler import Scheduler
 from lsmkv._engine.mvcc.cells import FAMILY, encode, shape_of
 from lsmkv._engine.state.engine import Engine, TableSlot
-from lsmkv._engine.storage.wal import Edit
+from lsmkv._engine.storage.wal import Edit, Shapes
 from lsmkv._engine.system.locks import ReentryError, owner_test
 from lsmkv._engine.write import prefetch
 from lsmkv._engine.write.edits import edits_of, passes, update_plans, updates, write_of
@@ -90,8 +90,8 @@ class Committer:
 
         The caller holds the write lock. No family has the id 0, so a replay passes over these.
         """
-        shape, values = shape_of((FAMILY,)), encode([b""])
-        self._commit([Edit(0, shape, 0, [b"-"] * count, [values] * count)])
+        shapes, values = Shapes([(0, shape_of((FAMILY,)))]), encode([b""])
+        self._commit([Edit(shapes, 0, [b"-"] * count, [[values] * count])])
 
     def _by_table(self, writes: Writes) -> dict[TableSlot, list[Write]]:
         by_table: dict[TableSlot, list[Write]] = {}

@@ -5,6 +5,7 @@ All that can refuse a write comes before the first byte goes to a MOB file.
 """
 
 from collections.abc import Mapping, Sequence
+from itertools import count
 from typing import Any
 
 from lsmkv._arguments import cell_value, family_of, show
@@ -26,7 +27,7 @@ from lsmkv._engine.storage import mob
 from lsmkv._engine.storage.store import Family
 from lsmkv._engine.storage.wal import Edit
 from lsmkv._engine.write.mob_writer import store_value
-from lsmkv._engine.write.plans import Part, Write, plan_of
+from lsmkv._engine.write.plans import Encoded, Write, plan_of
 from lsmkv._engine.write.stamps import stamp_row, stamped
 from lsmkv._model import LATEST, Cell, CellType, Check, FilterCheck, Mutation, Query
 from lsmkv._schema import no_such_family
@@ -58,7 +59,7 @@ def edits_of(engine: Engine, view: TableView, writes: Sequence[Write]) -> list[E
     earlier = None
     ahead: dict[bytes, int] = {}
     for write in writes:
-        plan, rows = write.plan, write.rows
+        plan = write.plan
         if plan.kind == DELETE:
             if write.timestamp is None:
                 base = base or clock.stamp()
@@ -68,45 +69,43 @@ def edits_of(engine: Engine, view: TableView, writes: Sequence[Write]) -> list[E
             stamp = write.timestamp * 2
         else:
             stamp = base = base or clock.stamp()
-            special = write.at_least or plan.keeps_deleted or clock.stepped_back
-            if special or (
+            if (write.at_least or plan.keeps_deleted or clock.stepped_back) or (
                 (plan.versioned or clock.recent)
-                and not clock.stamp_new_rows(view.meta.id, rows, plan.versioned)
+                and not clock.stamp_new_rows(view.meta.id, write.rows, plan.versioned)
             ):
                 for stamp, stretch in stamped(clock, base, view, write, ahead):
-                    _add_edits(engine, view, stretch, stamp, edits)
+                    edits.append(_edit(engine, view, stretch, stamp))
                 continue
-        _add_edits(engine, view, write, stamp, edits)
+        edits.append(_edit(engine, view, write, stamp))
     if view.indexes:
         edits += index_edits(view, _puts(view, writes))
     return edits
 
 
-def _add_edits(
-    engine: Engine, view: TableView, write: Write, stamp: int, edits: list[Edit]
-) -> None:
-    by_part: Any = write.values
-    for part in write.plan.parts:
-        edits.append(Edit(part.family.id, part.shape, stamp, write.rows, by_part[part.number]))
-        if write.large:
-            _place_large_values(engine, view, part, edits[-1])
+def _edit(engine: Engine, view: TableView, write: Write, stamp: int) -> Edit:
+    records: Any = write.values
+    if not write.large:
+        return Edit(write.plan.shapes, stamp, write.rows, records)
+    edit = Edit(write.plan.shapes, stamp, write.rows, ())
+    parts = zip(write.plan.parts, records)
+    edit.values = [_placed(engine, view, part.family, own, edit) for part, own in parts]
+    return edit
 
 
-def _place_large_values(engine: Engine, view: TableView, part: Part, edit: Edit) -> None:
-    schema = part.family.schema
-    threshold = schema.mob_threshold if schema.is_mob else LATEST
-    unplaced: Sequence[Any] = edit.values
+def _placed(
+    engine: Engine, view: TableView, family: Family, records: list[Encoded], edit: Edit
+) -> list[bytes]:
+    """The records encoded, with their large values in MOB files. The edit learns if any is."""
+    threshold = family.schema.mob_threshold if family.schema.is_mob else LATEST
     placed = []
-    for values in unplaced:
-        if isinstance(values, list):
-            values = [
-                store_value(engine, view, part.family, value) if len(value) > threshold else value
-                for value in values
-            ]
-            edit.has_refs = edit.has_refs or tuple in map(type, values)
-            values = encode(values)
-        placed.append(values)
-    edit.values = placed
+    for record in records:
+        if isinstance(record, bytes):
+            placed.append(record)
+            continue
+        values = [store_value(engine, view, family, v) if len(v) > threshold else v for v in record]
+        edit.has_refs = edit.has_refs or tuple in map(type, values)
+        placed.append(encode(values))
+    return placed
 
 
 def _puts(view: TableView, writes: Sequence[Write]) -> list[tuple[bytes, dict[bytes, bytes]]]:
@@ -133,10 +132,11 @@ class _Earlier:
 
     def of(self, family: Family, row: bytes) -> list[Fragment]:
         for edit in self._edits[self._done :]:
-            for key, values in zip(edit.rows, edit.values):
-                self._seq += 1
-                record = Record(edit.shape, values, edit.stamp, self._seq)
-                self._records.setdefault((edit.family, key), []).append(record)
+            for id_, shape, records in edit.by_family():
+                for key, values, seq in zip(edit.rows, records, count(self._seq + 1)):
+                    record = Record(shape, values, edit.stamp, seq)
+                    self._records.setdefault((id_, key), []).append(record)
+            self._seq += len(edit.rows)
         self._done = len(self._edits)
         return self._records.get((family.id, row), [])[::-1]
 
@@ -191,8 +191,8 @@ def updates(
         write.at_least = at_least
     edits = edits_of(engine, view, writes)
     return edits, [
-        Cell(row, column, edit.stamp >> 1, value, CellType.PUT, edit.shape.ttl / 1000 or None)
-        for (column, value), edit in zip(values.items(), edits)
+        Cell(row, column, edit.stamp >> 1, value, CellType.PUT, write.plan.ttl / 1000 or None)
+        for (column, value), write, edit in zip(values.items(), writes, edits)
     ]
 
 

@@ -25,6 +25,7 @@ from lsmkv._engine.mvcc.cells import (
 from lsmkv._engine.state.view import TableView
 from lsmkv._engine.storage.batch import picker
 from lsmkv._engine.storage.store import Family
+from lsmkv._engine.storage.wal import Shapes
 from lsmkv._model import LATEST, MAX_VALUE
 from lsmkv._schema import no_such_family
 
@@ -36,19 +37,20 @@ Encoded: TypeAlias = bytes | list[bytes]
 
 def length_of(values: tuple[Any, ...]) -> int:
     """Of them all together. If any is not `bytes`, more than any limit."""
-    try:
-        return sum(map(bytes.__len__, values)) if type(values[0]) is bytes else LATEST
-    except TypeError:
-        return LATEST
+    length = 0
+    for value in values:
+        if type(value) is not bytes:
+            return LATEST
+        length += len(value)
+    return length
 
 
 class Part(Struct, gc=False):
     """One family's columns in a plan."""
 
-    number: int  # its position among them
     family: Family
     shape: Shape
-    pick: Callable[[Any], Sequence[bytes]]  # takes their values from all of the caller's, in order
+    pick: Callable[[Any], Sequence[Any]]  # takes their values from all of the caller's, in order
 
 
 class Plan(Struct, gc=False):
@@ -58,6 +60,7 @@ class Plan(Struct, gc=False):
     kind: int
     ttl: int
     parts: list[Part]
+    shapes: Shapes  # theirs, as the log takes them
     longest: int  # the longest value that is encoded at once
     versioned: frozenset[bytes]  # the columns for which a second put in a millisecond is a version
     keeps_deleted: bool  # it has markers for a family with keep_deleted_cells
@@ -66,13 +69,15 @@ class Plan(Struct, gc=False):
 
     def put(self, row: bytes, data: Mapping[Any, Any], timestamp: int | None) -> "Write":
         """`data` has this plan's names, in their order."""
-        values, large = tuple(data.values()), False
+        values = tuple(data.values())
         if length_of(values) > self.longest:
             values, large = self.checked(values)
+            if large:
+                return self.puts([row], [values], timestamp, large)
         records: list[list[Encoded]] = []
         for part in self.parts:
-            records.append([list(part.pick(values)) if large else encode(part.pick(values))])
-        return Write(self, [row], records, timestamp, 0, large)
+            records.append([encode(part.pick(values))])
+        return Write(self, [row], records, timestamp)
 
     def puts(
         self, rows: list[bytes], values: list[tuple[bytes, ...]], timestamp: int | None, large: bool
@@ -81,6 +86,14 @@ class Plan(Struct, gc=False):
         form: Callable[[Any], Encoded] = list if large else encode
         records = [list(map(form, map(part.pick, values))) for part in self.parts]
         return Write(self, rows, records, timestamp, 0, large)
+
+    def columns_put(
+        self, rows: list[bytes], vectors: Sequence[Sequence[bytes]], timestamp: int | None
+    ) -> "Write":
+        """`puts`, for short values that come a column at a time."""
+        records: list[list[Encoded]]
+        records = [[*map(encode, zip(*part.pick(vectors)))] for part in self.parts]
+        return Write(self, rows, records, timestamp)
 
     def markers(self, row: bytes, timestamp: int | None) -> "Write":
         return Write(self, [row], self.blank, timestamp)
@@ -154,7 +167,7 @@ def _new_plan(view: TableView, names: tuple[Any, ...], kind: int, ttl: int) -> P
             longest = min(longest, family.schema.mob_threshold)
         whole = kind in (DELETE_FAMILY, DELETE_FAMILY_VERSION)
         shape = shape_of((FAMILY,) if whole else tuple(columns), kind, ttl)
-        parts.append(Part(len(parts), family, shape, picker([given[column] for column in columns])))
+        parts.append(Part(family, shape, picker([given[column] for column in columns])))
     versioned = [
         c for part in parts if kind == PUT and part.family.versioned for c in part.shape.columns
     ]
@@ -170,6 +183,7 @@ def _new_plan(view: TableView, names: tuple[Any, ...], kind: int, ttl: int) -> P
         kind,
         ttl,
         parts,
+        Shapes([(part.family.id, part.shape) for part in parts]),
         longest,
         frozenset(versioned),
         keeps_deleted,

@@ -224,10 +224,10 @@ class Checker:
 def _dangles(record: LogRecord, views: Views) -> bool:
     """Whether a write that is still to be flushed refers to a MOB file that its table lacks."""
     for edit in record.edits:
-        if edit.family in views.routes:
-            view, position = views.routes[edit.family]
-            for _, row, ref in edit.refs():
-                flushed = view.region_of(row).stores[position].meta.flushed
+        for family, at, ref in edit.refs():
+            if family in views.routes:
+                view, position = views.routes[family]
+                flushed = view.region_of(edit.rows[at]).stores[position].meta.flushed
                 if record.last > flushed and ref[0] not in view.mobs:
                     return True
     return False
@@ -243,12 +243,13 @@ class _Verifier(Views):
 
     def apply(self, seq: int, edits: Sequence[Edit]) -> None:
         for edit in edits:
-            if edit.family in self.routes:
-                view, position = self.routes[edit.family]
-                if view.indexes or manifests.is_hidden(view.meta.name):
-                    super().apply(seq, [edit])
-                for at, row, ref in edit.refs():
-                    if seq + at > view.region_of(row).stores[position].meta.flushed:
+            views = [self.routes[f][0] for f, _, _ in edit.by_family() if f in self.routes]
+            if any(view.indexes or manifests.is_hidden(view.meta.name) for view in views):
+                super().apply(seq, [edit])
+            for family, at, ref in edit.refs():
+                if family in self.routes:
+                    view, position = self.routes[family]
+                    if seq + at > view.region_of(edit.rows[at]).stores[position].meta.flushed:
                         self._read_value(ref, view.meta.mobs[ref[0]])
             seq += len(edit.rows)
 

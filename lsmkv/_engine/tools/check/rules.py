@@ -95,15 +95,15 @@ def malformed(record: LogRecord) -> bool:
     if not in_range((record.first, record.synced)):
         return True
     for edit in record.edits:
-        if not (
-            0 <= edit.stamp < 2 * LATEST and len(edit.rows) == len(edit.values) and all(edit.rows)
-        ):
+        if not (0 <= edit.stamp < 2 * LATEST and all(edit.rows)):
             return True
         try:
-            for values in map(decode_tuple, edit.values):
-                if not is_sound(edit.shape, values) or (
-                    tuple in map(type, values) and not edit.has_refs
-                ):
+            for _, shape, records in edit.by_family():
+                for values in map(decode_tuple, records):
+                    has_refs = tuple in map(type, values)
+                    if not is_sound(shape, values) or (has_refs and not edit.has_refs):
+                        return True
+                if len(records) != len(edit.rows):
                     return True
         except DecodeError:
             return True

@@ -7,7 +7,7 @@ from typing import Final
 from lsmkv._engine.mvcc.cells import PUT
 from lsmkv._engine.state.engine import Engine
 from lsmkv._engine.storage.store import Store
-from lsmkv._engine.storage.wal import LogRecord, read_records
+from lsmkv._engine.storage.wal import Edit, LogRecord, read_records
 from lsmkv._engine.system.folder import HEADER_SIZE, file_name
 from lsmkv._engine.tools.observe.contents import Json
 from lsmkv._engine.tools.stats import log_sizes
@@ -54,19 +54,22 @@ def _record(engine: Engine, record: LogRecord, synced: int) -> Json:
     else:
         state = "synced" if last <= synced else "unsynced"
     first = record.edits[0]
+    family, shape, _ = next(first.by_family())
+    own = [edit for edit in record.edits if family in _families(edit)]
     return {
         "seq": record.first,
-        "verb": "put" if first.shape.kind == PUT else "delete",
+        "verb": "put" if shape.kind == PUT else "delete",
         "row": first.rows[0],
-        "rows": len(
-            {row for edit in record.edits if edit.family == first.family for row in edit.rows}
-        ),
+        "rows": len({row for edit in own for row in edit.rows}),
         "state": state,
     }
 
 
+def _families(edit: Edit) -> list[int]:
+    return [family for family, _, _ in edit.by_family()]
+
+
 def _stores_written(engine: Engine, record: LogRecord) -> Iterator[Store]:
     for edit in record.edits:
-        if route := engine.views.routes.get(edit.family):
-            view, position = route
+        for view, position in filter(None, map(engine.views.routes.get, _families(edit))):
             yield from (view.region_of(row).stores[position] for row in edit.rows)

@@ -169,8 +169,9 @@ def _owner(folder: Folder, name: str, size: int) -> tuple[str, str, int]:
 def _logged_families(folder: Folder, logs: tuple[int, ...]) -> dict[int, str]:
     families: dict[int, str] = {}
     for edit in _logged_edits(folder, logs):
-        if in_range([edit.family], 1) and not families.get(edit.family):
-            families[edit.family] = _family_of(edit.shape.columns)
+        for number, shape, _ in edit.by_family():
+            if in_range([number], 1) and not families.get(number):
+                families[number] = _family_of(shape.columns)
     return {number: family or "unknown" for number, family in families.items()}
 
 

@@ -36,7 +36,7 @@ from lsmkv._engine.storage.manifest import (
     TableMeta,
     is_hidden,
 )
-from lsmkv._engine.storage.wal import Edit, LogRecord, WriteAheadLog, read_records
+from lsmkv._engine.storage.wal import Edit, LogRecord, Shapes, WriteAheadLog, read_records
 from lsmkv._engine.system.error_handler import ErrorHandler
 from lsmkv._engine.system.folder import HEADER_SIZE, Folder, file_name, parse_name
 from lsmkv._engine.tools.backup import UNFINISHED, copy_file, destination
@@ -277,11 +277,16 @@ class _Repair:
             self._lose(Loss("", "", b"", b"", cause + how_many, may_resurface=True))
 
     def _unflushed(self, views: Views, record: LogRecord) -> Iterator[Edit]:
-        """One edit for each row that is in no store file, with the values that can be read."""
+        """One edit for each record that is in no store file, with the values that can be read."""
         seqs = itertools.count(record.first)
         for edit in record.edits:
-            family, shape = edit.family, edit.shape
-            for row, encoded, seq in zip(edit.rows, edit.values, seqs):
+            rows = list(zip(edit.rows, seqs))
+            records = [
+                (family, shape, row, seq, encoded)
+                for family, shape, own in edit.by_family()
+                for (row, seq), encoded in zip(rows, own)
+            ]
+            for family, shape, row, seq, encoded in records:
                 if family not in views.routes or seq <= self._old.flushed:
                     continue
                 view, position = views.routes[family]
@@ -297,9 +302,9 @@ class _Repair:
                         name = store.family.name.decode()
                         self._lose(Loss(view.meta.name, name, row, row + b"\0", cause, True))
                 if values:
-                    left = shape_of(tuple(values), shape.kind, shape.ttl)
-                    encoded = encode(list(values.values()))
-                    yield Edit(family, left, edit.stamp, [row], [encoded], edit.has_refs)
+                    left = Shapes([(family, shape_of(tuple(values), shape.kind, shape.ttl))])
+                    readable = encode(list(values.values()))
+                    yield Edit(left, edit.stamp, [row], [[readable]], edit.has_refs)
 
 
 def _may_have_hidden(lost: FileMeta, store: StoreMeta, low: bytes, high: bytes) -> bool:
