@@ -1,4 +1,6 @@
+import gc
 import uuid
+from itertools import product
 
 import pytest
 
@@ -14,6 +16,26 @@ def first(count, cases):
     return [
         pytest.param(*row, marks=[pytest.mark.long] * (n >= count)) for n, row in enumerate(rows)
     ]
+
+
+def quick(cases, *chosen):
+    """Parameters of which `make test` takes the chosen ones, and `make test-long` the rest."""
+    assert all(case in cases for case in chosen)
+    return [pytest.param(case, marks=[pytest.mark.long] * (case not in chosen)) for case in cases]
+
+
+def pairs(left, right):
+    """Every pair. `make test` takes just enough of them to have each value of each side."""
+    left, right = list(left), list(right)
+    diagonal = {(n % len(left), n % len(right)) for n in range(max(len(left), len(right)))}
+    return [
+        pytest.param(a, b, marks=[pytest.mark.long] * ((i, j) not in diagonal))
+        for (i, a), (j, b) in product(enumerate(left), enumerate(right))
+    ]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would walk through every test and module
 
 
 class Clock:

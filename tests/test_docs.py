@@ -13,6 +13,7 @@ import pytest
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([ROOT / "README.md", *(ROOT / "docs").rglob("*.md")])
 LESSONS = sorted((ROOT / "docs" / "lessons").glob("[0-9]*.md"))
+SLOW_LESSONS = ("2-store-file", "5-compaction", "6-mob")
 SOURCE_FOLDERS = ("lsmkv", "tests", "bench", "examples", "docs", ".ci")
 
 BLOCK = re.compile(
@@ -23,8 +24,9 @@ CODE = re.compile(r"`([^`]*)`")
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
 
-def each(pages):
-    return pytest.mark.parametrize("page", pages, ids=lambda page: str(page.relative_to(ROOT)))
+def each(pages, long=()):
+    cases = [pytest.param(page, marks=[pytest.mark.long] * (page.stem in long)) for page in pages]
+    return pytest.mark.parametrize("page", cases, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 def run_page(page, servers=(), edit=lambda source: source):
@@ -81,7 +83,7 @@ def own_logger(monkeypatch):
     logger.setLevel(level)
 
 
-@each([page for page in PAGES if re.search("^```py", page.read_text(), re.M)])
+@each([page for page in PAGES if re.search("^```py", page.read_text(), re.M)], SLOW_LESSONS)
 def test_examples_run(page, tmp_path, monkeypatch, own_logger):
     monkeypatch.chdir(tmp_path)
     run_page(page)

@@ -23,9 +23,14 @@ def run(source, **names):
     return eval(source, {"col": col, "in_batch": in_batch, "VALUE_LIMIT": VALUE_LIMIT, **names})
 
 
+def slow(source):
+    """A shared handle takes seconds over such a put."""
+    return source.startswith("t.put(") and "VALUE_LIMIT" in source
+
+
 def cases(*groups):
     return [
-        pytest.param(source, error, message, id=source)
+        pytest.param(source, error, message, id=source, marks=[pytest.mark.long] * slow(source))
         for error, message, sources in groups
         for source in sources
     ]

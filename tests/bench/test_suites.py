@@ -55,7 +55,7 @@ def test_the_command_prints_and_saves_every_figure_and_verdict(tmp_path):
 @pytest.mark.parametrize(
     ("suite", "workload", "peers", "only", "some_rows"),
     first(
-        4,
+        2,
         [
             (
                 "floors",

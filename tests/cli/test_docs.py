@@ -10,11 +10,12 @@ from pathlib import Path
 import pytest
 
 from lsmkv._cli import main
+from tests.conftest import quick
 
 DOCS = Path(__file__).parents[2] / "docs"
 
 
-@pytest.mark.parametrize("page", ["moving-data.md", "cli.md", "sql.md"])
+@pytest.mark.parametrize("page", quick(["moving-data.md", "cli.md", "sql.md"], "cli.md"))
 def test_console_examples(page, tmp_path):
     blocks = re.findall(r"^```console\n(.*?)^```", (DOCS / page).read_text(), re.M | re.S)
     steps = re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks), re.M)

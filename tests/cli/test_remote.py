@@ -9,6 +9,7 @@ import lsmkv
 from lsmkv.testing import serve
 from tests.cli.test_examples import OUTPUT, run_example
 from tests.cli.test_folders import files_in, make
+from tests.conftest import quick
 from tests.hbase import cluster
 
 
@@ -26,7 +27,7 @@ def url(request):
                 db.drop_table(name)
 
 
-@pytest.mark.parametrize("name", OUTPUT)
+@pytest.mark.parametrize("name", quick(OUTPUT, "objects", "faces", "reports"))
 def test_an_example_runs_twice(name, url, monkeypatch, capsys):
     first = run_example(name, monkeypatch, capsys, url)
     assert run_example(name, monkeypatch, capsys, url) == first

@@ -13,6 +13,7 @@ from lsmkv import col
 from lsmkv._hbase import index_writes, indexes
 from lsmkv._hbase.connection import Connection
 from lsmkv._thrift import wire2
+from tests.conftest import pairs
 
 RED = col("a:color") == "red"
 ROWS = [(b"%d" % n, {"a:color": "red", "a:size": "1"}) for n in range(6)]
@@ -112,8 +113,13 @@ def test_a_namespace_that_is_listed_but_not_ready_is_waited_for(url, remote, nam
 
 
 @served_only
-@pytest.mark.parametrize("before", ["nothing", "rows", "a half-dropped index", "an orphan"])
-@pytest.mark.parametrize("fate", ["goes on", "is killed", "is killed alone"])
+@pytest.mark.parametrize(
+    ("fate", "before"),
+    pairs(
+        ["goes on", "is killed", "is killed alone"],
+        ["nothing", "rows", "a half-dropped index", "an orphan"],
+    ),
+)
 def test_a_worker_is_overtaken_at_each_call(url, remote, name, interrupted, before, fate):
     def overtake():
         if fate != "is killed alone":

@@ -9,7 +9,7 @@ from lsmkv import col, filters
 from lsmkv._hbase import scanner
 from lsmkv._hbase.filter_encoding import encode
 from lsmkv._thrift.filter_bytes import decode
-from tests.conftest import unique
+from tests.conftest import first, unique
 
 FAMILIES = {"a": {"versions": 3}, "b": {}, "o": {"is_mob": True, "mob_threshold": 20}}
 LETTERS = [b"\0", b"'", b"a", b"b", b"\xff"]
@@ -149,7 +149,7 @@ def any_filter(rng, depth=2):
     return simple_filter(rng)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", first(1, range(4)))
 def test_any_filter_answers_as_in_a_folder(tables, short_pages, seed):
     rng = random.Random(seed)
     for _ in range(40):

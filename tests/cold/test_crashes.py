@@ -8,6 +8,7 @@ import pytest
 import lsmkv
 from lsmkv._engine.system.memfs import CHANGES, Fault, MemoryFileSystem
 from tests.cold.helpers import HOUR, create, fill, local_files
+from tests.conftest import quick
 from tests.crash.harness import Judge, open_database, record, settings
 from tests.engine.helpers import noise
 
@@ -45,7 +46,7 @@ def require_no_orphans(db):
         assert claims.objects.keys() <= used or not used
 
 
-@pytest.mark.parametrize("durability", ["sync_wal", "skip_wal"])
+@pytest.mark.parametrize("durability", quick(["sync_wal", "skip_wal"], "skip_wal"))
 def test_a_crash_at_each_step(durability):
     moments = record(life_of_an_object, settings(durability))
     in_store = [moment for moment in moments if f" {COLD}/" in moment.story]

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.conftest import quick
 from tests.crash.harness import LEVELS, record, settings
 from tests.crash.workloads import PLAIN, WITH_MOB, rows, values
 
@@ -39,7 +40,7 @@ def documents_and_their_feed(db):
             feed.flush()
 
 
-@pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.parametrize("level", quick(LEVELS, "sync_wal"))
 def test_a_crash_leaves_all_of_a_batch_or_none(level, judge, stride):
     for moment in judge.sample(record(documents_and_their_feed, settings(level)), stride(5)):
         judge.crash(moment)

@@ -7,6 +7,7 @@ import pytest
 
 from lsmkv import StorageError
 from lsmkv._engine.system.memfs import CHANGES, OPERATIONS, SHORT, Fault
+from tests.conftest import first, pairs
 from tests.crash.harness import LEVELS, Run, blank, record, settings, telling
 from tests.crash.model import read_table
 from tests.crash.workloads import WITH_MOB, WORKLOADS, rows, values
@@ -138,13 +139,12 @@ def refuses_writes_and_reads_on(run, fault):
     assert tables in [state.tables for state in run.acknowledged]
 
 
-@pytest.mark.parametrize("level", LEVELS)
-@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize(("fault", "level"), pairs(FAULTS, LEVELS))
 def test_a_fault_at_any_operation_loses_nothing(fault, level, judge, stride):
     fail_at_each_operation(judge, tour, settings(level), FAULTS[fault], stride(120))
 
 
-@pytest.mark.parametrize("name", WORKLOADS)
+@pytest.mark.parametrize("name", first(4, WORKLOADS))
 def test_nor_does_one_in_any_workload(name, judge, stride):
     workload = WORKLOADS[name]
     options = settings("sync_wal", **workload.settings)
@@ -155,7 +155,7 @@ def test_nor_does_one_in_any_workload(name, judge, stride):
     fail_at_each_operation(judge, workload, options, reads, stride(2000, central=few))
 
 
-@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("fault", first(4, FAULTS))
 def test_nor_does_one_during_recovery(fault, judge, stride):
     with Run(blank(), settings(), record=False) as run:
         tour(run.open())
@@ -166,7 +166,7 @@ def test_nor_does_one_during_recovery(fault, judge, stride):
     fail_at_each_operation(judge, lambda db: None, options, FAULTS[fault], stride(50), killed)
 
 
-@pytest.mark.parametrize("name", WORKLOADS)
+@pytest.mark.parametrize("name", first(4, WORKLOADS))
 def test_a_disk_whose_every_read_and_write_is_short_just_works(name, judge):
     workload, start = WORKLOADS[name], blank()
     start.disk.inject(Fault(0, SHORT, OPERATIONS, forever=True))

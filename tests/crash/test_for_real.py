@@ -11,6 +11,7 @@ from random import Random
 import pytest
 
 from lsmkv._engine.system.fs import FileSystem
+from tests.conftest import pairs, quick
 from tests.crash import writer
 from tests.crash.conftest import EVERY_STEP
 from tests.crash.harness import LEVELS
@@ -45,7 +46,7 @@ def recovered(path, writers):
         return writer.verify(db, table, writers), len(table.regions())
 
 
-@pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.parametrize("level", quick(LEVELS, "sync_wal"))
 def test_repeated_sigkill_under_threads(level, tmp_path):
     random, promised = Random(level), [0, 0, 0]
     kills = 12 if EVERY_STEP else 2
@@ -65,7 +66,7 @@ def test_repeated_sigkill_under_threads(level, tmp_path):
     assert regions > 1 or not EVERY_STEP
 
 
-@pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.parametrize("level", quick(LEVELS, "sync_wal"))
 def test_ctrl_c_inside_a_write(level, tmp_path):
     random, times = Random(level), 200 if EVERY_STEP else 15
     with program("until_interrupted", tmp_path, level, times) as process:
@@ -80,8 +81,7 @@ def test_ctrl_c_inside_a_write(level, tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's mount namespaces")
-@pytest.mark.parametrize("background", [True, False])
-@pytest.mark.parametrize("level", ["sync_wal", "fsync_wal"])
+@pytest.mark.parametrize(("level", "background"), pairs(["sync_wal", "fsync_wal"], [True, False]))
 def test_a_file_system_that_fills_up(level, background, tmp_path):
     def on_small_disk(size, *command):
         command = [*ON_SMALL_DISK, f"{size}k", tmp_path, *command]

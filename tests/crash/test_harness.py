@@ -9,6 +9,7 @@ import pytest
 
 from lsmkv import CorruptionError
 from lsmkv._engine.system.memfs import MemoryFile, MemoryFileSystem
+from tests.conftest import first
 from tests.crash import soak
 from tests.crash.harness import PATH, Judge, record, settings
 from tests.crash.workloads import WITH_MOB, mob_writes
@@ -49,11 +50,14 @@ def test_with_no_sync_missing_nothing_is_noticed():
 # its checkpoint, its mark at the opening, and then in turn a commit and the mark.
 @pytest.mark.parametrize(
     ("ending", "nth"),
-    [
-        *((ending, nth) for ending in (".log", ".mob", ".hfile") for nth in (0, 1)),
-        *((".manifest", nth) for nth in (0, 4, 5)),
-        ("CURRENT.tmp", 0),
-    ],
+    first(
+        4,
+        [
+            *((ending, nth) for ending in (".log", ".mob", ".hfile") for nth in (0, 1)),
+            *((".manifest", nth) for nth in (0, 4, 5)),
+            ("CURRENT.tmp", 0),
+        ],
+    ),
 )
 def test_one_missing_file_sync_is_noticed(ending, nth, monkeypatch):
     def matches(file):
@@ -65,7 +69,7 @@ def test_one_missing_file_sync_is_noticed(ending, nth, monkeypatch):
 
 
 # Before the rename of CURRENT, and before the commits that name a log and a MOB file.
-@pytest.mark.parametrize("nth", [0, 2, 3])
+@pytest.mark.parametrize("nth", first(2, [0, 2, 3]))
 def test_one_missing_folder_sync_is_noticed(nth, monkeypatch):
     def matches(disk, path):
         return path == PATH

@@ -9,6 +9,7 @@ import pytest
 import lsmkv
 from lsmkv._engine.storage import manifest
 from lsmkv._engine.system.fs import File
+from tests.conftest import first, pairs
 from tests.crash.harness import LEVELS, Run, blank, open_database, record, settings, telling
 from tests.crash.interrupter import Interrupter
 from tests.crash.workloads import rows, values
@@ -121,8 +122,7 @@ def goes_on(run, judge):
     judge.recover(run.now().power_cut())
 
 
-@pytest.mark.parametrize("level", LEVELS)
-@pytest.mark.parametrize("name", WRITES)
+@pytest.mark.parametrize(("name", "level"), pairs(WRITES, LEVELS))
 def test_an_interrupted_write_is_whole_or_absent_and_the_database_goes_on(
     name, level, judge, stride, interrupt
 ):
@@ -140,7 +140,7 @@ def test_an_interrupted_write_is_whole_or_absent_and_the_database_goes_on(
             goes_on(run, judge)
 
 
-@pytest.mark.parametrize("name", UPKEEP)
+@pytest.mark.parametrize("name", first(4, UPKEEP))
 def test_so_is_any_other_change(name, judge, stride, interrupt):
     call, start = UPKEEP[name], record(prepare, settings())[-1]
     for _ in range(2):
@@ -151,7 +151,7 @@ def test_so_is_any_other_change(name, judge, stride, interrupt):
             goes_on(run, judge)
 
 
-@pytest.mark.parametrize("level", ["skip_wal", "async_wal"])
+@pytest.mark.parametrize("level", first(1, ["skip_wal", "async_wal"]))
 def test_an_interrupted_close_still_saves_everything(level, judge, stride, interrupt):
     start = record(prepare, settings())[-1]
     for _ in range(2):

@@ -6,14 +6,14 @@ import threading
 
 import pytest
 
+from tests.conftest import first, pairs, quick
 from tests.crash import soak
 from tests.crash.harness import LEVELS, blank, open_database, record, settings
 from tests.crash.workloads import WITH_MOB, WORKLOADS, rows, values
 from tests.engine.helpers import eventually
 
 
-@pytest.mark.parametrize("level", LEVELS)
-@pytest.mark.parametrize("name", WORKLOADS)
+@pytest.mark.parametrize(("name", "level"), pairs(WORKLOADS, LEVELS))
 def test_a_crash_at_any_step_leaves_what_was_promised(name, level, judge, stride, caplog):
     workload = WORKLOADS[name]
     with caplog.at_level(logging.INFO, "lsmkv"):
@@ -23,7 +23,7 @@ def test_a_crash_at_any_step_leaves_what_was_promised(name, level, judge, stride
         judge.crash(moment)
 
 
-@pytest.mark.parametrize("name", WORKLOADS)
+@pytest.mark.parametrize("name", first(4, WORKLOADS))
 def test_so_does_a_second_crash_during_or_after_recovery(name, judge, stride):
     workload = WORKLOADS[name]
     moments = record(workload, settings("sync_wal", **workload.settings))
@@ -83,7 +83,7 @@ def test_a_power_cut_in_the_open_after_a_killed_creation(judge):
             judge.crash(moment, cuts=4)
 
 
-@pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.parametrize("level", quick(LEVELS, "sync_wal"))
 def test_with_background_threads(level, judge, stride):
     def workload(db):
         value = values()
@@ -127,6 +127,6 @@ def test_writers_that_share_an_fsync_each_keep_their_write(judge):
         assert found == {row: {b"a:x": row, b"o:x": row * 30} for row in found}
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", first(1, range(4)))
 def test_random_histories(seed, stride, record_property):
     record_property("crash_states", soak.history(seed, stride(60, central=False)))

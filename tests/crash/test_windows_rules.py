@@ -3,6 +3,7 @@
 import pytest
 
 from lsmkv._engine.system.memfs_windows import WindowsDisk, WindowsMemoryFileSystem
+from tests.conftest import first
 from tests.crash.harness import PATH, blank, open_database, record, settings
 from tests.crash.workloads import WORKLOADS
 
@@ -39,7 +40,7 @@ def test_the_seam_hides_that():
     assert survivor.list("/") == WindowsDisk.list(survivor, "/") == ["held"]
 
 
-@pytest.mark.parametrize("name", WORKLOADS)
+@pytest.mark.parametrize("name", first(4, WORKLOADS))
 def test_a_crash_at_any_step_leaves_what_was_promised(name, judge, stride):
     workload = WORKLOADS[name]
     start = blank(WindowsMemoryFileSystem())

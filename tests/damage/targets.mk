@@ -4,7 +4,7 @@ FUZZ_SECONDS ?= 120
 
 # Flips and cuts at every byte, where `make test` takes three in each block or record.
 test-damage: .venv/.test
-	LSMKV_EVERY_BYTE=1 $(BIN)/pytest -q -n 2 tests/damage
+	LSMKV_EVERY_BYTE=1 $(BIN)/pytest -q -n 2 -m 'not hbase' tests/damage
 
 fuzz: .venv/.test
 	$(BIN)/pip install -q atheris

@@ -7,6 +7,7 @@ import pytest
 
 import lsmkv
 from lsmkv._engine.system.memfs import CHANGES, Fault, MemoryFileSystem
+from tests.conftest import quick
 from tests.damage.sample import disk, files_in, flipped, opened, problems, sample
 from tests.engine.helpers import eventually, python
 
@@ -40,7 +41,7 @@ def test_a_read_only_handle_backs_up_what_is_there_now_and_writes_nothing():
         assert dict(copy.clone_snapshot("s", "c").scan()) == sample().snapshot
 
 
-@pytest.mark.parametrize("durability", LEVELS[:3])
+@pytest.mark.parametrize("durability", quick(LEVELS[:3], "sync_wal"))
 def test_backups_under_concurrent_writers_hold_whole_batches(tmp_path, durability):
     """A writer's nth batch adds a row and sets two others to n, amid flushes and splits."""
     done, stop = [0, 0], threading.Event()

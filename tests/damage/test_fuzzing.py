@@ -26,7 +26,7 @@ def test_seeds(name):
 @pytest.mark.parametrize(
     "data",
     [
-        pytest.param(b"\x81\xa1?" + DEEP, id="nested manifest"),
+        pytest.param(b"\x81\xa1?" + DEEP, id="nested manifest", marks=pytest.mark.long),
         pytest.param(bytes(5) + b"\x94\x90\x90\x90" + DEEP, id="nested index part"),
         pytest.param(bytes(5) + b"\x94\xdd" + HUGE[::-1], id="long array"),
         pytest.param(HUGE + bytes(20), id="long MOB value"),

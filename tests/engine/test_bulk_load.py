@@ -13,6 +13,7 @@ from lsmkv import col
 from lsmkv._engine.bulk.files import FileWriter
 from lsmkv._engine.internals import existing_folder, repair
 from lsmkv._model import CellType, Mutation
+from tests.conftest import first
 from tests.engine.helpers import folder_size, noise
 
 NOW = 1_700_000_000_000
@@ -68,8 +69,10 @@ def mutation(rng, timestamps):
     return Mutation(row, CellType.PUT, data, timestamp, rng.choice([None, None, 10**9]))
 
 
-@pytest.mark.parametrize("timestamps", [[None], [NOW - 5, NOW + 9000], [None, NOW + 3000]])
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(
+    "timestamps", first(1, [[None], [NOW - 5, NOW + 9000], [None, NOW + 3000]])
+)
+@pytest.mark.parametrize("seed", first(1, range(2)))
 def test_it_equals_a_batch_that_is_applied_when_it_commits(db, clock, meanwhile, timestamps, seed):
     rng = random.Random(seed)
     loaded, twin = (

@@ -6,6 +6,7 @@ import pytest
 
 import lsmkv
 from lsmkv import col
+from tests.conftest import first, quick
 from tests.engine.test_growth import counting
 
 OPTIONS = [
@@ -42,7 +43,7 @@ def quiet(tmp_path):
         yield db
 
 
-@pytest.mark.parametrize("options", OPTIONS, ids=str)
+@pytest.mark.parametrize("options", first(1, OPTIONS), ids=str)
 @pytest.mark.parametrize("indexed", [False, True])
 def test_a_queue_costs_the_same_in_every_round(quiet, options, indexed):
     table = quiet.create_table("t", {"a": options}, compaction_enabled=False)
@@ -60,7 +61,7 @@ def test_a_queue_costs_the_same_in_every_round(quiet, options, indexed):
     assert stays_flat(turn)
 
 
-@pytest.mark.parametrize("options", OPTIONS, ids=str)
+@pytest.mark.parametrize("options", first(1, OPTIONS), ids=str)
 def test_one_row_costs_the_same_in_every_round(quiet, options):
     table = quiet.create_table("t", {"a": options}, compaction_enabled=False)
 
@@ -74,7 +75,7 @@ def test_one_row_costs_the_same_in_every_round(quiet, options):
     assert stays_flat(turn)
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", quick(range(8), 1, 6))
 def test_a_scan_from_its_head_misses_no_row(tmp_path, seed):
     """Jobs come at any place, finished ones come back, and some scans are read late."""
     rng, jobs, late = Random(seed), {}, []

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from lsmkv._engine.storage.manifest import MobMeta, log
 from lsmkv._engine.storage.manifest.edits import PutMobs, put_store
 from lsmkv._engine.system.maps import changed
+from tests.conftest import first
 from tests.crash.harness import blank, open_database, settings
 from tests.crash.workloads import WITH_MOB
 
@@ -86,7 +87,7 @@ def costs(kind, size):
 
 
 @pytest.mark.parametrize(
-    ("kind", "size"), [("regions", 2000), ("tables", 200), ("MOB files", 20_000)]
+    ("kind", "size"), first(1, [("regions", 2000), ("tables", 200), ("MOB files", 20_000)])
 )
 def test_a_commit_and_a_refresh_cost_the_same_in_a_crowd(kind, size, monkeypatch):
     monkeypatch.setattr(log, "MIN_GROWTH", 1 << 30)

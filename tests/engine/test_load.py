@@ -5,6 +5,7 @@ import random
 import pytest
 
 import lsmkv
+from tests.conftest import quick
 
 
 @pytest.mark.parametrize("order", ["random", "ascending", "descending"])
@@ -92,7 +93,7 @@ def test_a_bulk_load_equals_its_single_puts(tmp_path, seed):
         assert list(db.table("b").scan_cells(raw=True)) == cells
 
 
-@pytest.mark.parametrize("cache_size", [100_000, 400_000, 4_000_000])
+@pytest.mark.parametrize("cache_size", quick([100_000, 400_000, 4_000_000], 400_000))
 def test_rows_in_many_files_read_the_same_again_within_the_cache_size(tmp_path, cache_size):
     rng, model = random.Random(0), {}
     with lsmkv.open(tmp_path, background=False, block_cache_size=cache_size) as db:

@@ -6,6 +6,7 @@ from random import Random
 import pytest
 
 import lsmkv
+from tests.conftest import first
 
 CACHE = 4 << 20
 
@@ -26,7 +27,7 @@ def held_after(work):
         tracemalloc.stop()
 
 
-@pytest.mark.parametrize("kind", ROWS)
+@pytest.mark.parametrize("kind", first(1, ROWS))
 def test_the_cache_pays_for_the_names_that_it_holds(tmp_path, kind):
     count, data = ROWS[kind]
     with lsmkv.open(tmp_path, block_cache_size=CACHE, background=False) as db:

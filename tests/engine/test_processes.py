@@ -6,6 +6,7 @@ import signal
 import pytest
 
 import lsmkv
+from tests.conftest import first
 from tests.engine.helpers import eventually, noise, python
 
 # Write n is a batch over two regions and two families. Its number is printed once it has returned.
@@ -27,7 +28,7 @@ WRITER = """
 """
 
 
-@pytest.mark.parametrize("durability", ["sync_wal", "fsync_wal"])
+@pytest.mark.parametrize("durability", first(1, ["sync_wal", "fsync_wal"]))
 def test_sigkill_loses_no_acknowledged_write(tmp_path, durability):
     for round, writes in enumerate([1, 150, 40, 400]):
         with python(WRITER, tmp_path, durability) as writer:

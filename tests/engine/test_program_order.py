@@ -3,6 +3,7 @@
 import pytest
 
 import lsmkv
+from tests.conftest import first
 
 YEAR = 365 * 86_400_000
 FAMILIES = {
@@ -88,7 +89,7 @@ def between(request, session):
     return getattr(session, request.param)
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", first(2, FAMILIES))
 def test_a_delete_hides_the_put_before_it_and_not_the_put_after_it(session, between, family):
     session.create(**FAMILIES[family])
     for name, delete in DELETES.items():

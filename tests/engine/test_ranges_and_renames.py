@@ -6,12 +6,13 @@ import pytest
 
 import lsmkv
 from lsmkv import col
+from tests.conftest import first
 from tests.crash.harness import blank, open_database, settings
 from tests.crash.workloads import WITH_MOB
 from tests.engine.helpers import folder_size, noise
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", first(1, range(4)))
 def test_random_histories_agree_with_a_dict_here_and_in_a_replica(seed):
     random, disk, model = Random(seed), blank().disk, {}
     db = open_database(disk, settings())

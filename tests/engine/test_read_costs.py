@@ -7,6 +7,7 @@ import pytest
 
 import lsmkv
 from lsmkv import col
+from tests.conftest import first, pairs
 
 ROWS = 3000
 
@@ -65,8 +66,7 @@ def test_a_count_sees_what_totals_cannot(db, now):
     assert table.count() == ROWS - 100
 
 
-@pytest.mark.parametrize("cache", [0, 1 << 26])
-@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize(("reverse", "cache"), pairs([False, True], [0, 1 << 26]))
 def test_a_search_for_a_value_is_not_misled_by_its_bytes_elsewhere(tmp_path, cache, reverse):
     rng, wanted, rows = Random(1), b"\xc4\x01z", {}
     others = [b"", b"z", wanted + wanted, b"\xc4\x03" + wanted, b"y"]
@@ -86,7 +86,7 @@ def test_a_search_for_a_value_is_not_misled_by_its_bytes_elsewhere(tmp_path, cac
                 assert found == sorted(expected, reverse=reverse)
 
 
-@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize("reverse", first(1, [False, True]))
 def test_conditions_on_grouped_columns_agree_with_a_dict(db, now, reverse):
     rng, rows = Random(2), {}
     table = db.create_table("t", {"a": {"blocksize": 1024, "ttl": 100}}, compaction_enabled=False)

@@ -10,6 +10,7 @@ import pytest
 
 import lsmkv
 from lsmkv._engine.compaction.flush import flush
+from tests.conftest import quick
 from tests.engine.helpers import noise
 
 ROWS = [b"%c" % letter for letter in b"aeimquy"]
@@ -62,7 +63,7 @@ def whole(families, mark):
     return {b"%c:%d" % (family, n): value for family in families.encode() for n in range(2)}
 
 
-@pytest.mark.parametrize("families", ["a", "ab", "abo"])
+@pytest.mark.parametrize("families", quick(["a", "ab", "abo"], "a", "abo"))
 def test_no_reader_sees_half_a_row(db, families):
     table = small_table(db, families)
 
@@ -90,7 +91,7 @@ def test_no_reader_sees_half_a_row(db, families):
     )
 
 
-@pytest.mark.parametrize("families", ["a", "abo"])
+@pytest.mark.parametrize("families", quick(["a", "abo"], "a"))
 def test_no_reader_sees_half_a_batch(db, families):
     table = small_table(db, families)
 

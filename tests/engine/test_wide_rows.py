@@ -9,6 +9,7 @@ import pytest
 import lsmkv
 from lsmkv import col, filters
 from lsmkv._engine.internals import existing_folder, repair
+from tests.conftest import quick
 from tests.engine.helpers import noise
 from tests.engine.test_growth import counting
 
@@ -96,7 +97,7 @@ def uncached(tmp_path):
         yield db
 
 
-@pytest.mark.parametrize("flushed", [False, True])
+@pytest.mark.parametrize("flushed", quick([False, True], True))
 def test_a_few_columns_cost_at_most_twice_as_much_in_a_row_ten_times_as_wide(uncached, flushed):
     def costs(width):
         table = uncached.create_table(f"t{width}", ["a"])

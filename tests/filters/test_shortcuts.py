@@ -11,6 +11,7 @@ from lsmkv.filters import _plan, parse
 from lsmkv.filters._comparators import OPERATORS
 from lsmkv.filters._row_filters import next_fuzzy_key
 from lsmkv.filters._run import Candidate, FilterRun, col_columns, required_comparisons, row_test
+from tests.conftest import first
 from tests.filters import rows
 from tests.filters.rows import family_of, is_selected, random_filter, random_selection, scan
 
@@ -43,7 +44,7 @@ def newest(cells):
     return {column: value for column, _, value in reversed(cells)}
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", first(1, SEEDS))
 def test_rows_that_a_shortcut_rules_out_can_be_left_unseen(seed, plain_scan):
     rng = random.Random(seed)
     table = rows.random_table(rng)
@@ -78,7 +79,7 @@ def test_rows_that_a_shortcut_rules_out_can_be_left_unseen(seed, plain_scan):
     assert unseen > 300
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", first(1, SEEDS))
 def test_a_row_test_equals_the_protocol(seed, plain_scan):
     rng = random.Random(seed)
     table = rows.random_table(rng)

@@ -11,6 +11,8 @@ from tests.hbase.histories import SHORT_RUN, history
 from tests.hbase.random_filters import Node
 from tests.hbase.vocabulary import Step
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(scope="module")
 def steps():

@@ -9,10 +9,11 @@ from lsmkv._engine.index import uncovered_rows, writes
 from lsmkv._engine.read.cursor import Cursor
 from lsmkv._engine.storage.wal import read_records
 from lsmkv._engine.system.memfs import MemoryFileSystem
+from tests.conftest import first
 from tests.index.helpers import CITY, RED, colored, entries, key, person, rows
 
 
-@pytest.fixture(scope="module", params=["in the MemStore", "in files"])
+@pytest.fixture(scope="module", params=first(1, ["in files", "in the MemStore"]))
 def people(request):
     with open_folder("/db", Settings(background=False), MemoryFileSystem()) as db:
         table = db.create_table("people", {"a": {"blocksize": 1024}}, splits=[key(1000)])

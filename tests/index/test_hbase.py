@@ -16,6 +16,7 @@ from lsmkv._hbase.index_table import IndexTable
 from lsmkv._hbase.table import HBaseTable
 from lsmkv._index.entries import WILDCARD
 from lsmkv._index.spans import Span
+from tests.conftest import quick
 from tests.index.conftest import remote_only
 from tests.index.helpers import rows
 from tests.index.histories import History, compare_reads
@@ -42,7 +43,7 @@ def sweep(table):
         writer.sweep(10_000)
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", quick(range(SEEDS), 1))
 def test_after_any_history(any_db, name, seed, monkeypatch):
     monkeypatch.setattr(index_writes, "GRACE", 0)
     random, start = Random(seed), time.time_ns() // 1_000_000

@@ -83,7 +83,7 @@ class World:
         return compare_reads(table, self.history, reads)
 
 
-@pytest.mark.parametrize("seed", first(4, range(SEEDS)))
+@pytest.mark.parametrize("seed", first(2, range(SEEDS)))
 def test_after_any_history(seed, clock, monkeypatch):
     if seed % 2:  # so that sorts spill, and scans take several passes
         monkeypatch.setattr(order, "MEMORY", 300)
@@ -108,7 +108,8 @@ def test_after_any_history(seed, clock, monkeypatch):
     assert fruitful > 0
 
 
-@pytest.mark.parametrize("seed", first(1, range(SEEDS // 4)))
+@pytest.mark.long
+@pytest.mark.parametrize("seed", range(SEEDS // 4))
 def test_after_a_crash_at_any_moment(seed, clock):
     world = World(1000 + seed, clock)
     random, crashed = Random(seed), []

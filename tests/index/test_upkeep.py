@@ -14,6 +14,7 @@ from lsmkv._engine import Settings, open_folder
 from lsmkv._engine.index import build
 from lsmkv._engine.system.memfs import CHANGES, Fault, MemoryFileSystem
 from lsmkv._index import order
+from tests.conftest import first, quick
 from tests.engine.helpers import eventually
 from tests.index.helpers import CITY, RED, assert_covered, colored, entries, key, person, rows
 
@@ -142,7 +143,7 @@ def test_a_failed_build_leaves_nothing(db, table, monkeypatch, tmp_path, action,
     assert files == db.engine.manifest.file_names()
 
 
-@pytest.mark.parametrize("durability", ["skip_wal", "sync_wal"])
+@pytest.mark.parametrize("durability", quick(["skip_wal", "sync_wal"], "sync_wal"))
 def test_a_crash_leaves_the_whole_index_or_none(durability, monkeypatch):
     monkeypatch.setattr(build, "_MEMORY", 1000)
     disk, random, crashed = MemoryFileSystem(), Random(0), []
@@ -193,7 +194,7 @@ def test_very_many_matches_take_bounded_memory(db, monkeypatch):
         tracemalloc.stop()
 
 
-@pytest.mark.parametrize("columns", [["a:x"], ["a:x", "a:y"]])
+@pytest.mark.parametrize("columns", first(1, [["a:x"], ["a:x", "a:y"]]))
 def test_overwritten_entries_do_not_pile_up(db, columns):
     table = db.create_table("t", ["a"])
     table.create_index("i", columns)

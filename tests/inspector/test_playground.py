@@ -4,6 +4,7 @@ import pytest
 
 from lsmkv._inspector.text import shown, typed
 from lsmkv._inspector.workloads import WORKLOADS
+from tests.conftest import first
 from tests.inspector.conftest import files_of
 
 
@@ -99,7 +100,7 @@ def test_a_power_cut_loses_only_what_was_not_synced_and_replays_the_rest(play):
     assert kinds(play.act("cut")) == ["cut", "recovery"]
 
 
-@pytest.mark.parametrize("workload", sorted(WORKLOADS.keys() - {"gets"}))
+@pytest.mark.parametrize("workload", first(2, sorted(WORKLOADS.keys() - {"gets"})))
 def test_a_workload_keeps_the_engine_busy_and_survives_a_power_cut(play, workload):
     seen = {kind for _ in range(50) for kind in kinds(play.act("load", workload=workload))}
     special = {"churn": "flush", "photos": "mob_cleanup"}.get(workload, "split")
@@ -176,7 +177,7 @@ def hot_spots(frame):
     return [region["hot"] for region in frame["table"]["regions"]]
 
 
-@pytest.mark.parametrize("scattered", [0, 33])
+@pytest.mark.parametrize("scattered", first(1, [0, 33]))
 def test_rising_keys_keep_the_last_region_hot_through_its_splits(play, scattered):
     for _ in range(scattered):
         assert not any(hot_spots(play.act("load", workload="scattered")[-1]))

@@ -13,6 +13,7 @@ import lsmkv
 from lsmkv._cli import main
 from lsmkv._engine import Settings, open_folder
 from lsmkv._engine.system.memfs import MemoryFileSystem
+from tests.conftest import first
 
 FAMILIES = {"a": {}, "o": {"is_mob": True, "mob_threshold": 100}}
 INLINE = Settings(background=False)
@@ -28,8 +29,8 @@ def write(table, numbers):
 def work(db):
     """Three flushes, a compaction in each store, reads, and ten rows left in the MemStores."""
     table = db.create_table("t", FAMILIES, splits=["0100"])
-    for first in range(3):
-        write(table, range(first, 120, 3))
+    for start in range(3):
+        write(table, range(start, 120, 3))
         for n in range(50):
             table.get(b"%04d" % n)
         table.flush()
@@ -148,17 +149,20 @@ def cell(random):
 
 @pytest.mark.parametrize(
     ("work", "options", "split"),
-    [
-        (overwrite, {}, False),
-        (overwrite, {}, True),
-        (overwrite, {"versions": 2}, False),
-        (overwrite, {"bloomfilter": "none"}, False),
-        (overwrite, {"is_mob": True, "mob_threshold": 100}, False),
-        (distinct, {}, False),
-        (new_columns, {}, False),
-        (delete_most, {}, False),
-        (wide_rows, {}, False),
-    ],
+    first(
+        3,
+        [
+            (overwrite, {}, False),
+            (overwrite, {}, True),
+            (overwrite, {"versions": 2}, False),
+            (overwrite, {"bloomfilter": "none"}, False),
+            (overwrite, {"is_mob": True, "mob_threshold": 100}, False),
+            (distinct, {}, False),
+            (new_columns, {}, False),
+            (delete_most, {}, False),
+            (wide_rows, {}, False),
+        ],
+    ),
 )
 def test_space_amplification_foretells_a_major_compaction(db, work, options, split):
     table, random = db.create_table("t", {"a": options}, compaction_enabled=False), Random(3)

@@ -43,6 +43,7 @@ GENERAL = [
     "compaction.split.split",
     "compaction.split.merge",
 ]
+COMMONEST = ["write.committer.Committer.write", "mvcc.visibility.visible"]
 
 
 def watch(monkeypatch, names):
@@ -65,8 +66,12 @@ def watch(monkeypatch, names):
 @pytest.mark.timeout(0 if EXAMPLES else 600)
 @pytest.mark.parametrize(
     ("machine", "examples", "paths"),
-    [pytest.param(PlainPuts, 60, EVERYDAY, marks=pytest.mark.long), (Everything, 110, GENERAL)],
-    ids=["plain_puts", "everything"],
+    [
+        pytest.param(PlainPuts, 60, EVERYDAY, marks=pytest.mark.long, id="plain_puts"),
+        pytest.param(Everything, 110, GENERAL, marks=pytest.mark.long, id="everything"),
+        # So few histories are sure to reach only the commonest paths.
+        *[pytest.param(Everything, 12, COMMONEST, id="a_few")] * (not EXAMPLES),
+    ],
 )
 def test_engine_agrees_with_model(monkeypatch, machine, examples, paths):
     unreached = watch(monkeypatch, paths)

@@ -54,7 +54,7 @@ def test_a_planted_fault_is_found_and_its_history_cut_short(monkeypatch, capsys)
     assert capsys.readouterr().out.splitlines()[1:] == [*steps[:2], steps[3], *steps[5:]]
 
 
-@pytest.mark.parametrize("seed", first(6, SEEDS))
+@pytest.mark.parametrize("seed", first(1, SEEDS[:4]) + first(1, SEEDS[4:]))
 def test_engine_agrees_with_a_dict(seed):
     # Shapes go by the seed in fours, so that each of them runs both ways.
     steps, settings = Everyday(seed).steps(LENGTH), settings_for(seed, background=seed % 8 >= 4)

@@ -8,6 +8,7 @@ import lsmkv
 from lsmkv._engine import Settings, open_folder
 from lsmkv._engine.compaction.policy import Choice
 from lsmkv._engine.system.memfs import MemoryFileSystem
+from tests.conftest import quick
 from tests.pitfalls.support import MOB, during
 
 SETTINGS = Settings(background=False)
@@ -39,7 +40,7 @@ def runs(count):
     return itertools.combinations(range(count + 1), 2)
 
 
-@pytest.mark.parametrize("columns", [None, ["a"], ["a:x"]])
+@pytest.mark.parametrize("columns", quick([None, ["a"], ["a:x"]], None))
 def test_a_deleted_row_is_absent_after_compacting_any_run_of_files(columns):
     for first, second in itertools.product(runs(4), runs(3)):
         with open_folder("/db", SETTINGS, MemoryFileSystem()) as db:

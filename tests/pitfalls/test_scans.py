@@ -12,6 +12,7 @@ import lsmkv
 from lsmkv._engine import Settings, open_folder
 from lsmkv._engine.mvcc import visibility
 from lsmkv._engine.system.memfs import CHANGES, Fault, MemoryFileSystem
+from tests.conftest import first, pairs
 from tests.pitfalls.support import MOB
 
 
@@ -29,9 +30,8 @@ def test_old_mob_values_read_under_an_open_scan_and_go_after_it(tmp_path):
         assert not files & set(tmp_path.glob("*.mob"))
 
 
-@pytest.mark.parametrize("limit", [None, 200])
-@pytest.mark.parametrize("reverse", [False, True])
-@pytest.mark.parametrize("families", [["a"], ["a", "b"]])
+@pytest.mark.parametrize("limit", first(1, [None, 200]))
+@pytest.mark.parametrize(("families", "reverse"), pairs([["a"], ["a", "b"]], [False, True]))
 def test_flushes_splits_and_merges_between_two_rows(db, families, reverse, limit):
     table = db.create_table("t", {name: {"blocksize": 1024} for name in families}, splits=["050"])
     rows = [(b"%03d" % n, {f"{f}:x".encode(): b"old" * 20 for f in families}) for n in range(120)]

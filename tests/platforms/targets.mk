@@ -28,5 +28,5 @@ $(FREE_THREADED)/installed: setup.cfg
 	touch $@
 
 test-free-threaded: free-threaded-python
-	$(FREE_THREADED)/bin/python -m tests.platforms.without_gil -q \
+	$(FREE_THREADED)/bin/python -m tests.platforms.without_gil -q -m 'not hbase' \
 		tests/engine/test_threads.py tests/replicas/test_beside_a_writer.py tests/platforms/parallel.py

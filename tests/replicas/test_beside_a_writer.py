@@ -8,6 +8,7 @@ import threading
 import pytest
 
 import lsmkv
+from tests.conftest import first
 from tests.crash.harness import Run, blank, open_database, settings
 
 FAMILIES = {"a": {}, "o": {"is_mob": True, "mob_threshold": 50}}
@@ -168,7 +169,7 @@ READER = """
 import lsmkv, sys
 db = lsmkv.open(sys.argv[1], read_only=True, block_cache_size=0)
 newest = 0
-while newest < 150:
+while newest < int(sys.argv[2]):
     rows = dict(db.table("t").scan())
     (version,) = {int(data[b"a:v"]) for data in rows.values()}  # never half a batch
     assert len(rows) == 40 and {data[b"o:x"] for data in rows.values()} == {b"%d" % version * 99}
@@ -182,11 +183,13 @@ while newest < 150:
 """
 
 
-def test_readers_in_other_processes_keep_up_with_compactions_and_splits(folder):
+@pytest.mark.parametrize("versions", first(1, [50, 150]))
+def test_readers_in_other_processes_keep_up_with_compactions_and_splits(folder, versions):
     with lsmkv.open(folder, memstore_size=32 << 10) as db:
         table = db.create_table("t", FAMILIES, memstore_flushsize=16 << 10)
         fill(table, 0, 40)  # one chunk, so one batch
-        readers = [subprocess.Popen([sys.executable, "-c", READER, folder]) for _ in range(2)]
+        command = [sys.executable, "-c", READER, folder, str(versions)]
+        readers = [subprocess.Popen(command) for _ in range(2)]
         try:
             version = 0
             while any(reader.poll() is None for reader in readers):

@@ -8,6 +8,7 @@ import sys
 import pytest
 
 import lsmkv
+from tests.conftest import quick
 
 
 def fetch(table, row):
@@ -77,7 +78,7 @@ with lsmkv.open(sys.argv[1]) as db:  # though a child lives on
 """
 
 
-@pytest.mark.parametrize("durability", ["skip_wal", "async_wal", "sync_wal"])
+@pytest.mark.parametrize("durability", quick(["skip_wal", "async_wal", "sync_wal"], "sync_wal"))
 def test_a_forked_child_cannot_use_or_harm_the_writer(tmp_path, durability):
     run(FORKED_WRITER, tmp_path, durability)
 

@@ -14,6 +14,7 @@ from thriftpy2.thrift import TException
 
 import lsmkv
 from lsmkv._cli.serve import announce
+from tests.conftest import quick
 
 SERVE = [sys.executable, "-m", "lsmkv", "serve"]
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
@@ -31,7 +32,11 @@ def serving(folder, *options, under=()):
             process.kill()
 
 
-@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT, signal.SIGKILL], ids=str)
+@pytest.mark.parametrize(
+    "stop",
+    quick([signal.SIGTERM, signal.SIGINT, signal.SIGKILL], signal.SIGTERM, signal.SIGKILL),
+    ids=str,
+)
 def test_every_acknowledged_write_outlives_the_server(tmp_path, stop):
     with serving(tmp_path) as (process, thrift1, _):
         idle, busy = (eval(thrift1, {"happybase": happybase}) for _ in range(2))

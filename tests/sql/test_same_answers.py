@@ -10,7 +10,7 @@ from tests.sql.conftest import column
 from tests.sql.samples import TYPES
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", first(1, range(2)))
 def test_random_statements_agree_with_duckdb(db, seed):
     assert Comparison(db, seed).run(rounds=2, queries=20)["answered"] > 10
 

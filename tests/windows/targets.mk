@@ -21,5 +21,6 @@ windows-python: $(WINDOWS)/python/bcryptprimitives.dll $(WINDOWS)/packages
 
 # Windows' own build of Python, under Wine. For example: make test-windows ARGS=tests/shell
 test-windows: wine windows-python
-	tests/windows/python -m pytest -q -p tests.windows.plugin $(or $(ARGS),@tests/windows/chosen.txt); \
+	tests/windows/python -m pytest -q -m 'not hbase' -p tests.windows.plugin \
+		$(or $(ARGS),@tests/windows/chosen.txt); \
 		status=$$?; WINEPREFIX=$(WINDOWS)/prefix wineserver -k; exit $$status
