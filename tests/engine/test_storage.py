@@ -165,3 +165,15 @@ def test_a_type_error_thrown_into_a_scan_comes_back_out(tmp_path, taken):
         with pytest.raises(TypeError, match="the caller's"):
             scan.throw(TypeError("the caller's"))
         assert list(scan) == []
+
+
+def test_column_names_count_toward_the_size_of_a_block(tmp_path):
+    rows = [(b"%04d" % n, {b"a:%04d" % n + b"x" * 3000: b"1"}) for n in range(300)]
+    with lsmkv.open(tmp_path, background=False) as db:
+        table = db.create_table("t", {"a": {"compression": "none"}})
+        table.put_many(rows)
+        table.flush()
+        (file,) = table._slot.view.regions[0].stores[0].files
+        assert 8192 < max(file.part(0).sizes) < 2 * 8192
+        assert list(table.scan()) == rows
+        assert db.check().problems == []

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from itertools import compress, repeat
-from operator import attrgetter, is_not
-from typing import Any, Final, NamedTuple
+from operator import is_not
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -21,7 +21,6 @@ from lsmkv._engine.storage.batch import (
     contested_positions,
     fragments_of,
     merge,
-    values_of,
 )
 from lsmkv._engine.storage.hfile import HFileWriter
 from lsmkv._engine.storage.hfile.reader import WholeBlocks
@@ -29,8 +28,6 @@ from lsmkv._engine.storage.hfile.writer import Stored
 from lsmkv._engine.storage.manifest import FileMeta, MobMeta
 from lsmkv._engine.storage.store import Family
 from lsmkv._model import LATEST
-
-_stamp_of: Final = attrgetter("stamp")
 
 
 class Output(NamedTuple):
@@ -101,30 +98,23 @@ class Rewriter:
         return Output(writer.finish(self._view.meta.name, name, self._rules.now), mobs)
 
     def _add(self, writer: HFileWriter, batch: Batch) -> None:
-        rows = batch.rows
-        if batch.shape is not None and not (batch.contested or self._moves_values):
-            values = list(map(values_of, batch.entries))
-            if max(map(len, values)) <= min(writer.max_inline, self._threshold):
-                stamps = map(_stamp_of, batch.entries)
-                return writer.add_records(rows, values, stamps, repeat(batch.shape, len(rows)))
-        entries: list[Any] = list(batch.entries)
-        for at in self._unsettled(batch, writer.max_inline):
-            entries[at] = self._rewritten(writer, entries[at])
+        rows, shape = batch.rows, batch.shape
+        entries: Any = batch.entries
+        small = -1 if self._moves_values else min(writer.max_inline, self._threshold)
+        if not batch.contested and (shape or set(map(type, entries)) == {Record}):
+            values = [record.values for record in entries]
+            if max(map(len, values)) <= small:
+                shapes = [shape] * len(rows) if shape else [record.shape for record in entries]
+                return writer.add_records(rows, values, [each.stamp for each in entries], shapes)
+        entries, contested = list(entries), set(contested_positions(batch))
+        doubtful = [
+            at for at, e in enumerate(entries) if type(e) is not Record or len(e.values) > small
+        ]
+        for at in sorted(contested.union(doubtful)):
+            if at in contested or not self._fits(entries[at], writer.max_inline):
+                entries[at] = self._rewritten(writer, entries[at])
         kept = list(map(is_not, entries, repeat(None)))
         return writer.add(list(compress(rows, kept)), list(compress(entries, kept)))
-
-    def _unsettled(self, batch: Batch, max_inline: int) -> Collection[int]:
-        """The positions of the rows that may not pass through as they are."""
-        contested = contested_positions(batch)
-        if batch.shape is not None and not self._moves_values:
-            longest = max(map(len, map(values_of, batch.entries)))
-            if longest <= min(max_inline, self._threshold):
-                return contested
-        others = set(range(len(batch.rows))).difference(contested)
-        entries: Sequence[Any] = batch.entries
-        return sorted(
-            [*contested, *[at for at in others if not self._fits(entries[at], max_inline)]]
-        )
 
     def _fits(self, row: Record | Layered, max_inline: int) -> bool:
         """Whether a row's size, versions and MOB references are as this file would have them."""

@@ -30,7 +30,7 @@ def _pattern(index: int) -> int:
     )
 
 
-PATTERNS: Final = tuple(map(_pattern, range(4096)))
+PATTERNS: Final = array("Q", map(_pattern, range(4096)))  # so as to fit the processor's cache
 
 
 def build(keys: Collection[bytes], give_way: Callable[[], object]) -> bytes:

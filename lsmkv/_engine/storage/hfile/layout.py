@@ -13,6 +13,7 @@ Fields named `used` and `size` exist only in the cache.
 import struct
 from array import array
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any, Final
 
 from msgspec import Struct
@@ -24,6 +25,8 @@ from lsmkv._model import LATEST
 FOOTER: Final = struct.Struct("<QI")
 FOOTER_SIZE: Final = FOOTER.size + 4
 NO_BLOOM: Final = -1
+
+_planes_of: Final = itemgetter(*[slice(plane, None, 8) for plane in range(8)])
 
 
 class Wide(Struct, array_like=True, tag=1, gc=False):
@@ -102,8 +105,7 @@ def pack_stamps(stamps: Sequence[int]) -> bytes:
     Stamps differ only in their low bytes, so the rest become runs that compress to nothing. And
     stamp `i` of `n` is still one slice away: `packed[i::n]`.
     """
-    words = little_endian(array("Q", stamps)).tobytes()
-    return b"".join([words[plane::8] for plane in range(8)])
+    return b"".join(_planes_of(little_endian(array("Q", stamps)).tobytes()))
 
 
 def unpack_stamps(packed: bytes, oldest: int = 0, newest: int = LATEST) -> "array[int]":

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from hashlib import blake2b
-from itertools import accumulate, chain, compress, count
-from operator import add, attrgetter, not_
+from itertools import accumulate, chain, compress, count, islice
+from operator import add, not_
 from typing import Any, Final, TypeAlias, TypeGuard
 
 from msgspec.structs import replace
@@ -44,6 +44,7 @@ from lsmkv._model import LATEST
 from lsmkv._schema import FamilySchema
 
 Stored: TypeAlias = Record | Layered | Wide
+_Encoded: TypeAlias = dict[Shape | None, bytes]
 
 _BLOCKS_PER_PART: Final = 128
 _ROWS_PER_PART: Final = 16_384
@@ -51,14 +52,26 @@ _BUFFER_SIZE: Final = 256 << 10
 _MAX_LISTED: Final = 256  # bytes of column names that the manifest holds for one file
 _SMALLEST_ROW: Final = 64  # bytes that a row counts as, since decoding a block costs by the row
 
-_values_of: Final = attrgetter("values")
-_stamp_of: Final = attrgetter("stamp")
-_shape_of: Final = attrgetter("shape")
-
 
 @lru_cache(256)
 def _same_stamps(stamp: int, count: int) -> bytes:
     return pack_stamps([stamp] * count)
+
+
+def _with_names_within(shapes: list[Any], room: int) -> tuple[list[Any], _Encoded]:
+    """Rows' shapes, up to the one whose column names would overfill a block, and each one encoded.
+
+    The first is free, since no cut could leave it out.
+    """
+    first = shapes[0]
+    known = {first: encode(first)}
+    if shapes.count(first) < len(shapes):
+        for shape in islice(dict.fromkeys(shapes), 1, None):
+            encoded = encode(shape)
+            if (room := room - len(encoded)) < 0:
+                return shapes[: shapes.index(shape)], known
+            known[shape] = encoded
+    return shapes, known
 
 
 class _Index:
@@ -108,10 +121,7 @@ class HFileWriter:
 
     def add(self, rows: Sequence[bytes], stored: Sequence[Any]) -> None:
         """Rows that are each a record, a simple `Layered` row, or what `pack` made of them."""
-        if set(map(type, stored)) == {Record}:
-            entries, stamps = map(_values_of, stored), map(_stamp_of, stored)
-            return self.add_records(rows, entries, stamps, map(_shape_of, stored))
-        return self.add_records(
+        self.add_records(
             rows,
             [each.values if type(each) is Record else each for each in stored],
             [each.stamp if type(each) is Record else 2 * each.newest for each in stored],
@@ -199,30 +209,31 @@ class HFileWriter:
             stop = min(bisect_left(ends, ends[start] + blocksize, start), start + self._most_rows)
             if stop > len(rows) and not everything:
                 break
-            self._write_block(
-                rows[start:stop], entries[start:stop], stamps[start:stop], shapes[start:stop]
-            )
+            own, known = _with_names_within(shapes[start:stop], blocksize)
+            stop = start + len(own)
+            self._write_block(rows[start:stop], entries[start:stop], stamps[start:stop], own, known)
             start = stop
         for column in columns:
             del column[:start]
 
-    def _write_block(self, rows: Any, entries: Any, stamps: list[int], shapes: list[Any]) -> None:
-        count, shape = len(rows), shapes[0]
-        if stamps[0] == stamps[-1] and stamps.count(stamps[0]) == count:
+    def _write_block(
+        self, rows: Any, entries: Any, stamps: list[int], shapes: list[Any], known: _Encoded
+    ) -> None:
+        if stamps[0] == stamps[-1] and stamps.count(stamps[0]) == len(stamps):
             oldest = newest = stamps[0] >> 1
-            packed = _same_stamps(stamps[0], count)
+            packed = _same_stamps(stamps[0], len(stamps))
         else:
             oldest, newest, packed = min(stamps) >> 1, max(stamps) >> 1, pack_stamps(stamps)
         block = DataBlock(rows, entries, packed, 0, (), (), True, oldest, newest, LATEST)
-        if shape and shape.kind == PUT and not shape.ttl and shapes.count(shape) == count:
-            block.shapes = (encode(shape),)
-            if oldest < self._oldest_put:
-                self._oldest_put = oldest
-        else:
-            self._describe(block, stamps, shapes)
-        if self.has_refs:
-            records = compress(entries, shapes)
-            self._count_refs(chain.from_iterable(map(decode_tuple, records)))
+        if None in known:
+            del known[None]
+            for row in compress(entries, map(not_, shapes)):
+                self._note_row(block, row)
+        block.shapes = tuple(known.values())
+        if len(known) > 1:
+            ids = dict(zip(known, count())) | {None: 0}
+            block.shape_ids = tuple([ids[shape] for shape in shapes])
+        self._note_records(block, stamps, shapes, known)  # type: ignore[arg-type]
         self._write(self._blocks, rows[-1], block)
         self._note_block(block)
 
@@ -251,15 +262,13 @@ class HFileWriter:
             self._oldest = block.oldest
         if block.newest > self._newest:
             self._newest = block.newest
-        if self._columns is not None:
+        if self._columns is not None and (block.extra or block.shapes != self._last_shapes):
             self._note_columns(block, self._columns)
         self._part_rows += block.rows
         if len(self._blocks.entries) >= _BLOCKS_PER_PART or len(self._part_rows) >= _ROWS_PER_PART:
             self._write_part()
 
     def _note_columns(self, block: DataBlock, columns: set[bytes]) -> None:
-        if block.shapes == self._last_shapes and not block.extra:
-            return
         self._last_shapes = block.shapes
         for shape in block.shapes or ():
             columns.update(decode_shape(shape).columns)
@@ -271,29 +280,28 @@ class HFileWriter:
         if sum(map(len, columns)) > _MAX_LISTED:
             self._columns = None
 
-    def _describe(self, block: DataBlock, stamps: list[int], shapes: list[Shape | None]) -> None:
-        """For a block whose rows are not all puts of one shape."""
-        ids: dict[Shape | None, int] = dict(zip(filter(None, dict.fromkeys(shapes)), count()))
-        block.shapes = tuple(map(encode, ids))
-        if len(ids) > 1:
-            block.shape_ids = tuple(map((ids | {None: 0}).__getitem__, shapes))
-        for row in compress(block.entries, map(not_, shapes)):
-            self._note_row(block, row)  # type: ignore[arg-type]
-        kinds = [shape for shape in ids if shape]
-        block.only_puts = block.only_puts and all(shape.kind == PUT for shape in kinds)
-        if any(shape.ttl for shape in kinds):
-            for shape, stamp in zip(shapes, stamps):
-                if shape:
-                    self._count(shape.kind, stamp >> 1, shape.ttl, len(shape.columns))
-                    if shape.ttl:
-                        block.expires = min(block.expires, (stamp >> 1) + shape.ttl)
-            return
-        puts = {shape for shape in kinds if shape.kind == PUT}
-        oldest = min(compress(stamps, map(puts.__contains__, shapes)), default=2 * LATEST) >> 1
-        self._oldest_put = min(self._oldest_put, oldest)
-        for shape in kinds:
-            if shape.kind != PUT:
+    def _note_records(
+        self, block: DataBlock, stamps: list[int], shapes: list[Any], distinct: Iterable[Shape]
+    ) -> None:
+        """It goes by the `distinct` shapes, and looks at each row only if they call for it."""
+        if self.has_refs:
+            records: Any = compress(block.entries, shapes)
+            self._count_refs(chain.from_iterable(map(decode_tuple, records)))
+        puts, expiring = set(), False
+        for shape in distinct:
+            if shape.kind == PUT:
+                puts.add(shape)
+            else:
+                block.only_puts = False
                 self._markers += shapes.count(shape) * len(shape.columns)
+            expiring = expiring or shape.ttl > 0
+        if puts and block.oldest < self._oldest_put:
+            oldest = min(compress(stamps, map(puts.__contains__, shapes))) >> 1
+            self._oldest_put = min(self._oldest_put, oldest)
+        for shape, stamp in zip(shapes, stamps) if expiring else ():
+            if shape and shape.ttl:
+                self._count_expiry((stamp >> 1) + shape.ttl, len(shape.columns))
+                block.expires = min(block.expires, (stamp >> 1) + shape.ttl)
 
     def _note_row(self, block: DataBlock, row: Layered | Wide) -> None:
         block.oldest = min(block.oldest, row.oldest)
@@ -313,18 +321,18 @@ class HFileWriter:
     def _count_cells(self, versions: Versions) -> None:
         cells = list(chain.from_iterable(versions.values()))
         for cell in cells:
-            self._count(cell.kind, cell.timestamp, cell.ttl, 1)
+            if cell.kind != PUT:
+                self._markers += 1
+            elif cell.timestamp < self._oldest_put:
+                self._oldest_put = cell.timestamp
+            if cell.ttl:
+                self._count_expiry(cell.timestamp + cell.ttl, 1)
         if self.has_refs:
             self._count_refs(cell.value for cell in cells)
 
-    def _count(self, kind: int, timestamp: int, ttl: int, cells: int) -> None:
-        if kind != PUT:
-            self._markers += cells
-        elif timestamp < self._oldest_put:
-            self._oldest_put = timestamp
-        if ttl:
-            self._expiry_sum += cells * min(timestamp + ttl, LATEST)
-            self._expiry_count += cells
+    def _count_expiry(self, time: int, cells: int) -> None:
+        self._expiry_sum += cells * min(time, LATEST)
+        self._expiry_count += cells
 
     def _count_refs(self, values: Iterable[Value]) -> None:
         for value in values:
