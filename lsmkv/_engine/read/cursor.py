@@ -76,7 +76,7 @@ class Cursor(Struct, gc=False):
         overran = False  # some batch reaches past the end of the step
         for store in stores:
             request = requests[len(pieces)]
-            request.count = count
+            request.count, request.merging = count, store.merges > 1
             own: list[Batch] = []
             # Oldest first: that is the largest source, and so its rows lie closest together.
             for source in reversed(store.sources_for(request.window)):

@@ -82,10 +82,12 @@ class Steps(Struct, gc=False):
                 for at, pieces in enumerate(cursor.step(stores, requests)):
                     if len(pieces) == 1 and not pieces[0].contested:
                         families.append((parts[at], pieces[0]))
+                        stores[at].merges = 0
                     elif pieces:
                         part, window = parts[at], requests[at].window
                         batch = resolved(stores[at], pieces, part, window, first_only)
                         families.append((part, batch))
+                        stores[at].merges += 1
                         is_costly = True
                 if not families:
                     continue

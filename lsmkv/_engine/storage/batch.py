@@ -53,6 +53,7 @@ class Request(Struct, gc=False):
     # With a probe of its one column, a source may give no vector and just the rows that may pass.
     probe: Probe | None = None
     left_out: int = 0  # the source adds the number of the others here
+    merging: bool = False  # the rows are likely to be merged, and then dicts are of no use
 
 
 class Batch(Struct, gc=False):

@@ -73,6 +73,7 @@ class Store:
         self.files = files
         self.sources: tuple[Source, ...] = (*memstores, *files)
         self.read_cost = read_cost or ReadCost()
+        self.merges = 0  # how many steps of scans in a row have had to merge or resolve its rows
 
     @property
     def key(self) -> StoreKey:

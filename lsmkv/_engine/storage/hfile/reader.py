@@ -110,7 +110,7 @@ class HFile:
             if (request.columns or not is_reread) and block.offset in self.cached:
                 self.remember(block, request)
             pieces.append(batch := self.batch_of(block, start, stop, request, True))
-            if request.whole and not batch.contested:
+            if request.whole and not (batch.contested or request.merging):
                 batch.decoded = block.decoded[start:stop]
                 # Dicts are large, so one pass over much data does not leave them behind.
                 worthwhile = is_reread or request.count < _WHOLE_BLOCKS
