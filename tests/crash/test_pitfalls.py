@@ -9,7 +9,7 @@ from itertools import pairwise
 import pytest
 
 from lsmkv import CorruptionError, StorageError
-from lsmkv._engine.compaction.policy import Choice
+from lsmkv._engine.compaction.policy import Compaction
 from lsmkv._engine.system.memfs import SHORT, Fault
 from lsmkv.filters import col
 from tests.crash.harness import PATH, Run, blank, record, settings
@@ -251,7 +251,7 @@ def test_a_file_that_daughters_share_outlives_both(first, judge):
         for key in (keys[first], keys[1 - first]):
             assert shared in paths(run.disk, ".hfile")
             compactor = run.db.scheduler.maintenance.compactor
-            assert compactor.compact(key, lambda store, _: Choice(store.meta.files, "a test"))
+            assert compactor.compact(key, lambda store, _: Compaction(store.meta.files, "a test"))
             run.reopen()
         assert shared not in paths(run.disk, ".hfile")
     for moment in run.moments:

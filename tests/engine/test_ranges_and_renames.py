@@ -101,3 +101,14 @@ def test_a_renamed_table_keeps_everything_and_copies_nothing(db, tmp_path):
     assert set((tmp_path / "db").iterdir()) == files
     with pytest.raises(lsmkv.NoSuchTableError, match="renamed"):
         table.get("logged")
+
+
+def test_a_range_covers_just_the_regions_that_could_hold_its_rows(db):
+    db.create_table("t", ["a"], splits=["c", "e"])
+    view, keys = db.engine.slot("t").view, [b"", b"a", b"c", b"c\0", b"d", b"e", b"f"]
+    for at, low in enumerate(keys):
+        for high in [*keys[at + 1 :], b""]:
+            holders = {view.region_of(k).start for k in keys if low <= k and (not high or k < high)}
+            for reverse in (False, True):
+                starts = [region.start for region in view.regions_in(low, high, reverse)]
+                assert starts == sorted(holders, reverse=reverse)

@@ -6,7 +6,7 @@ import pytest
 
 import lsmkv
 from lsmkv._engine import Settings, open_folder
-from lsmkv._engine.compaction.policy import Choice
+from lsmkv._engine.compaction.policy import Compaction
 from lsmkv._engine.system.memfs import MemoryFileSystem
 from tests.conftest import quick
 from tests.pitfalls.support import MOB, during
@@ -51,7 +51,9 @@ def test_a_deleted_row_is_absent_after_compacting_any_run_of_files(columns):
             ((_, store),) = db.engine.views.stores()
             for run in (slice(*first), slice(*second)):
                 compact = db.scheduler.maintenance.compactor.compact
-                compact(store.key, lambda now, _, run=run: Choice(now.meta.files[run], "a test"))
+                compact(
+                    store.key, lambda now, _, run=run: Compaction(now.meta.files[run], "a test")
+                )
                 assert [row for row, _ in table.scan()] == [b"kept", b"later"]
                 assert table.get("gone") == {}
 

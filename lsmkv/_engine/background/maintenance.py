@@ -12,7 +12,7 @@ from lsmkv._engine.cold.mover import Mover
 from lsmkv._engine.compaction import mob_gc, policy
 from lsmkv._engine.compaction.compactor import Compactor
 from lsmkv._engine.compaction.flush import flush
-from lsmkv._engine.compaction.policy import Choice
+from lsmkv._engine.compaction.policy import Compaction
 from lsmkv._engine.compaction.split import middle_row, split
 from lsmkv._engine.state.engine import Engine, TableSlot
 from lsmkv._engine.state.view import TableView
@@ -111,7 +111,7 @@ class Maintenance:
             return "it holds back old logs", old
         return "", ()
 
-    def _unblock(self, store: Store, skip: int) -> Choice | None:
+    def _unblock(self, store: Store, skip: int) -> Compaction | None:
         blocked = len(store.files) - skip >= policy.BLOCKING_FILES
         return policy.minor(store.meta, skip) if blocked and self._may_compact(store) else None
 
@@ -162,7 +162,7 @@ class Maintenance:
         del view  # it would pin the files that are about to go
         return name in engine.slots and self._collect_mobs(engine.slots[name], LATEST)
 
-    def _due(self, now: int, store: Store, skip: int) -> Choice | None:
+    def _due(self, now: int, store: Store, skip: int) -> Compaction | None:
         """It runs under the compactor's lock, which also guards the timers."""
         if not store.files or not self._may_compact(store):
             return None
@@ -217,10 +217,10 @@ class Maintenance:
         return any([self._compact_wholly(keys, reason) for reason, keys in due.items()])  # noqa: C419
 
     def _compact_wholly(self, keys: list[StoreKey], reason: str, always: bool = True) -> bool:
-        def choose(store: Store, skip: int) -> Choice | None:
+        def choose(store: Store, skip: int) -> Compaction | None:
             store.read_cost.clear()
             wanted = not skip and (always or policy.may_hold_garbage(store.meta))
-            return Choice(store.meta.files, reason) if wanted else None
+            return Compaction(store.meta.files, reason) if wanted else None
 
         if keys:
             self._flush(reason, keys)
@@ -259,7 +259,7 @@ class Maintenance:
         """A program that is never open for long must not pile up files either."""
         now, self._deferred_until = self._engine.clock.now(), 0.0
 
-        def choose(store: Store, skip: int) -> Choice | None:
+        def choose(store: Store, skip: int) -> Compaction | None:
             choice = self._due(now, store, skip)
             cheap = choice and sum(file.claimed_size for file in choice.files) <= _CHEAP
             return choice if cheap else self._unblock(store, skip)
@@ -269,7 +269,7 @@ class Maintenance:
                 self._try(key, choose)
             self._collect_mobs(slot, _CHEAP)
 
-    def _try(self, key: StoreKey, choose: Callable[[Store, int], Choice | None]) -> bool:
+    def _try(self, key: StoreKey, choose: Callable[[Store, int], Compaction | None]) -> bool:
         with _damage_logged():
             return self.compactor.compact(key, choose)
         return False
@@ -287,12 +287,14 @@ class Maintenance:
         # With none it cannot, and the deletes that free MOB values may be there.
         keys = _keys(slot, lambda store: _has_mobs(store) and _all_assigned(store))
         self._flush("before a major compaction", keys)
-        self._each_store(slot, lambda s, _: Choice(s.meta.files, "asked for", major=True))
+        self._each_store(slot, lambda s, _: Compaction(s.meta.files, "asked for", major=True))
         if sparse := mob_gc.sparse_files(engine, slot, any_garbage=True):
             self._each_store(slot, partial(_evacuation, sparse))
         mob_gc.drop_dead_files(engine, slot)
 
-    def _each_store(self, slot: TableSlot, choose: Callable[[Store, int], Choice | None]) -> None:
+    def _each_store(
+        self, slot: TableSlot, choose: Callable[[Store, int], Compaction | None]
+    ) -> None:
         """Also the stores that a split makes meanwhile."""
         done: set[tuple[StoreKey, bytes]] = set()
         while todo := sorted(_ranges(self._engine.view(slot)) - done):
@@ -334,7 +336,7 @@ def _all_assigned(store: Store) -> bool:
     return all(memstore.all_assigned() for memstore in store.memstores)
 
 
-def _evacuation(sparse: set[int], store: Store, skip: int) -> Choice | None:
+def _evacuation(sparse: set[int], store: Store, skip: int) -> Compaction | None:
     return None if skip else policy.evacuation(store.meta, sparse)
 
 

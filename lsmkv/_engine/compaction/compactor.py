@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from lsmkv._engine.compaction.policy import Choice
+from lsmkv._engine.compaction.policy import Compaction
 from lsmkv._engine.compaction.rewrite import Output, Rewriter
 from lsmkv._engine.mvcc.retention import Rewrite
 from lsmkv._engine.state.engine import Engine
@@ -22,7 +22,7 @@ from lsmkv._errors import ClosedError, CorruptionError
 class _Job(NamedTuple):
     view: TableView
     store: Store
-    choice: Choice
+    choice: Compaction
     thread: int
 
 
@@ -35,7 +35,11 @@ class Compactor:
         self._stopping = False
 
     def compact(
-        self, key: StoreKey, choose: Callable[[Store, int], Choice | None], *, wait: bool = False
+        self,
+        key: StoreKey,
+        choose: Callable[[Store, int], Compaction | None],
+        *,
+        wait: bool = False,
     ) -> bool:
         """Compact the files that `choose` picks, and say whether it picked any.
 

@@ -17,7 +17,7 @@ BLOCKING_FILES: Final = 16  # a store with this many is compacted before it may 
 MAJOR_PERIOD: Final = 7 * 24 * 3600 * 1000
 
 
-class Choice(NamedTuple):
+class Compaction(NamedTuple):
     files: Sequence[FileMeta]
     reason: str
     evacuate: Collection[int] = ()  # MOB files whose live values move out
@@ -49,18 +49,20 @@ def explore(sizes: Sequence[int], min_size: int) -> tuple[int, int] | None:
     return None if best is None else best[:2]
 
 
-def minor(store: StoreMeta, skip: int = 0) -> Choice | None:
+def minor(store: StoreMeta, skip: int = 0) -> Compaction | None:
     """The oldest `skip` files may not be chosen: they are being compacted, or are damaged."""
     files = store.files[skip:]
     if not skip and any(file.share < 1 and not file.cut for file in files):
-        return Choice(files, "the region shares files with its sibling since a split")
+        return Compaction(files, "the region shares files with its sibling since a split")
     if not skip and any(file.merged for file in files):
-        return Choice(files, "the files are those of two regions, since a merge")
+        return Compaction(files, "the files are those of two regions, since a merge")
     run = explore([file.claimed_size for file in files], store.typical_flush)
     if run is None:
         return None
     chosen = _run(store, skip + run[0], skip + run[1])
-    return Choice(chosen, f"{len(chosen)} of the store's {len(store.files)} files are of a size")
+    return Compaction(
+        chosen, f"{len(chosen)} of the store's {len(store.files)} files are of a size"
+    )
 
 
 def _run(store: StoreMeta, start: int, stop: int) -> Sequence[FileMeta]:
@@ -83,23 +85,23 @@ def is_mostly_mob(store: StoreMeta) -> bool:
     return referred > sum(file.size for file in store.files)
 
 
-def whole(store: StoreMeta, family: FamilySchema, now: int) -> Choice | None:
+def whole(store: StoreMeta, family: FamilySchema, now: int) -> Compaction | None:
     """Reasons to compact all of a store's files, though their sizes do not call for it."""
     files = store.files
     if any(_half_expired(file, family, now) for file in files):
-        return Choice(files, "about half of a file's cells have expired")
+        return Compaction(files, "about half of a file's cells have expired")
     if not may_hold_garbage(store):
         return None
     if any(file.cut for file in files):
         written = sum({file.number: file.size for file in files}.values())
         if 4 * sum(file.claimed_size for file in files) < 3 * written or is_mostly_mob(store):
-            return Choice(files, "ranges of its rows have been deleted")
+            return Compaction(files, "ranges of its rows have been deleted")
     # Only a compaction finds out which MOB values are dead. Waiting for a quarter as many new rows
     # as old ones bounds both the unnoticed garbage and the rewriting.
     if 4 * sum(file.rows for file in files[1:]) >= files[0].rows and is_mostly_mob(store):
-        return Choice(files, "new rows may have replaced MOB values")
+        return Compaction(files, "new rows may have replaced MOB values")
     if now - files[0].created > MAJOR_PERIOD and not family.keep_deleted_cells:
-        return Choice(files, "the oldest file is over a week old")
+        return Compaction(files, "the oldest file is over a week old")
     return None
 
 
@@ -122,7 +124,7 @@ def _half_expired(file: FileMeta, family: FamilySchema, now: int) -> bool:
     return middle < now and (file.created <= middle or file.ttl != family.ttl)
 
 
-def evacuation(store: StoreMeta, sparse: Collection[int]) -> Choice | None:
+def evacuation(store: StoreMeta, sparse: Collection[int]) -> Compaction | None:
     """The files that refer to MOB files which are not worth keeping."""
     hits = [
         at for at, file in enumerate(store.files) if not file.mob_bytes.keys().isdisjoint(sparse)
@@ -130,4 +132,4 @@ def evacuation(store: StoreMeta, sparse: Collection[int]) -> Choice | None:
     if not hits:
         return None
     files = _run(store, hits[0], hits[-1] + 1)
-    return Choice(files, "they refer to MOB files that are mostly dead or very small", sparse)
+    return Compaction(files, "they refer to MOB files that are mostly dead or very small", sparse)

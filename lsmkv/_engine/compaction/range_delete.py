@@ -4,7 +4,6 @@ The stores give up their claims on that range of their files, as the daughters o
 compactions later return the space. No marker is written, so reads have nothing to step over.
 """
 
-from bisect import bisect_left, bisect_right
 from functools import partial
 from typing import Final
 
@@ -45,9 +44,7 @@ def delete_range(engine: Engine, slot: TableSlot, low: bytes, high: bytes) -> No
 
 
 def _stores(view: TableView, low: bytes, high: bytes) -> list[Store]:
-    first = bisect_right(view.splits, low)
-    last = bisect_left(view.splits, high) if high else len(view.splits)
-    return [store for region in view.regions[first : last + 1] for store in region.stores]
+    return [store for region in view.regions_in(low, high) for store in region.stores]
 
 
 def _holds(store: Store, low: bytes, high: bytes) -> bool:

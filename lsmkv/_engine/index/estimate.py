@@ -10,9 +10,7 @@ from lsmkv._engine.storage.store import Store
 
 def rows_in_table(view: TableView, position: int, low: bytes = b"", high: bytes = b"") -> float:
     """About how many rows one family has in a range. A row counts once in each file."""
-    first = bisect_right(view.splits, low)
-    last = bisect_left(view.splits, high, first) if high else len(view.splits)
-    regions = view.regions[first : last + 1]
+    regions = view.regions_in(low, high)
     return sum([rows_in(region.stores[position], low, high) for region in regions])
 
 

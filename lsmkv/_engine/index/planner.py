@@ -38,7 +38,7 @@ class Route(Struct):
     high: bytes
 
 
-class Plan(NamedTuple):
+class Decision(NamedTuple):
     route: Route | None
     reason: str
     best: Route | None = None  # the cheapest way through an index, taken or not
@@ -50,24 +50,24 @@ def can_use_index(view: TableView, query: Query) -> bool:
     return query.index is not False and any(usable)
 
 
-def plan(view: TableView, query: Query) -> Plan:
+def plan(view: TableView, query: Query) -> Decision:
     """Choose how to run a scan. Raises if the query names an index that cannot serve it."""
     if query.index is False:
-        return Plan(None, "index=False")
+        return Decision(None, "index=False")
     ready = [index for index in view.indexes if index.ready]
     if query.index is not None:
         known = [index.name for index in ready]
         if not (ready := [index for index in ready if index.name == query.index]):
             raise no_such_index(view.meta.name, query.index, known)
     elif not ready or query.filter is None:
-        return Plan(None, "")
+        return Decision(None, "")
     usable = [(i, found) for i in ready if (found := terms(i.columns, query)) is not None]
     if not usable:
         if query.index:
             raise cannot_serve(query.index, ready[0].columns, query)
-        return Plan(None, why_not([index.columns[0] for index in ready], query))
+        return Decision(None, why_not([index.columns[0] for index in ready], query))
     if not (ranges := key_ranges(query)):
-        return Plan(None, "the key range is empty")
+        return Decision(None, "the key range is empty")
 
     position = usable[0][0].positions[0]
     rows = rows_in_table(view, position)
@@ -84,9 +84,11 @@ def plan(view: TableView, query: Query) -> Plan:
     scanned = rows if query.limit is None else rows * min(1, query.limit / max(hits, 1))
     figures = f"about {ceil(hits):,} of the key range's {ceil(rows):,} rows"
     if query.index or cost < scanned:
-        return Plan(best, "asked for" if query.index else f"it names {figures}", best, cost / total)
+        return Decision(
+            best, "asked for" if query.index else f"it names {figures}", best, cost / total
+        )
     reason = f"reading in key order is cheaper: {best.index.name} names {figures}"
-    return Plan(None, reason, best, scanned / total)
+    return Decision(None, reason, best, scanned / total)
 
 
 def _cost(route: Route, share: float, limit: int | None) -> tuple[float, float]:

@@ -32,17 +32,13 @@ def spans(
 
 
 def _spans(view: TableView, query: Query, ranges: Sequence[tuple[bytes, bytes]]) -> Iterator[Span]:
-    splits, reverse = view.splits, query.reverse
-    for low, high in ranges[:: -1 if reverse else 1]:
+    for low, high in ranges[:: -1 if query.reverse else 1]:
         low, high = max(low, query.low), lowest_end(high, query.high)
         if high and low >= high:
             continue
-        first = bisect_right(splits, low)
-        last = bisect_left(splits, high, first) if high else len(splits)
-        for at in range(last, first - 1, -1) if reverse else range(first, last + 1):
-            region = view.regions[at]
+        for region in view.regions_in(low, high, query.reverse):
             region.load.reads += 1
-            yield region, low if at == first else region.start, high if at == last else region.stop
+            yield region, max(low, region.start), lowest_end(high, region.stop)
 
 
 class Cursor(Struct, gc=False):

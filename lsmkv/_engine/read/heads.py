@@ -4,7 +4,6 @@ A head skips only garbage: dead rows, and, for a condition that an index serves,
 it. No answer is cached: every row that a scan returns is read anew.
 """
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Hashable
 from typing import Final
 
@@ -90,9 +89,7 @@ def _may_revive(view: TableView, query: Query, low: bytes, high: bytes) -> bool:
 
     Under `new_version_behavior` it can also bring back a row that was dead.
     """
-    first = bisect_right(view.splits, low)
-    last = bisect_left(view.splits, high) if high else len(view.splits)
-    for region in view.regions[first : last + 1]:
+    for region in view.regions_in(low, high):
         for store in region.stores:
             matters = query.filter is not None or store.family.schema.new_version_behavior
             if matters and store.has_cell_ttl:

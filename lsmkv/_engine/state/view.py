@@ -4,7 +4,7 @@ A `TableView` never changes shape. A read takes the current one and keeps it, so
 and every file that it might open stays on disk until it lets go.
 """
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -66,6 +66,13 @@ class TableView(Struct):
         region = self.regions[bisect_right(self.splits, row)]
         region.load.reads += 1
         return region
+
+    def regions_in(self, low: bytes, high: bytes, reverse: bool = False) -> Iterator[Region]:
+        """Those that a range of rows covers, and at least the one with `low`. No `high` is open."""
+        first = bisect_right(self.splits, low)
+        last = bisect_left(self.splits, high, first) if high else len(self.splits)
+        positions = range(last, first - 1, -1) if reverse else range(first, last + 1)
+        return map(self.regions.__getitem__, positions)
 
     def family_ids(self) -> set[int]:
         """Its indexes' too."""
