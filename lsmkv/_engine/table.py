@@ -94,12 +94,14 @@ class FolderTable(Table):
         ttl: Seconds | None = None,
     ) -> int:
         at, ttl_ms = arguments.timestamp_of(timestamp), arguments.ttl_ms(ttl) or 0
-        # So that even no items are refused where any would be.
-        self._committer.write(self._slot, ())
+        self._committer.admit()  # before an item is taken from the caller
         stored = 0
         for writes in chunks(items, lambda names: self._plan(names, PUT, ttl_ms), at):
             self._committer.write(self._slot, writes)
-            stored += sum([len(write.rows) for write in writes])
+            for write in writes:
+                stored += len(write.rows)
+        if not stored:  # no items are refused wherever any would be
+            self._committer.write(self._slot, ())
         return stored
 
     def bulk_load(self, items: Iterable[tuple[Binary, Data]]) -> int:

@@ -3,13 +3,13 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import count, repeat
-from typing import Final
+from typing import Final, TypeAlias
 from weakref import WeakValueDictionary
 
 from msgspec.structs import astuple, replace
 
 from lsmkv._arguments import family_of
-from lsmkv._engine.mvcc.cells import Record
+from lsmkv._engine.mvcc.cells import Record, Shape
 from lsmkv._engine.state.heads import Heads
 from lsmkv._engine.state.memstores import WatchedMemStore, by_region
 from lsmkv._engine.state.mob_ledger import MobLedger
@@ -28,7 +28,7 @@ from lsmkv._engine.storage.manifest import (
 from lsmkv._engine.storage.manifest.edits import Delta
 from lsmkv._engine.storage.memstore import MemStore
 from lsmkv._engine.storage.store import Family, Store, StoreKey
-from lsmkv._engine.storage.wal import Edit
+from lsmkv._engine.storage.wal import Edit, Shapes
 from lsmkv._engine.system.folder import Folder
 from lsmkv._engine.system.maps import changed
 from lsmkv._engine.system.memo import Memo
@@ -36,6 +36,9 @@ from lsmkv._model import LATEST
 
 DROPPED: Final = (0, "")  # the key of the counters of all families that are gone
 _WORTH_GROUPING: Final = 12  # rows of one edit, for each region of its table
+
+# For each family of an edit: its place in the edit, that of its store in a region, and its shape.
+_Parts: TypeAlias = list[tuple[int, int, Shape]]
 
 
 class Views:
@@ -46,6 +49,7 @@ class Views:
         self._cache = cache
         self.tables: dict[int, TableView] = {}  # by table id
         self.routes: dict[int, tuple[TableView, int]] = {}  # family id -> view, store's position
+        self._routed: Memo[Shapes, tuple[TableView | None, _Parts]] = Memo()  # from `routes`
         self.in_use: WeakValueDictionary[str, StoredFile] = WeakValueDictionary()
         self.counters: dict[tuple[int, str], Counters] = {}  # by table id and family name
         self.memory = 0  # in all MemStores
@@ -164,7 +168,7 @@ class Views:
             else:
                 self.with_cold_storage.discard(table)
         self.with_cold_storage -= {view.meta.id for view in gone}
-        self.tables, self.routes = tables, routes
+        self.tables, self.routes, self._routed = tables, routes, Memo()
 
     def _account(self, old: Iterable[Store], new: Iterable[Store]) -> None:
         """Threads look at these with no lock, so a store that stays never seems to be gone."""
@@ -334,62 +338,64 @@ class Views:
 
         A replay passes over the families that are gone, and the stores that have been flushed.
         """
-        last_region = last_row = None  # neighbouring edits of one row count as one write
+        last_view = last_rows = None
         for edit in edits:
-            if len(edit.rows) >= _WORTH_GROUPING and self._apply_by_region(seq, edit):
-                seq += len(edit.rows)
+            rows = edit.rows
+            view, parts = self._routed.get(edit.shapes) or self._route(edit.shapes)
+            if view is None:
+                seq += len(rows)
                 continue
-            at = 0
-            for row in edit.rows:
-                region = None
-                for number, family, shape in edit.shapes.numbered:
-                    if family not in self.routes:
-                        continue
-                    view, position = self.routes[family]
-                    if region is None:
-                        region = view.regions[bisect_right(view.splits, row)]
-                        if region is not last_region or row != last_row:
-                            region.load.writes += 1
-                        last_region, last_row = region, row
-                        view.heads.seq = seq
-                        view.heads.written.append(row)
+            is_new = view is not last_view or rows != last_rows  # or they have been counted
+            last_view, last_rows = view, rows
+            view.heads.seq = seq
+            view.heads.written += rows
+            if len(rows) >= _WORTH_GROUPING * len(view.regions):
+                self._apply_by_region(seq, edit, view, parts, is_new)
+                seq += len(rows)
+                continue
+            first = seq
+            for row in rows:
+                region = view.regions[bisect_right(view.splits, row)]
+                region.load.writes += is_new
+                for number, position, shape in parts:
                     store = region.stores[position]
                     if seq > store.meta.flushed:
-                        memstore, values = store.memstore, edit.values[number][at]
+                        memstore, values = store.memstore, edit.values[number][seq - first]
                         if edit.has_refs:
                             memstore.note_refs(values)
                         self.memory += memstore.add(row, Record(shape, values, edit.stamp, seq))
                         if memstore.size + memstore.mob_bytes > view.flushsize:
                             self.overfull = True
-                at += 1
                 seq += 1
 
-    def _apply_by_region(self, seq: int, edit: Edit) -> bool:
-        """The same, with the loops over the rows in C. False if too few rows share a region."""
-        groups = None
-        for family, shape, values in edit.by_family():
-            if family not in self.routes:
-                continue
-            view, position = self.routes[family]
-            if groups is None:
-                if len(edit.rows) < _WORTH_GROUPING * len(view.regions):
-                    return False
-                groups = [*by_region(view, edit.rows)]
-                view.heads.seq = seq
-                view.heads.written += edit.rows
-                for region, rows, _ in groups:
-                    region.load.writes += len(rows)
-            records = [*map(Record, repeat(shape), values, repeat(edit.stamp), count(seq))]
-            for region, rows, pick in groups:
+    def _apply_by_region(
+        self, seq: int, edit: Edit, view: TableView, parts: _Parts, is_new: bool
+    ) -> None:
+        """The same, a region at a time, so that the loops over the rows run in C."""
+        records = [
+            [*map(Record, repeat(shape), edit.values[number], repeat(edit.stamp), count(seq))]
+            for number, _, shape in parts
+        ]
+        for region, rows, pick in by_region(view, edit.rows):
+            region.load.writes += is_new * len(rows)
+            for (_, position, _), own in zip(parts, map(pick, records)):
                 store = region.stores[position]
                 if seq > store.meta.flushed:  # a flush never divides a log record
-                    memstore, own = store.memstore, pick(records)
+                    memstore = store.memstore
                     for record in own if edit.has_refs else ():
                         memstore.note_refs(record.values)
                     self.memory += memstore.add_alike(rows, own)
                     if memstore.size + memstore.mob_bytes > view.flushsize:
                         self.overfull = True
-        return True
+
+    def _route(self, shapes: Shapes) -> tuple[TableView | None, _Parts]:
+        """An edit's table, and those of its families that still exist."""
+        view, parts = None, []
+        for number, (family, shape) in enumerate(shapes.pairs):
+            if family in self.routes:
+                view, position = self.routes[family]
+                parts.append((number, position, shape))
+        return self._routed.remember(shapes, (view, parts), shapes.memory)
 
 
 def _with_indexes(view: TableView, hidden: list[TableView]) -> TableView:

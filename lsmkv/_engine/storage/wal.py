@@ -21,7 +21,7 @@ from typing import Final, NamedTuple, TypeAlias
 
 from msgspec import DecodeError, Raw, Struct, ValidationError, msgpack
 
-from lsmkv._engine.mvcc.cells import MobRef, Shape, decode_tuple, encode, memory_of, shape_of
+from lsmkv._engine.mvcc.cells import MobRef, Shape, decode_tuple, encode, shape_of
 from lsmkv._engine.storage import format1
 from lsmkv._engine.system.checksum import crc32c
 from lsmkv._engine.system.error_handler import ErrorHandler
@@ -36,11 +36,12 @@ class Shapes:
     The same ones are logged over and over, so they are encoded only once.
     """
 
-    __slots__ = ("encoded", "numbered")
+    __slots__ = ("encoded", "memory", "pairs")
 
-    def __init__(self, shapes: Sequence[tuple[int, Shape]]) -> None:
-        self.numbered = [(number, family, shape) for number, (family, shape) in enumerate(shapes)]
-        self.encoded = Raw(encode(shapes))
+    def __init__(self, pairs: Sequence[tuple[int, Shape]]) -> None:
+        self.pairs = pairs  # a family's id, and its shape
+        self.encoded = Raw(encoded := encode(pairs))
+        self.memory = 1000 + 8 * len(encoded)  # roughly, with the shapes that it keeps alive
 
 
 class Edit(Struct, array_like=True, gc=False):
@@ -54,7 +55,7 @@ class Edit(Struct, array_like=True, gc=False):
 
     def by_family(self) -> Iterator[tuple[int, Shape, Sequence[bytes]]]:
         """Each family's id, shape and values."""
-        return ((family, shape, self.values[n]) for n, family, shape in self.shapes.numbered)
+        return ((*pair, values) for pair, values in zip(self.shapes.pairs, self.values))
 
     def refs(self) -> Iterator[tuple[int, int, MobRef]]:
         """Each MOB reference, after its family's id and its row's position."""
@@ -240,7 +241,7 @@ def _decode_body(body: bytes) -> tuple[int, int, list[Edit]]:
     else:
         edits = [Edit(_shapes_in(bytes(edit[0])), *edit[1:]) for edit in logged]
     for edit in edits:
-        if not edit.values or len(edit.values) != len(edit.shapes.numbered):
+        if not edit.values or len(edit.values) != len(edit.shapes.pairs):
             raise ValueError("an edit's values do not match its families")
     return first, synced, edits
 
@@ -248,6 +249,6 @@ def _decode_body(body: bytes) -> tuple[int, int, list[Edit]]:
 def _shapes_in(encoded: bytes) -> Shapes:
     if (shapes := _known_shapes.get(encoded)) is None:
         pairs = [(n, shape_of(s.columns, s.kind, s.ttl)) for n, s in _decode_shapes(encoded)]
-        size = sum(memory_of(shape.columns) for _, shape in pairs)
-        shapes = _known_shapes.remember(encoded, Shapes(pairs), size)
+        shapes = Shapes(pairs)
+        _known_shapes.remember(encoded, shapes, shapes.memory)
     return shapes

@@ -39,7 +39,7 @@ class Committer:
     def write(self, slot: TableSlot, writes: Sequence[Write], check: Check | None = None) -> bool:
         """Says whether the check passed."""
         engine = self._engine
-        self._admit()
+        self.admit()
         for write in writes:
             if write.large:
                 self._make_room(slot, write)
@@ -58,7 +58,7 @@ class Committer:
         self, slot: TableSlot, row: bytes, changes: Mapping[bytes, int | bytes], ttl: int | None
     ) -> list[Cell]:
         engine = self._engine
-        self._admit()
+        self.admit()
         _held = prefetch.for_columns(engine, slot, row, changes)
         with engine.lock:
             edits, cells = updates(engine, engine.view(slot), row, changes, ttl)
@@ -69,7 +69,7 @@ class Committer:
 
     def write_tables(self, writes: Writes) -> None:
         by_table = self._by_table(writes)
-        self._admit()
+        self.admit()
         for slot, own in by_table.items():
             for write in own:
                 self._make_room(slot, write)
@@ -80,7 +80,7 @@ class Committer:
     def exclusive(self) -> Iterator[Callable[[Writes], None]]:
         """Keeps other writers out, and gives a function that commits."""
         engine = self._engine
-        self._admit()
+        self.admit()
         with engine.lock:
             yield lambda writes: self._commit_tables(self._by_table(writes))
         self._settle(engine.seq)
@@ -108,7 +108,7 @@ class Committer:
             update_plans(view, writes)
         self._commit([edit for view, writes in tables for edit in edits_of(engine, view, writes)])
 
-    def _admit(self) -> None:
+    def admit(self) -> None:
         """Refuse the write, if need be, before taking a lock that a fork may have left held."""
         engine = self._engine
         if engine.errors.refusal:
