@@ -26,7 +26,6 @@ from lsmkv.filters._base import (
     Wrapper,
 )
 from lsmkv.filters._column_filters import ColumnComparison, SingleColumnValueFilter
-from lsmkv.filters._comparators import BinaryComparator
 from lsmkv.filters._ranges import EVERYTHING, Range, intersection, union
 from lsmkv.filters._row_filters import KeyFilter
 
@@ -107,21 +106,6 @@ def needed_families(members: list[Filter]) -> set[bytes] | None:
         if _only(member, REQUIRED_VALUE):
             return {test.family for each in members for test in value_tests(each)}
     return None
-
-
-def required_comparisons(
-    filter: Filter, selected: Selection | None
-) -> list[tuple[bytes, str, bytes]]:
-    """`(column, operator, operand)`: every returned row has the column, and its newest value
-    satisfies the comparison. Rows that do not may be passed over unseen."""
-    return [
-        (gate.column, gate.operator, gate.comparator.operand)
-        for gate in gates(filter)
-        if isinstance(gate, SingleColumnValueFilter)
-        and gate.filter_if_missing
-        and isinstance(gate.comparator, BinaryComparator)
-        and sees_column(gate, selected)
-    ]
 
 
 def col_columns(filter: Filter) -> set[bytes]:

@@ -16,7 +16,7 @@ from lsmkv.filters import _combinators as combinators
 from lsmkv.filters import _plan as plan
 from lsmkv.filters import _states as states
 from lsmkv.filters._base import REMEMBERS, Filter, FilterList, SkipFilter, WhileMatchFilter
-from lsmkv.filters._plan import RowTest, col_columns, required_comparisons, row_test
+from lsmkv.filters._plan import RowTest, col_columns, row_test
 from lsmkv.filters._protocol import (
     INCLUDE,
     INCLUDE_AND_NEXT_COLUMN,
@@ -36,7 +36,6 @@ __all__ = [
     "FilterRun",
     "RowTest",
     "col_columns",
-    "required_comparisons",
     "row_test",
 ]
 

@@ -5,8 +5,7 @@ import re
 import pytest
 
 import lsmkv
-from lsmkv._engine.tools.dump import FileDump
-from tests.damage.sample import disk, flipped, sample
+from tests.damage.sample import flipped, sample
 from tests.test_docs import ROOT, run_console
 
 
@@ -58,12 +57,6 @@ def test_a_layout_accounts_for_every_byte():
             assert (piece["offset"], piece["problem"]) == (end, "")
             end += piece["size"]
         assert end == len(data)
-
-
-def test_one_piece_can_be_had_alone():
-    for name in sample().files:
-        file = FileDump(f"/db/{name}", disk(sample().files))
-        assert all(file.piece_at(piece["offset"]) == piece for piece in file.pieces())
 
 
 def test_dump_shows_records(run, folder):

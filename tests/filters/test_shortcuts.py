@@ -9,8 +9,9 @@ from lsmkv import CellType, col
 from lsmkv import filters as f
 from lsmkv.filters import _plan, parse
 from lsmkv.filters._comparators import OPERATORS
+from lsmkv.filters._plan import gates, sees_column
 from lsmkv.filters._row_filters import next_fuzzy_key
-from lsmkv.filters._run import Candidate, FilterRun, col_columns, required_comparisons, row_test
+from lsmkv.filters._run import Candidate, FilterRun, col_columns, row_test
 from tests.conftest import first
 from tests.filters import rows
 from tests.filters.rows import family_of, is_selected, random_filter, random_selection, scan
@@ -22,6 +23,18 @@ SEEDS = range(4)
 
 
 @pytest.fixture
+def required_comparisons(filter, selected):
+    """`(column, operator, operand)` of the gates that a row's newest value must pass."""
+    return [
+        (gate.column, gate.operator, gate.comparator.operand)
+        for gate in gates(filter)
+        if isinstance(gate, f.SingleColumnValueFilter)
+        and gate.filter_if_missing
+        and isinstance(gate.comparator, f.BinaryComparator)
+        and sees_column(gate, selected)
+    ]
+
+
 def plain_scan(monkeypatch):
     def run(*arguments, **options):
         with monkeypatch.context() as patch:

@@ -22,7 +22,7 @@ _FEW: Final = 10_000  # rows that writers may be kept waiting for
 
 
 def delete_range(engine: Engine, slot: TableSlot, low: bytes, high: bytes) -> None:
-    """The rows with `low <= row < high`. No `high` is open."""
+    """The rows with `low <= row < high`. An empty `high` is no bound."""
     if high and low >= high:
         return
     with engine.flush_lock:

@@ -39,7 +39,7 @@ _decoder_of: Final = attrgetter("decode")
 _joint_decoders: Final[Memo[tuple[Shape, ...], decoders.Decoder]] = Memo()
 
 
-class Part(Struct, gc=False):
+class ScanPart(Struct, gc=False):
     """One family's part in a scan."""
 
     choice: Choice  # the columns that are returned or tested
@@ -50,7 +50,7 @@ class Part(Struct, gc=False):
 
 
 def resolved(
-    store: Store, pieces: list[Batch], part: Part, window: Window, first_only: bool
+    store: Store, pieces: list[Batch], part: ScanPart, window: Window, first_only: bool
 ) -> Batch:
     """One batch from a store's sources, with the newest values in place of each contested row."""
     batch = pieces[0]
@@ -74,7 +74,7 @@ def resolved(
 class Rows(Struct, gc=False):
     """The batches of several families. Those that have no rows here are left out."""
 
-    families: list[tuple[Part, Batch]]
+    families: list[tuple[ScanPart, Batch]]
     reverse: bool
     _keys: Sequence[bytes] | None = None
 
@@ -205,7 +205,7 @@ def _whole(batch: Batch, blank: bool) -> Iterator[Values]:
     return map(shape.decode, map(values_of, entries))
 
 
-def _named(part: Part, batch: Batch, blank: bool) -> Iterator[Values]:
+def _named(part: ScanPart, batch: Batch, blank: bool) -> Iterator[Values]:
     columns = tuple(part.returned or ())
     if len(columns) > MAX_VECTORS:
         return map(pick, _whole(batch, blank), repeat(columns))

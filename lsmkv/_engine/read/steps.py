@@ -19,7 +19,7 @@ from lsmkv._arguments import family_of
 from lsmkv._engine.mvcc.cells import memory_of
 from lsmkv._engine.read.cursor import Cursor, spans
 from lsmkv._engine.read.lookup import Choice, choices_of
-from lsmkv._engine.read.rows import MAX_VECTORS, Part, Rows, resolved
+from lsmkv._engine.read.rows import MAX_VECTORS, Rows, ScanPart, resolved
 from lsmkv._engine.state.view import Region, TableView
 from lsmkv._engine.storage.batch import Probe, Request, picker
 from lsmkv._engine.storage.store import Store
@@ -127,23 +127,27 @@ class Steps(Struct, gc=False):
         window = choice.window(self.now, self.point)
         return Request(window, 0, self.query.reverse, columns, entries)
 
-    def _parts(self, condition: Condition | None) -> list[Part]:
+    def _parts(self, condition: Condition | None) -> list[ScanPart]:
         """What to read of each family. The view remembers it, which matters to a short scan."""
         query = self.query
         tested = {} if condition is None else condition.by_row.columns
         if query.time_range or query.family_time_ranges:
             return self._new_parts(tested)
-        key: object = Part
+        key: object = ScanPart
         if tested or query.columns is not None:
-            key = Part, tuple(tested.items()), query.columns is None or tuple(query.columns.items())
-        parts: list[Part] | None = self.view.plans.get(key)
+            key = (
+                ScanPart,
+                tuple(tested.items()),
+                query.columns is None or tuple(query.columns.items()),
+            )
+        parts: list[ScanPart] | None = self.view.plans.get(key)
         if parts is None:
             parts = self._new_parts(tested)
             size = sum(memory_of(part.choice.columns or part.vectors) for part in parts)
             self.view.plans.remember(key, parts, size)
         return parts
 
-    def _new_parts(self, tested: Selection) -> list[Part]:
+    def _new_parts(self, tested: Selection) -> list[ScanPart]:
         selected = self.query.columns
         read = selected
         if selected is not None and tested:
@@ -159,7 +163,7 @@ class Steps(Struct, gc=False):
                 columns = tuple(dict.fromkeys((*columns, *returned)))
             is_returned = selected is None or name in selected
             parts.append(
-                Part(choice, columns, is_returned, returned, is_returned and returned is None)
+                ScanPart(choice, columns, is_returned, returned, is_returned and returned is None)
             )
         return parts
 

@@ -68,7 +68,7 @@ class TableView(Struct):
         return region
 
     def regions_in(self, low: bytes, high: bytes, reverse: bool = False) -> Iterator[Region]:
-        """Those that a range of rows covers, and at least the one with `low`. No `high` is open."""
+        """Those that a range covers, and at least the one with `low`. An empty `high` is no end."""
         first = bisect_right(self.splits, low)
         last = bisect_left(self.splits, high, first) if high else len(self.splits)
         positions = range(last, first - 1, -1) if reverse else range(first, last + 1)

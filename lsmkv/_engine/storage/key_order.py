@@ -56,8 +56,8 @@ class _Leaves:
         return 0 if b"" < high <= low else sum(map(len, self.leaves[first:last])) - start + stop
 
     def _place_of(self, end: bytes) -> tuple[int, int]:
-        """The leaf and the position in it where the keys below `end` stop. No `end` is open."""
-        if not end:
+        """The leaf, and the position in it, where the keys below `end` stop."""
+        if not end:  # which is no bound
             return len(self.edges), len(self.leaves[-1])
         at = bisect_left(self.edges, end)
         return at, bisect_left(self.leaves[at], end)

@@ -234,7 +234,6 @@ class MemStore:
         return self.order.count(low, high) if low or high else len(self.rows)
 
     def read(self, low: bytes, high: bytes, request: Request) -> Batch | None:
-        """The first rows with `low <= row < high`, or in reverse the last. No `high` is open."""
         if not self.rows:
             return None
         most = min(request.count, 1 + _BATCH_BYTES * len(self.rows) // (self.size or 1))

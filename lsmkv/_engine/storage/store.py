@@ -26,7 +26,11 @@ class Source(Protocol):
 
     def find(self, row: bytes) -> Fragment | None: ...
 
-    def read(self, low: bytes, high: bytes, request: Request) -> Batch | None: ...
+    def read(self, low: bytes, high: bytes, request: Request) -> Batch | None:
+        """The first rows with `low <= row < high`, or in reverse the last.
+
+        An empty `high` is no bound.
+        """
 
 
 class Family(Struct, gc=False):

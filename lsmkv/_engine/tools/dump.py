@@ -39,7 +39,7 @@ from lsmkv._engine.system.folder import (
 )
 from lsmkv._engine.system.fs import FileSystem, read_up_to
 from lsmkv._engine.tools.check.blocks import UNREADABLE, Block, cells_of, finding, uncached
-from lsmkv._engine.tools.repair.scan import ForgivingFolder, block_at, salvage
+from lsmkv._engine.tools.repair.scan import ForgivingFolder, salvage
 
 Piece: TypeAlias = dict[str, Any]
 
@@ -95,18 +95,6 @@ class FileDump:
         except UNREADABLE as error:
             if finding(error) != header["problem"]:
                 yield _piece("unreadable", end, max(self.size - end, 0), finding(error))
-
-    def piece_at(self, offset: int) -> Piece:
-        """One piece of `layout`, with its records."""
-        if self.kind == "hfile" and HEADER_SIZE <= offset < self.size:
-            block = block_at(self._stored, offset, self.size)
-            # Other kinds of block cannot be read without their parent.
-            if block.content and block.kind in ("data", "index"):
-                return self._block(block, 0, records=True)
-        for piece in self.pieces():
-            if piece["offset"] == offset:
-                return piece
-        raise ValueError(f"nothing in {self._folder.path} starts at byte {offset}")
 
     def _header(self) -> Piece:
         try:
