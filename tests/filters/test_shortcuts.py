@@ -22,7 +22,6 @@ NOT_C = f.RowFilter("!=", "c")
 SEEDS = range(4)
 
 
-@pytest.fixture
 def required_comparisons(filter, selected):
     """`(column, operator, operand)` of the gates that a row's newest value must pass."""
     return [
@@ -35,6 +34,7 @@ def required_comparisons(filter, selected):
     ]
 
 
+@pytest.fixture
 def plain_scan(monkeypatch):
     def run(*arguments, **options):
         with monkeypatch.context() as patch:

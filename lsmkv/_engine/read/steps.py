@@ -135,11 +135,8 @@ class Steps(Struct, gc=False):
             return self._new_parts(tested)
         key: object = ScanPart
         if tested or query.columns is not None:
-            key = (
-                ScanPart,
-                tuple(tested.items()),
-                query.columns is None or tuple(query.columns.items()),
-            )
+            selected = query.columns is None or tuple(query.columns.items())
+            key = ScanPart, tuple(tested.items()), selected
         parts: list[ScanPart] | None = self.view.plans.get(key)
         if parts is None:
             parts = self._new_parts(tested)
