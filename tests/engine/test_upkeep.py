@@ -8,7 +8,7 @@ import pytest
 
 import lsmkv
 from lsmkv._engine.compaction import policy
-from lsmkv._engine.mvcc import visibility
+from lsmkv._engine.mvcc.write_order import WriteOrder
 from tests.engine.helpers import folder_size, noise
 
 
@@ -146,10 +146,10 @@ def test_a_busy_column_is_not_replayed_whole_after_one_delete(db, monkeypatch):
     table.delete("r")
     for n in range(1, 500):
         table.put("r", {"a:v": str(n)}, timestamp=2**62 + n)
-    replay, lengths = visibility.replay, []
-    monkeypatch.setattr(visibility, "replay", lambda *a: lengths.append(len(a[1])) or replay(*a))
+    fate, judged = WriteOrder.fate, []
+    monkeypatch.setattr(WriteOrder, "fate", lambda *a: judged.append(a[1]) or fate(*a))
     assert table.get("r") == {b"a:v": b"499"}
-    assert 0 < sum(lengths) < 20
+    assert 0 < len(judged) < 20
     table.delete_version("r", "a:v")
     assert table.get("r") == {}  # the version before it was pushed out for good
 

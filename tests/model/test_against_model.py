@@ -35,7 +35,7 @@ GENERAL = [
     "write.committer.Committer.write",
     "write.committer.Committer.update",
     "mvcc.visibility.visible",
-    "mvcc.visibility.replay",
+    "mvcc.write_order.WriteOrder.fate",
     "mvcc.retention.survivors",
     "storage.memstore.FoldedRow.cells",
     "storage.hfile.wide.WideRow.cells",

@@ -20,9 +20,9 @@ from lsmkv._engine.mvcc.cells import (
     History,
     Record,
     Version,
-    merged,
 )
 from lsmkv._engine.mvcc.visibility import Markers, Window, is_alive, reach
+from lsmkv._engine.mvcc.write_order import WriteOrder
 from lsmkv._model import LATEST
 from lsmkv._schema import FamilySchema
 
@@ -81,15 +81,20 @@ def survivors(history: History, family: FamilySchema, rewrite: Rewrite) -> Cells
         keep = family.keep_deleted_cells
         return not keep or (keep == "ttl" and marker.timestamp < cutoff)
 
-    # A replay holds a whole column. Writes that are in time order need none.
+    def replayed(versions: Iterable[Version]) -> Iterator[Version]:
+        order = WriteOrder(family.versions, effective)
+        for version in versions:
+            waits = version.kind != PUT and not takes_effect(version)
+            if waits or (is_alive(version, rewrite.now) and order.fate(version) is None):
+                yield version
+
+    # Writes that are in time order need no replay.
     replays = family.new_version_behavior and not (history.simple or history.in_order)
-    inherited = None if replays else visibility.family_markers(filter(takes_effect, row_markers))
+    effective = list(filter(takes_effect, row_markers))
+    inherited = None if replays else visibility.family_markers(effective)
     for column, versions in cells:
         if replays and column != FAMILY:
-            writes = [v for v in versions if is_alive(v, rewrite.now)]
-            effective = [v for v in writes + row_markers if v.kind == PUT or takes_effect(v)]
-            waiting = [v for v in writes if v.kind != PUT and not takes_effect(v)]
-            versions = merged(visibility.replay(column, effective, family.versions), waiting)
+            versions = replayed(versions)
         markers = inherited and Markers(inherited)
         yield column, _rewritten(versions, markers, family, rewrite, cutoff, takes_effect)
 

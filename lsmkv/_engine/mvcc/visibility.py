@@ -1,4 +1,4 @@
-"""Which cells count: versions, delete markers and TTL. No other module knows this rule.
+"""Which cells count: versions, delete markers and TTL. Nothing outside `mvcc` knows this rule.
 
 Take a column of a family that keeps two versions, newest first:
 
@@ -10,7 +10,7 @@ walks the same way to decide what a flush or compaction keeps.
 
 Markers compare timestamps, not the order of writing. There are two exceptions. At equal
 timestamps that the engine itself assigned, the later write wins. And `new_version_behavior`
-replays the row in the order of writing, so that rewriting cannot change an answer.
+replays the row in the order of writing, so that rewriting cannot change an answer (`write_order`).
 
 A read asks in three steps, and most rows need only the first:
 
@@ -19,8 +19,8 @@ A read asks in three steps, and most rows need only the first:
 3. `visible` walks through the versions of each column, as above.
 """
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import groupby, islice
 from operator import attrgetter
 from typing import Final, TypeAlias
@@ -32,7 +32,6 @@ from lsmkv._engine.mvcc.cells import (
     DELETE_FAMILY,
     FAMILY,
     PUT,
-    Cells,
     Columns,
     Fragment,
     History,
@@ -44,6 +43,7 @@ from lsmkv._engine.mvcc.cells import (
     history_of,
     pick,
 )
+from lsmkv._engine.mvcc.write_order import WriteOrder
 from lsmkv._model import LATEST
 from lsmkv._schema import FOREVER, FamilySchema
 
@@ -257,6 +257,7 @@ def _holds_until(window: Window, time: int) -> None:
 
 # Step 3: single cells
 
+_FEW_MARKERS: Final = 4  # of a family, which do not count as work that a compaction would save
 _NO_MARKER: Final = Version(-1, DELETE_COLUMN, 0, 0, 0, b"")
 
 
@@ -330,7 +331,8 @@ def visible(
     elif history.simple and witness is None:  # replaying would leave just these
         columns = ((column, _newest(puts, family.versions)) for column, puts in columns)
     else:
-        columns = _replay_all(columns, list(row_markers), window, applies, witness)
+        replay = partial(_replay, list(row_markers), window, applies, witness)
+        columns = ((column, replay(column, cells)) for column, cells in columns)
 
     for column, cells in columns:
         markers = inherited and Markers(inherited)
@@ -378,48 +380,26 @@ def _newest(puts: Iterable[Version], count: int) -> Iterator[Version]:
     return islice((next(same) for _, same in groupby(puts, key=_timestamp_of)), count)
 
 
-def _replay_all(
-    columns: Cells,
+def _replay(
     row_markers: list[Version],
     window: Window,
     applies: Callable[[Version], bool],
     witness: Witness | None,
-) -> Cells:
-    """`new_version_behavior`: each column's puts that are left after replaying its writes."""
-    limit = window.family.versions
-    for column, versions in columns:
-        counted = (
-            v for v in versions if (is_alive(v, window.now) if v.kind == PUT else applies(v))
-        )
-        writes: list[Version] = []
-        enough = LATEST if witness else 4 * limit
-        # No write bears on a put with a later timestamp, so the newest ones may settle the column.
-        for _, same in groupby(counted, key=_timestamp_of):
-            if len(writes) >= enough:
-                if len(replay(column, writes + row_markers, limit)) == limit:
-                    break
-                enough *= 4
-            writes += same
-        live = replay(column, writes + row_markers, limit, witness)
-        window.passed_over += max(len(writes) + len(row_markers) - 4 * limit, 0)
-        yield column, live
-
-
-def replay(
-    column: bytes, writes: list[Version], limit: int, witness: Witness | None = None
-) -> list[Version]:
-    """The puts that are left, newest first, once a column's writes are applied as they came."""
-    live: list[Version] = []  # oldest first
-    for write in sorted(writes, key=attrgetter("seq")):
-        timestamp, kind = write.timestamp, write.kind
-        end = bisect_right(live, timestamp, key=_timestamp_of)
-        start = 0 if kind >= DELETE_COLUMN else bisect_left(live, timestamp, key=_timestamp_of)
-        gone: list[tuple[Version, Version | str]]
-        gone = [(put, "overwritten" if kind == PUT else write) for put in live[start:end]]
-        live[start:end] = [write] if kind == PUT else []
-        if len(live) > limit:
-            gone.append((live.pop(0), "version limit"))
-        if witness:
-            for put, why in gone:
-                witness(column, put, why)
-    return live[::-1]
+    column: bytes,
+    versions: Iterable[Version],
+) -> Iterator[Version]:
+    """`new_version_behavior`: a column's puts that are left after replaying its writes."""
+    wanted = window.family.versions
+    order = WriteOrder(wanted, row_markers)
+    window.passed_over += max(len(row_markers) - _FEW_MARKERS, 0)
+    for version in versions:
+        if not (is_alive(version, window.now) if version.kind == PUT else applies(version)):
+            continue
+        if (why := order.fate(version)) is None:
+            yield version
+            if not (wanted := wanted - 1) and witness is None:
+                return
+        elif witness is None:
+            window.passed_over += 1
+        elif version.kind == PUT:
+            witness(column, version, why)

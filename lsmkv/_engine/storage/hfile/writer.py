@@ -151,6 +151,9 @@ class HFileWriter:
             continued = False  # the column began in a segment that has been written
             for version in versions:
                 if size >= 2 * self.max_inline or (waiting and self._is_long(version.value)):
+                    # A simple segment forgets when its newest cells were written, which a marker
+                    # in the rest of the column may need under `new_version_behavior`.
+                    simple &= not (self._schema.new_version_behavior and column in waiting)
                     self._write_segment(segments, waiting, simple and not continued)
                     continued, waiting, size = column in waiting, {}, 0
                 if column in waiting:
