@@ -19,7 +19,7 @@ from lsmkv._engine.state.engine import Engine, TableSlot
 from lsmkv._engine.storage.wal import Edit, Shapes
 from lsmkv._engine.system.locks import ReentryError, owner_test
 from lsmkv._engine.write import prefetch
-from lsmkv._engine.write.edits import edits_of, passes, update_plans, updates, write_of
+from lsmkv._engine.write.edits import edits_of, passes, replan, updates, write_of
 from lsmkv._engine.write.mob_writer import make_room
 from lsmkv._engine.write.plans import Write
 from lsmkv._model import Cell, Check
@@ -46,10 +46,11 @@ class Committer:
         _held = check and prefetch.for_check(engine, slot, check)
         with engine.lock:
             view = slot.view or engine.view(slot)
-            update_plans(view, writes)
+            for write in writes:
+                if write.plan.families is not view.families:
+                    replan(view, write)
             passed = check is None or passes(engine, view, check, writes)
-            self._commit(edits_of(engine, view, writes) if passed else [])
-            seq = engine.seq
+            seq = self._commit(edits_of(engine, view, writes) if passed else [])
             del view
         self._settle(seq)
         return passed
@@ -62,8 +63,7 @@ class Committer:
         _held = prefetch.for_columns(engine, slot, row, changes)
         with engine.lock:
             edits, cells = updates(engine, engine.view(slot), row, changes, ttl)
-            self._commit(edits)
-            seq = engine.seq
+            seq = self._commit(edits)
         self._settle(seq)
         return cells
 
@@ -105,7 +105,9 @@ class Committer:
         engine = self._engine
         tables = [(engine.view(slot), writes) for slot, writes in by_table.items()]
         for view, writes in tables:
-            update_plans(view, writes)
+            for write in writes:
+                if write.plan.families is not view.families:
+                    replan(view, write)
         self._commit([edit for view, writes in tables for edit in edits_of(engine, view, writes)])
 
     def admit(self) -> None:
@@ -122,12 +124,15 @@ class Committer:
         for family, size in write.mob_sizes():
             make_room(self._engine, slot, family, size)
 
-    def _commit(self, edits: Sequence[Edit], first: int = 0) -> None:
-        """It is repeated, from `first`, if Ctrl-C leaves a batch logged and only half applied."""
-        engine, again = self._engine, bool(first)
+    def _commit(self, edits: Sequence[Edit], repeating: int = 0) -> int:
+        """Returns the last sequence number that it took.
+
+        If Ctrl-C leaves a batch logged and only half applied, it is repeated from its first number.
+        """
+        engine = self._engine
         if engine.errors.refusal:
             engine.errors.check()
-        first = first or engine.seq + 1
+        first = repeating or engine.seq + 1
         last = first - 1
         for edit in edits:
             last += len(edit.rows)
@@ -137,9 +142,10 @@ class Committer:
             engine.views.apply(first, edits)
             engine.seq = last
         except BaseException as error:
-            if not again:
+            if not repeating:
                 engine.errors.resume(partial(self._commit, edits, first), error)
             raise
+        return last
 
     def _settle(self, seq: int) -> None:
         engine = self._engine

@@ -41,14 +41,12 @@ def write_of(view: TableView, mutation: Mutation) -> Write:
     return plan.put(mutation.row, mutation.cells, mutation.timestamp)
 
 
-def update_plans(view: TableView, writes: Sequence[Write]) -> None:
+def replan(view: TableView, write: Write) -> None:
     """Writes are prepared before the lock is taken, and the table may be altered meanwhile."""
-    for write in writes:
-        old = write.plan
-        if old.families is not view.families:
-            write.plan = plan_of(view, old.names, old.kind, old.ttl)
-            if old.kind != PUT:
-                write.values = write.plan.blank
+    old = write.plan
+    write.plan = plan_of(view, old.names, old.kind, old.ttl)
+    if old.kind != PUT:
+        write.values = write.plan.blank
 
 
 def edits_of(engine: Engine, view: TableView, writes: Sequence[Write]) -> list[Edit]:
@@ -178,22 +176,23 @@ def updates(
     ttl: int | None,
 ) -> tuple[list[Edit], list[Cell]]:
     """Increments and appends. Each keeps the old cell's TTL unless it is given one."""
-    writes, values = [], {}
+    writes, values = [], []
     for column in changes if len(changes) == 1 else sorted(changes, key=lambda c: c.split(b":", 1)):
         old = _newest(engine, view, row, column)
-        values[column] = _changed(column, _value(view, column, old), changes[column])
+        values.append(value := _changed(column, _value(view, column, old), changes[column]))
         plan = plan_of(view, (column,), PUT, ttl or (old.ttl if old else 0))
+        writes.append(write := plan.put(row, {column: value}, None))
         # An assigned timestamp may be shared, since the later write wins. One that the caller
         # chose gets HBase's rule: one higher.
-        at_least = min(old.timestamp + 1 - old.assigned, LATEST - 1) if old else 0
-        at_least = at_least if at_least > engine.clock.time else 0
-        writes.append(write := plan.put(row, {column: values[column]}, None))
-        write.at_least = at_least
-    edits = edits_of(engine, view, writes)
-    return edits, [
-        Cell(row, column, edit.stamp >> 1, value, CellType.PUT, write.plan.ttl / 1000 or None)
-        for (column, value), write, edit in zip(values.items(), writes, edits)
-    ]
+        if old and (lowest := old.timestamp + 1 - old.assigned) > engine.clock.time:
+            write.at_least = min(lowest, LATEST - 1)
+    edits, cells = edits_of(engine, view, writes), []
+    for write, value, edit in zip(writes, values, edits):
+        plan, timestamp = write.plan, edit.stamp >> 1
+        cells.append(
+            Cell(row, plan.columns[0], timestamp, value, CellType.PUT, plan.ttl / 1000 or None)
+        )
+    return edits, cells
 
 
 def _newest(
