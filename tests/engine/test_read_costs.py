@@ -174,3 +174,32 @@ def test_a_table_that_nobody_reads_gives_way_to_the_dicts_of_one_that_is_read(tm
         blocks = [each for each in file.cached.values() if hasattr(each, "decoded")]
         assert sum(bool(row) for block in blocks for row in block.decoded) == ROWS
         assert db.engine.cache.size <= 4 << 20
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_a_search_through_a_full_cache_reads_each_block_once(tmp_path, reverse):
+    rng, count = Random(3), 10 * ROWS
+    rows = [(key(n), {b"a:x": b"%03d" % rng.randrange(200), b"a:y": key(n)}) for n in range(count)]
+    with lsmkv.open(tmp_path, background=False, block_cache_size=300_000) as db:
+        table = db.create_table("t", ["a"])
+        table.put_many(rows)
+        table.flush()
+        assert sum(1 for _ in table.scan()) == count
+        blocks = blocks_touched(table)
+        for condition, passing in (col("a:x") == "007", b"007"), (col("a:x") < "001", b"000"):
+            before = blocks_touched(table)
+            found = list(table.scan(filter=condition, reverse=reverse))
+            expected = [each for each in rows if each[1][b"a:x"] == passing]
+            assert found == sorted(expected, reverse=reverse)
+            assert blocks_touched(table) - before < blocks + len(found) / 4
+        assert db.engine.cache.size <= 300_000
+
+
+def test_a_search_through_a_full_cache_looks_into_wide_rows(tmp_path):
+    wide = {b"a:%04d" % n: b"1" for n in range(3000)} | {b"a:x": b"wanted"}
+    with lsmkv.open(tmp_path, background=False, block_cache_size=0) as db:
+        table = db.create_table("t", ["a"])
+        table.put_many((key(n), {b"a:x": b"other"}) for n in range(ROWS))
+        table.put(key(1500), wide)
+        table.flush()
+        assert list(table.scan(filter=col("a:x") == "wanted")) == [(key(1500), wide)]

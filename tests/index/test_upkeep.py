@@ -296,7 +296,7 @@ def test_a_scan_answers_though_the_clean_up_that_it_starts_fails():
 def test_a_major_compaction_replaces_a_damaged_index(tmp_path, column):
     with lsmkv.open(tmp_path, background=False) as db:
         table = db.create_table("t", ["a"])
-        table.put_many(map(person, range(100)))
+        table.put_many(map(person, range(50)))  # so that the index is one block
         table.put(key(7), {column: "red"})
         table.flush()
         table.create_index("i", column)

@@ -23,7 +23,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import groupby, islice
 from operator import attrgetter
-from typing import Final, TypeAlias
+from typing import Final, Protocol, TypeAlias
 
 from msgspec import Struct
 
@@ -89,6 +89,20 @@ def is_alive(version: Version, now: int) -> bool:
 def covers(window: Window, oldest: int, newest: int, expires: int) -> bool:
     """Whether all puts in a span of timestamps are live, if no cell TTL ends before `expires`."""
     return window.floor <= oldest and newest < window.high and window.now <= expires
+
+
+class Stretch(Protocol):
+    """What is known of some stored rows without a look at them; see `layout.DataBlock`."""
+
+    only_puts: bool
+    oldest: int
+    newest: int
+    expires: int
+
+
+def all_live(rows: Stretch, window: Window) -> bool:
+    """Whether it is plain that none of them is `contested`."""
+    return rows.only_puts and covers(window, rows.oldest, rows.newest, rows.expires)
 
 
 def contested(fragments: Iterable[Fragment], window: Window) -> list[int]:

@@ -11,7 +11,7 @@ from typing import Final
 from msgspec import Struct
 
 from lsmkv._engine.mvcc import visibility
-from lsmkv._engine.mvcc.cells import PUT, Columns, Fragment, Record, Values, any_wide
+from lsmkv._engine.mvcc.cells import PUT, Columns, Fragment, Record, Values, any_wide, encode
 from lsmkv._engine.mvcc.visibility import Window
 from lsmkv._engine.state.engine import Engine
 from lsmkv._engine.state.view import Region, TableView
@@ -163,8 +163,7 @@ def _find(
         if window.until and not 0 != until < window.until:
             until = window.until
     if whole and found:
-        size = _ROW_OVERHEAD + len(row) + sum(map(len, values.values()))
-        size += _CELL_OVERHEAD * len(values) + sum(map(len, values))
+        size = _ROW_OVERHEAD + len(row) + _CELL_OVERHEAD * len(values) + len(encode(values))
         if engine.cache.admits(region, key, size):
             engine.cache.add(region, key, CachedRow(values, point, now, until, size))
     return values

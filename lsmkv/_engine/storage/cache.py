@@ -64,7 +64,9 @@ class BlockCache:
         self._closed: deque[Account] = deque()  # those whose owners have gone
         self._stale = 0  # places in the ring that belong to closed accounts
         self._missed = bytearray()  # a byte of the hash of each item that was missed lately
-        self._missed_size = self._asked_in_vain = 0
+        self._missed_size = capacity  # so the first refusal makes that table
+        self._nearly_all = capacity - (capacity >> 4)
+        self._asked_in_vain = 0
         self._guard = ReaderLock()
 
     @property
@@ -74,22 +76,28 @@ class BlockCache:
                 self._free_some()
             return self._size
 
+    @property
+    def is_full(self) -> bool:
+        """Whether a further item would soon cost another its place."""
+        return self._size >= self.capacity - (self.capacity >> 3) and not self._closed
+
     def admits(self, owner: Owner, key: Hashable, size: int) -> bool:
         """Whether an item that was just missed is worth adding.
 
         A full cache waits for a second miss soon after the first. So one pass over much data
         evicts nothing, and does not pay for evicting either.
         """
-        if self._size + size < self.capacity - (self.capacity >> 4) or self._closed:
+        if self._size + size < self._nearly_all or self._closed:
             return True
         self._missed_size += size
-        if self._missed_size > self.capacity or not self._missed:
+        if self._missed_size >= self.capacity:
             self._missed, self._missed_size = bytearray(64 + (self.capacity >> 8)), 0
-        missed = self._missed
-        rest, slot = divmod(hash((id(owner), key)), len(missed))
-        mark = rest % 255 + 1
-        seen, missed[slot] = missed[slot] == mark, mark
-        return seen
+        code = hash((id(owner), key))
+        slot, mark = code % len(self._missed), code >> 24 & 127 | 128
+        if self._missed[slot] == mark:
+            return True
+        self._missed[slot] = mark
+        return False
 
     def has_spare_room(self) -> bool:
         """Whether there is room for extras, which speed up hits but must evict nothing in use.
@@ -190,7 +198,7 @@ class StoredFile:
         self.folder = folder
         self.cache = cache
         self.name = name
-        self.cached: dict[Any, Any] = {}  # by offset, and for `Groups` also by column
+        self.cached: dict[Any, Any] = {}  # by offset; `hfile.search` has keys of its own
         self.account: Account | None = None
         self.used_at = 0  # a MOB file's last read or write, which keeps it out of cold storage
         self.vetted = False  # a MOB file's format version has been looked at

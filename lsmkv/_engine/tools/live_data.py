@@ -99,8 +99,8 @@ def _row_at(file: HFile, place: float, in_block: float) -> tuple[bytes, Columns]
     start, stop = bisect_left(block.rows, file.low), bisect_left(block.rows, file.high)
     if start == stop:
         return None
-    at, within = _pick(map(_size, block.data.entries[start:stop]), in_block)
-    row, entry = block.rows[start + at], block.data.entries[start + at]
+    at, within = _pick(map(_size, block.entries[start:stop]), in_block)
+    row, entry = block.rows[start + at], block.entries[start + at]
     if isinstance(entry, Wide):
         return row, (entry.last_columns[_pick(entry.sizes, within)[0]],)
     return row, None

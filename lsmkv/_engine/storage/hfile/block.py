@@ -4,14 +4,15 @@ On disk a block is row-major: each row's values are one encoded record. While it
 gain a *vector* of each column that reads name or test, and a ready dict for each row.
 """
 
+from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable, Sequence
 from itertools import compress, count, repeat
-from operator import contains, not_
+from operator import not_
 from sys import getsizeof
 from typing import Any, Final
 
-from msgspec import msgpack
+from msgspec import field, msgpack
 
 from lsmkv._engine.mvcc.cells import (
     Layered,
@@ -50,126 +51,129 @@ def decode_shape(encoded: bytes) -> Shape:
     return shape
 
 
-class Block:
+class Block(DataBlock, gc=False):
     """Threads may decode the same part at once. They get equal results, and one of them stays."""
 
-    __slots__ = (
-        "_vectors",
-        "data",
-        "decoded",
-        "entries",
-        "offset",
-        "rows",
-        "seq",
-        "shape",
-        "size",
-        "stored_size",
-        "used",
-    )
-
-    def __init__(self, data: DataBlock, offset: int, seq: int, raw_size: int) -> None:
-        self.data = data
-        self.rows = data.rows
-        self.offset = offset
-        self.seq = seq
-        # The shape of all its rows, if each is one record and they agree.
-        alike = data.shapes and not (data.shape_ids or data.extra)
-        self.shape = decode_shape(data.shapes[0]) if alike else None  # type: ignore[index]
-        self.size = _BLOCK_OVERHEAD + raw_size + (len(data.rows) + data.extra) * ROW_OVERHEAD
-        self.size += len(data.shapes or ()) * _VALUE_OVERHEAD
-        self.stored_size = 0
-        self.used = False
-        self.entries: tuple[Record | Layered | Wide, ...] = ()
-        self.decoded: list[Values] = []  # empty until any row is; see `remember_decoded`
-        self._vectors: dict[bytes, Vector] = {}
+    offset: int = 0
+    stored_size: int = 0
+    seq: int = 0
+    shape: Shape | None = None  # that of all its rows, if each is one record and they agree
+    size: int = 0
+    used: bool = False
+    kept: Any = ()  # what `decode` gives for all its rows, once `remember` has been asked for it
+    decoded: Any = ()  # its rows as dicts: a list with gaps, and once it has none, a tuple
+    columns: dict[bytes, Vector] = field(default_factory=dict)
 
     @property
     def is_plain(self) -> bool:
         """Each row is one put with no TTL of its own."""
-        return self.data.only_puts and not self.data.extra and self.data.expires == LATEST
+        return self.only_puts and not self.extra and self.expires == LATEST
+
+    def between(self, low: bytes, high: bytes) -> tuple[int, int]:
+        """Where the rows with `low <= row < high` start and stop."""
+        rows = self.rows
+        start = 0 if rows[0] >= low else bisect_left(rows, low)
+        return start, len(rows) if rows[-1] < high else bisect_left(rows, high, start)
 
     def entry(self, at: int) -> Record | Layered | Wide:
-        data = self.data
-        entry = data.entries[at]
+        entry = self.entries[at]
         if not isinstance(entry, bytes):
             return entry
-        stamp = _from_bytes(data.stamps[at :: len(data.rows)], "little")
-        if data.shapes is None:
+        stamp = _from_bytes(self.stamps[at :: len(self.rows)], "little")
+        if self.shapes is None:
             return format1.record(entry, stamp, self.seq)
-        shape = self.shape or decode_shape(data.shapes[data.shape_ids[at] if data.shape_ids else 0])
+        shape = self.shape or decode_shape(self.shapes[self.shape_ids[at] if self.shape_ids else 0])
         return Record(shape, entry, stamp, self.seq)
 
     def decode(self, start: int = 0, stop: int | None = None) -> Sequence[Record | Layered | Wide]:
         """`entry` for a stretch of rows."""
-        if self.entries:
-            return self.entries[start:stop]
-        data, seq = self.data, self.seq
-        entries: Any = data.entries[start:stop]
-        stamps = unpack_stamps(data.stamps, data.oldest, data.newest)[start:stop]
-        if data.shapes is None:
+        if self.kept:
+            return self.kept[start:stop]  # type: ignore[no-any-return]
+        entries: Any = self.entries[start:stop]
+        seq = self.seq
+        stamps = unpack_stamps(self.stamps, self.oldest, self.newest)[start:stop]
+        if self.shapes is None:
             return [
                 format1.record(entry, stamp, seq) if type(entry) is bytes else entry
                 for entry, stamp in zip(entries, stamps)
             ]
         shapes: Any = repeat(self.shape)
         if self.shape is None:
-            known: list[Any] = [*map(decode_shape, data.shapes), None]
-            shapes = map(known.__getitem__, data.shape_ids[start:stop] or repeat(0))
-        if not data.extra:
+            known: list[Any] = [*map(decode_shape, self.shapes), None]
+            shapes = map(known.__getitem__, self.shape_ids[start:stop] or repeat(0))
+        if not self.extra:
             return list(map(Record, shapes, entries, stamps, repeat(seq)))
         return [
             Record(shape, entry, stamp, seq) if type(entry) is bytes else entry
             for shape, entry, stamp in zip(shapes, entries, stamps)
         ]
 
-    def vectors(self, columns: Sequence[bytes], start: int, stop: int) -> list[Vector]:
-        try:
-            return [self._vectors[column][start:stop] for column in columns]
-        except KeyError:
-            return vectors_of(self.decode(start, stop), self.shape, columns)
+    def vectors(
+        self, columns: Sequence[bytes], start: int, stop: int, entries: Sequence[Any] = ()
+    ) -> list[Vector]:
+        """`entries` are those of the stretch, if the caller has already decoded them."""
+        vectors = []
+        for column in columns:
+            if (vector := self.columns.get(column)) is None:
+                return vectors_of(entries or self.decode(start, stop), self.shape, columns)
+            vectors.append(vector[start:stop])
+        return vectors
 
-    def passing(self, column: bytes, probe: Probe, start: int, stop: int) -> list[bytes]:
-        """The rows whose stored value may pass.
+    def passing(self, column: bytes, probe: Probe, start: int, stop: int) -> list[int]:
+        """The positions of the rows whose stored value may pass.
 
         Only a record that has a value's bytes somewhere can hold it, so few need to be decoded.
         """
-        if probe.equals is not None and not self.data.extra:
-            encoded: Any = self.data.entries[start:stop]
-            found = map(contains, encoded, repeat(encode(probe.equals)))
+        if probe.equals is not None and not self.extra:
+            encoded: Any = self.entries[start:stop]
+            found = map(bytes.count, encoded, repeat(encode(probe.equals)))
             if len(hits := list(compress(count(start), found))) <= _FEW_HITS:
-                records: Any = map(self.entry, hits)
-                values = (record.as_dict().get(column) for record in records)
-                return [self.rows[at] for at, own in zip(hits, values) if own == probe.equals]
+                records: Any = zip(hits, map(self.entry, hits))
+                return [at for at, own in records if own.as_dict().get(column) == probe.equals]
         (vector,) = self.vectors([column], start, stop)
-        return [self.rows[start + at] for at in probe.passing(vector)]
+        return [start + at for at in probe.passing(vector)]
 
     def remember_decoded(self, start: int, stop: int) -> int:
         """For rows that are not contested. Returns the memory that it took."""
         size = 0 if self.decoded else 8 * len(self.rows)
-        self.decoded = decoded = self.decoded or [_NOT_DECODED] * len(self.rows)
+        decoded = list(self.decoded) or [_NOT_DECODED] * len(self.rows)
         missing = list(compress(count(start), map(not_, decoded[start:stop])))
-        entries: Any = picker(missing)(self.entries)
+        entries: Any = picker(missing)(self.kept)
         dicts = [entry.decode(entry.values) for entry in entries]
         deque(map(decoded.__setitem__, missing, dicts), 0)
-        objects = sum(map(len, dicts)) * (2 if self.data.extra else 1)
+        self.decoded = tuple(decoded) if all(decoded) else decoded
+        objects = sum(map(len, dicts)) * (2 if self.extra else 1)
         size += sum(map(len, map(values_of, entries))) + objects * _VALUE_OVERHEAD
         return size + sum(map(getsizeof, dicts))
 
     def remember(self, entries: bool, columns: Sequence[bytes]) -> int:
         """Keep all the rows' entries, and these columns' vectors. Returns the memory it took."""
         size = 0
-        if entries and not self.entries:
-            self.entries = tuple(self.decode())
+        if entries and not self.kept:
+            self.kept = tuple(self.decode())
             size += len(self.rows) * _RECORD_OVERHEAD
             if self.shape is None:
-                shapes = {each.shape for each in self.entries if type(each) is Record}
+                shapes = {each.shape for each in self.kept if type(each) is Record}
                 size += sum(map(Shape.charge, shapes))
-            if self.data.shapes is None:  # their values were encoded anew
-                size += sum(map(len, self.data.entries))
+            if self.shapes is None:  # their values were encoded anew
+                size += sum(map(len, self.entries))
         for column in columns:
-            if column not in self._vectors:
-                missing = [each for each in columns if each not in self._vectors]
+            if column not in self.columns:
+                missing = [each for each in columns if each not in self.columns]
                 for name, vector in zip(missing, vectors_of(self.decode(), self.shape, missing)):
-                    self._vectors[name] = vector
+                    self.columns[name] = vector
                     size += len(vector) * _VALUE_OVERHEAD + sum(map(len, filter(None, vector)))
         return size
+
+
+_decode_block: Final[Callable[[Any], Block]] = msgpack.Decoder(Block).decode
+
+
+def decode_block(data: bytearray | memoryview) -> Block:
+    block = _decode_block(data)
+    block.size = _BLOCK_OVERHEAD + len(data) + (len(block.rows) + block.extra) * ROW_OVERHEAD
+    if block.shape_ids:
+        block.size += len(block.shapes or ()) * _VALUE_OVERHEAD
+    elif block.shapes and not block.extra:
+        block.shape = decode_shape(block.shapes[0])
+    return block

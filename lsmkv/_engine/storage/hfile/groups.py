@@ -10,9 +10,7 @@ from typing import Final
 
 from msgspec import Struct
 
-from lsmkv._engine.mvcc import visibility
 from lsmkv._engine.mvcc.cells import Value
-from lsmkv._engine.mvcc.visibility import Window
 from lsmkv._engine.storage.batch import Probe
 from lsmkv._engine.storage.hfile.block import Block
 from lsmkv._model import LATEST
@@ -31,9 +29,6 @@ class Groups(Struct, gc=False):
     size: int = _GROUP_SIZE
     used: bool = False
 
-    def are_live(self, window: Window) -> bool:
-        return self.only_puts and visibility.covers(window, self.oldest, self.newest, self.expires)
-
     def passing(self, probe: Probe) -> Iterable[bytes]:
         if probe.equals is not None:
             return self.rows.get(probe.equals, ())
@@ -45,16 +40,15 @@ def grouped(blocks: Iterable[Block], column: bytes) -> Groups:
     rows: defaultdict[Value | None, list[bytes]] = defaultdict(list)
     groups = Groups({})
     for block in blocks:
-        data = block.data
-        if not data.only_puts:  # the cache then remembers that these blocks cannot be grouped
+        if not block.only_puts:  # the cache then remembers that these blocks cannot be grouped
             return Groups({}, only_puts=False)
         (vector,) = block.vectors([column], 0, len(block.rows))
         deque(map(list.append, map(rows.__getitem__, vector), block.rows), 0)
         groups.count += len(block.rows)
         groups.size += sum(map(len, block.rows)) + ROW_SIZE * len(block.rows)
-        groups.oldest = min(groups.oldest, data.oldest)
-        groups.newest = max(groups.newest, data.newest)
-        groups.expires = min(groups.expires, data.expires)
+        groups.oldest = min(groups.oldest, block.oldest)
+        groups.newest = max(groups.newest, block.newest)
+        groups.expires = min(groups.expires, block.expires)
     groups.rows = {value: own for value, own in rows.items() if value is not None}
     groups.size += sum(map(len, groups.rows)) + _GROUP_SIZE * len(groups.rows)
     return groups

@@ -7,11 +7,12 @@ written leaves first so that a file of any size is written and read in bounded m
 
     Summary -> IndexPart (with its part of the Bloom filter) -> DataBlock -> Segment (wide rows)
 
-Fields named `used` and `size` exist only in the cache.
+Fields named `used` and `size` exist only in the cache, as do those that `block.Block` adds.
 """
 
 import struct
 from array import array
+from bisect import bisect_left
 from collections.abc import Sequence
 from operator import itemgetter
 from typing import Any, Final
@@ -82,9 +83,9 @@ class DataBlock(Struct, array_like=True, gc=False):
 
 class IndexPart(Struct, array_like=True, gc=False):
     last_rows: tuple[bytes, ...]
-    offsets: tuple[int, ...]
-    sizes: tuple[int, ...]
-    bloom: Any  # bytes on disk; an array of words in the cache
+    offsets: Sequence[int]
+    sizes: Sequence[int]
+    bloom: Any  # bytes on disk. In the cache these three are arrays, which take far less room
     used: bool = False
     size: int = 0
 
@@ -97,6 +98,13 @@ class Summary(Struct, array_like=True, gc=False):
     seq: int  # these three repeat the manifest, so that a file can be read without it
     table: str
     family: str
+
+
+def spanning(last_rows: Sequence[bytes], low: bytes, high: bytes) -> range:
+    """The positions of the blocks, or parts, that may hold a row with `low <= row < high`."""
+    first = bisect_left(last_rows, low)
+    last = bisect_left(last_rows, high.removesuffix(b"\0"), first)
+    return range(first, min(last + 1, len(last_rows)))
 
 
 def pack_stamps(stamps: Sequence[int]) -> bytes:

@@ -1,5 +1,6 @@
 """Finds rows in a store file: three binary searches, with a Bloom probe after the first."""
 
+from array import array
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -17,7 +18,7 @@ from lsmkv._engine.mvcc.visibility import Window
 from lsmkv._engine.storage.batch import Batch, Request, concatenate
 from lsmkv._engine.storage.cache import Counters, StoredFile
 from lsmkv._engine.storage.hfile import bloom, codec, long_values
-from lsmkv._engine.storage.hfile.block import ROW_OVERHEAD, Block
+from lsmkv._engine.storage.hfile.block import ROW_OVERHEAD, Block, decode_block
 from lsmkv._engine.storage.hfile.bloom import PATTERNS, hash_key
 from lsmkv._engine.storage.hfile.layout import (
     FOOTER,
@@ -28,8 +29,9 @@ from lsmkv._engine.storage.hfile.layout import (
     Segment,
     Summary,
     Wide,
+    spanning,
 )
-from lsmkv._engine.storage.hfile.search import search
+from lsmkv._engine.storage.hfile.search import PICKED, search
 from lsmkv._engine.storage.hfile.shift import shift_block, shift_cells
 from lsmkv._engine.storage.hfile.wide import WideRow
 from lsmkv._engine.storage.manifest import FileMeta
@@ -44,6 +46,9 @@ _DECODERS: Final[dict[type, Callable[[Any], Any]]] = {
 _BATCH_BYTES: Final = 512 << 10  # of blocks in a batch for a read
 _REWRITE_BYTES: Final = 128 << 10  # and for a compaction, which merges many files at once
 _WHOLE_BLOCKS: Final = 256  # a batch of this many rows ends on a block's edge
+# What CPython spends on an index part, and on each block that it lists, beyond their bytes.
+_PART_OVERHEAD: Final = 400
+_POINTER_OVERHEAD: Final = 52
 
 
 class WholeBlocks(Batch, kw_only=True):
@@ -70,6 +75,8 @@ class HFile:
     def find(self, row: bytes) -> Fragment | None:
         if not self.low <= row < self.high:
             return None
+        if (picked := self.cached.get(PICKED)) and row in picked.rows:
+            return picked.rows[row]  # type: ignore[no-any-return]
         summary = self._summary or self.summary()
         at = bisect_left(summary.last_rows, row)
         part: IndexPart = self.cached.get(summary.offsets[at]) or self.part(at)
@@ -100,23 +107,26 @@ class HFile:
         for block, start, stop in self.blocks_in(low, high, reverse, True):
             if stop - start > left and request.count < _WHOLE_BLOCKS:
                 start, stop = (stop - left, stop) if reverse else (start, start + left)
-            if block.data.extra and request.entries:
+            if block.extra and request.entries:
                 # A batch ends with its first wide row, so that it holds a bounded amount.
-                kinds = list(map(type, block.data.entries[start:stop]))
+                kinds = list(map(type, block.entries[start:stop]))
                 if Wide in kinds:
                     left = (kinds[::-1] if reverse else kinds).index(Wide) + 1
                     start, stop = (stop - left, stop) if reverse else (start, start + left)
-            is_reread = bool(block.entries)
+            is_reread = block.kept
             if (request.columns or not is_reread) and block.offset in self.cached:
                 self.remember(block, request)
             pieces.append(batch := self.batch_of(block, start, stop, request, True))
             if request.whole and not (batch.contested or request.merging):
-                batch.decoded = block.decoded[start:stop]
+                if (decoded := block.decoded[start:stop]) and (
+                    type(decoded) is tuple or all(decoded)
+                ):
+                    batch.decoded = decoded
                 # Dicts are large, so one pass over much data does not leave them behind.
-                worthwhile = is_reread or request.count < _WHOLE_BLOCKS
-                if not (batch.decoded and all(batch.decoded)):
-                    batch.decoded = self._decode(block, start, stop) if worthwhile else ()
-            left, room = left - (stop - start), room - block.size
+                elif is_reread or (block.kept and request.count < _WHOLE_BLOCKS):
+                    batch.decoded = self._decode(block, start, stop)
+            left -= stop - start
+            room -= block.size
             if left <= 0 or room <= 0:
                 break
         if not pieces:
@@ -132,12 +142,14 @@ class HFile:
 
     def _decode(self, block: Block, start: int, stop: int) -> Sequence[Values]:
         """A cached block also keeps these rows as dicts, while the cache has room to spare."""
-        cache, is_kept = self.stored.cache, block.entries and block.offset in self.cached
-        if not (is_kept and block.size < _BATCH_BYTES and cache.has_spare_room()):
+        cache = self.stored.cache
+        if not (
+            block.offset in self.cached and block.size < _BATCH_BYTES and cache.has_spare_room()
+        ):
             return ()
         cache.resize(self.stored, block.offset, block, block.remember_decoded(start, stop))
         decoded = block.decoded[start:stop]
-        return decoded if all(decoded) else ()  # another thread may have begun the list anew
+        return decoded if all(decoded) else ()  # another thread's list may have replaced ours
 
     def batches(self, window: Window) -> Iterator[Batch]:
         """Every row, for a compaction, which reads each block once and so fills no cache."""
@@ -161,19 +173,18 @@ class HFile:
         stored = [folder.read(name, block.offset, block.stored_size) for block in blocks]
         for block in compress(blocks, map(not_, map(crc_matches, stored))):
             raise folder.damage(name, block.offset, "a block fails its checksum")
-        return [(block.data, packed) for block, packed in zip(blocks, stored)]
+        return list(zip(blocks, stored))
 
     def batch_of(self, block: Block, start: int, stop: int, request: Request, fill: bool) -> Batch:
-        data, rows = block.data, block.rows[start:stop]
-        vectors = block.vectors(request.columns, start, stop) if request.columns else ()
-        entries: Any
-        if data.only_puts and visibility.covers(
-            request.window, data.oldest, data.newest, data.expires
-        ):
-            entries = request.entries and (block.entries[start:stop] or block.decode(start, stop))
-            return Batch(rows, entries or (), block.shape, vectors, ())
-        entries = block.decode(start, stop)
-        if data.extra:
+        rows = block.rows[start:stop]
+        entries = block.kept[start:stop]
+        is_live = visibility.all_live(block, request.window)
+        if not entries and (request.entries or not is_live):
+            entries = block.decode(start, stop)
+        vectors = block.vectors(request.columns, start, stop, entries) if request.columns else ()
+        if is_live:
+            return Batch(rows, entries if request.entries else (), block.shape, vectors, ())
+        if block.extra:
             load = partial(self.segment, fill=fill)
             entries = [WideRow(each, load) if type(each) is Wide else each for each in entries]
         contested = [rows[at] for at in visibility.contested(entries, request.window)]
@@ -194,30 +205,36 @@ class HFile:
         step, edge = (-1, high) if reverse else (1, low)
         parts = summary.last_rows
         at = bisect_left(parts, edge, 0, len(parts) - 1)
-        while 0 <= at < len(parts) and parts[at] >= low:
-            part = self.part(at, fill)
+        while True:
+            part: IndexPart = self.cached.get(summary.offsets[at]) or self.part(at, fill)
+            part.used = True
             lasts = part.last_rows
-            if summary.bloom_prefix <= 0 or self._may_hold(part, low, high):
-                within = bisect_left(lasts, edge, 0, len(lasts) - 1)
-                while 0 <= within < len(lasts) and lasts[within] >= low:
+            if summary.bloom_prefix <= 0 or self.may_hold(part, low, high):
+                first = bisect_left(lasts, edge, 0, len(lasts) - 1)
+                for within in range(first, -1 if reverse else len(lasts), step):
+                    if lasts[within] < low:
+                        return
                     block = self.block(part, within, fill)
                     rows = block.rows
-                    start = 0 if rows[0] >= low else bisect_left(rows, low)
-                    stop = len(rows) if rows[-1] < high else bisect_left(rows, high, start)
-                    if start < stop:
+                    start = bisect_left(rows, low) if rows[0] < low else 0
+                    if rows[-1] < high:
+                        yield block, start, len(rows)
+                        continue
+                    if start < (stop := bisect_left(rows, high, start)):
                         yield block, start, stop
-                    if not reverse and rows[-1] >= high:
+                    if not reverse:
                         return
-                    within += step
-            if not reverse and parts[at] >= high:
-                return
             at += step
+            if not 0 <= at < len(parts) or (parts[at] < low if reverse else lasts[-1] >= high):
+                return
 
-    def _may_hold(self, part: IndexPart, low: bytes, high: bytes) -> bool:
+    def may_hold(self, part: IndexPart, low: bytes, high: bytes) -> bool:
         """A prefix filter can answer for a range whose rows all share the hashed prefix."""
         length = self.summary().bloom_prefix
         prefix = low[:length]
-        if len(prefix) < length or not (high.startswith(prefix) or high == prefix_end(prefix)):
+        if not 0 < length == len(prefix) or not (
+            high.startswith(prefix) or high == prefix_end(prefix)
+        ):
             return True
         h = hash_key(prefix)
         pattern = PATTERNS[h >> 52]
@@ -231,7 +248,7 @@ class HFile:
         summary = self.summary()
         keys = [key for key in summary.last_rows if self.low <= key < self.high]
         if len(keys) < 32:
-            parts = map(self.part, _spanning(summary.last_rows, self.low, self.high, False))
+            parts = map(self.part, spanning(summary.last_rows, self.low, self.high))
             keys = [key for part in parts for key in part.last_rows if self.low <= key < self.high]
         if len(keys) < 32:
             blocks = self.blocks_in(b"", b"", reverse=False, fill=False)
@@ -258,29 +275,44 @@ class HFile:
             self.counters.block_bytes_read += summary.sizes[at]
             part, size = read_block(self.stored, IndexPart, offset, summary.sizes[at])
             part.bloom = bloom.load(b"" if summary.bloom_prefix == NO_BLOOM else part.bloom)
-            part.size = size + len(part.offsets) * ROW_OVERHEAD
+            part.offsets, part.sizes = array("q", part.offsets), array("q", part.sizes)
+            part.size = size + _PART_OVERHEAD + len(part.offsets) * _POINTER_OVERHEAD
             if fill:
                 self.stored.cache.add(self.stored, offset, part)
         part.used = True
         return part
 
-    def block(self, part: IndexPart, at: int, fill: bool = True) -> Block:
+    def block(self, part: IndexPart, at: int, fill: bool = True, data: Any = None) -> Block:
+        """`data` is what `fetch` gave for it, if the caller has had a look at that."""
         offset = part.offsets[at]
         block: Block | None = self.cached.get(offset)
-        if block is None:
-            data, size = read_block(self.stored, DataBlock, offset, part.sizes[at])
-            try:
-                if self.meta.shift is not None:
-                    shift_block(data, self.meta.shift, self.meta.seq)
-                block = Block(data, offset, self.meta.seq, size)
-            except DecodeError as error:
-                raise _malformed(self.stored, offset, error) from error
-            block.stored_size = part.sizes[at]
-            self._missed(offset, block, block.stored_size, fill)
-        elif fill:
-            block.used = True
-            self.counters.cache_hits += 1
+        if block is not None:
+            if fill:
+                block.used = True
+                self.counters.cache_hits += 1
+            return block
+        stored, meta, size = self.stored, self.meta, part.sizes[at]
+        try:
+            block = decode_block(data or self.fetch(offset, size, fill))
+            if meta.shift is not None:
+                shift_block(block, meta.shift, meta.seq)
+        except (DecodeError, RecursionError) as error:
+            raise _malformed(stored, offset, error) from error
+        block.offset, block.stored_size, block.seq = offset, size, meta.seq
+        if fill and stored.cache.admits(stored, offset, block.size):
+            block.size += block.shape.charge() if block.shape else 0
+            stored.cache.add(stored, offset, block)
         return block
+
+    def fetch(self, offset: int, size: int, is_miss: bool = True) -> bytearray | memoryview:
+        """A data block from the disk, verified and decompressed."""
+        stored, counters = self.stored, self.counters
+        counters.block_bytes_read += size
+        counters.cache_misses += is_miss
+        try:
+            return codec.unpack(stored.folder.read(stored.name, offset, size))
+        except ValueError as error:
+            raise _malformed(stored, offset, error) from error
 
     def segment(self, offset: int, size: int, fill: bool = True) -> Segment:
         segment: Segment | None = self.cached.get(offset)
@@ -289,7 +321,10 @@ class HFile:
             if self.meta.shift is not None:
                 shift_cells(segment, self.meta.shift, self.meta.seq)
             segment.size = raw_size + (1 + len(segment.stamps)) * 2 * ROW_OVERHEAD
-            self._missed(offset, segment, size, fill)
+            self.counters.block_bytes_read += size
+            self.counters.cache_misses += fill
+            if fill and self.stored.cache.admits(self.stored, offset, segment.size):
+                self.stored.cache.add(self.stored, offset, segment)
         elif fill:
             segment.used = True
             self.counters.cache_hits += 1
@@ -312,24 +347,6 @@ class HFile:
         if self.meta.shift is not None:
             shift_cells(segment, self.meta.shift, self.meta.seq)
         return segment
-
-    def _missed(self, offset: int, item: Block | Segment, stored_size: int, fill: bool) -> None:
-        stored = self.stored
-        self.counters.block_bytes_read += stored_size
-        self.counters.cache_misses += fill
-        if fill and stored.cache.admits(stored, offset, item.size):
-            if type(item) is Block and item.shape is not None:
-                item.size += item.shape.charge()
-            stored.cache.add(stored, offset, item)
-
-
-def _spanning(last_keys: tuple[bytes, ...], low: bytes, high: bytes, reverse: bool) -> range:
-    """The positions of the blocks that may hold keys in the range."""
-    first = bisect_left(last_keys, low)
-    last = bisect_left(last_keys, high, first, len(last_keys) - 1)
-    if first == len(last_keys):
-        return range(0)
-    return range(last, first - 1, -1) if reverse else range(first, last + 1)
 
 
 def read_block(stored: StoredFile, kind: type[_B], offset: int, size: int) -> tuple[_B, int]:

@@ -50,7 +50,7 @@ _BLOCKS_PER_PART: Final = 128
 _ROWS_PER_PART: Final = 16_384
 _BUFFER_SIZE: Final = 256 << 10
 _MAX_LISTED: Final = 256  # bytes of column names that the manifest holds for one file
-_SMALLEST_ROW: Final = 64  # bytes that a row counts as, since decoding a block costs by the row
+_SMALLEST_ROW: Final = 128  # bytes that a row counts as, since decoding a block costs by the row
 
 
 @lru_cache(256)
@@ -91,7 +91,7 @@ class HFileWriter:
 
     def __init__(self, file: Appender, schema: FamilySchema, seq: int, has_refs: bool) -> None:
         self.max_inline = 2 * schema.blocksize  # a larger row is stored as a wide one
-        self._most_rows = max(128, schema.blocksize // _SMALLEST_ROW)
+        self._most_rows = max(64, schema.blocksize // _SMALLEST_ROW)
         self._long = max(long_values.LONG, 2 * self.max_inline)
         self._file = file
         self._schema = schema

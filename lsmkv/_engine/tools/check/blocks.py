@@ -9,6 +9,7 @@ from itertools import chain, pairwise
 from typing import Any, Final, NamedTuple
 
 from msgspec import DecodeError
+from msgspec.structs import asdict
 
 from lsmkv._engine.mvcc import visibility
 from lsmkv._engine.mvcc.cells import (
@@ -208,7 +209,7 @@ def _verify_data(data: DataBlock, block: Block) -> None:
 
 
 def _entries(data: DataBlock, seq: int) -> Sequence[Record | Layered | Wide]:
-    return blocks.Block(data, 0, seq, 0).decode()
+    return blocks.Block(**asdict(data), seq=seq).decode()
 
 
 def _verify_cells(segment: Segment, block: Block) -> None:

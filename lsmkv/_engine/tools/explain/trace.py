@@ -1,7 +1,7 @@
 """Stores and files that do what the real ones do, on the same data and cache, and take notes."""
 
 from collections.abc import Sequence
-from typing import Final
+from typing import Any, Final
 
 from msgspec.structs import replace
 
@@ -71,8 +71,8 @@ class TracedFile(HFile):
             self._rows.note(batch.rows)
         return batch
 
-    def block(self, part: IndexPart, at: int, fill: bool = True) -> Block:
-        hits, block = self.counters.cache_hits, super().block(part, at, fill)
+    def block(self, part: IndexPart, at: int, fill: bool = True, data: Any = None) -> Block:
+        hits, block = self.counters.cache_hits, super().block(part, at, fill, data)
         self._note_block(part.offsets[at], hits)
         return block
 
