@@ -23,6 +23,7 @@ EVERYDAY = [
     "read.steps.Steps._sift",
     "read.scanner.counts",
     "storage.hfile.block.Block.remember_decoded",
+    "storage.batch.LazyRecords.__iter__",
     "read.lookup._find",
     "read.cells.CellReader.read",
     "mvcc.visibility._overlay",

@@ -5,7 +5,7 @@ built last, and only for the rows that are returned.
 """
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, compress, count, islice, repeat
 from operator import attrgetter, call, ior, itemgetter
 from typing import Any, Final
@@ -21,6 +21,7 @@ from lsmkv._engine.storage.batch import (
     Resolved,
     Vector,
     contested_positions,
+    encoded,
     fragments_of,
     interleave,
     picker,
@@ -163,7 +164,7 @@ class Rows(Struct, gc=False):
             if blank or batch.decoded or batch.shape is None or not part.is_whole:
                 break
             shapes.append(batch.shape)
-            records.append(map(values_of, batch.entries))
+            records.append(encoded(batch.entries))
         else:  # one call then makes a row's dict from all its records
             return map(_joint_decoder(*shapes), *records)
         dicts: Iterator[Values] | None = None
@@ -180,7 +181,7 @@ class Rows(Struct, gc=False):
         part, batch = self.families[0]
         if batch.shape is None or part.returned is not None or not part.selected:
             return (dict(islice(data.items(), 1)) for data in self.dicts(blank))
-        values = map(itemgetter(0), map(decode_tuple, map(values_of, batch.entries)))
+        values = map(itemgetter(0), map(decode_tuple, encoded(batch.entries)))
         return map(decoders.of_values(batch.shape.columns[:1]), repeat(b"") if blank else values)
 
 
@@ -202,7 +203,7 @@ def _whole(batch: Batch, blank: bool) -> Iterator[Values]:
         return map(_names_of, entries) if blank else _dicts(entries)
     if blank:
         return _blanks(shape.columns, len(entries))
-    return map(shape.decode, map(values_of, entries))
+    return map(shape.decode, encoded(entries))
 
 
 def _named(part: ScanPart, batch: Batch, blank: bool) -> Iterator[Values]:
@@ -223,7 +224,7 @@ def _blanks(columns: Sequence[bytes], count: int) -> Iterator[Values]:
     return map(dict.copy, repeat(blank, count))
 
 
-def _dicts(entries: Sequence[Any]) -> Iterator[Values]:
+def _dicts(entries: Iterable[Any]) -> Iterator[Values]:
     return map(call, map(_decoder_of, entries), map(values_of, entries))
 
 

@@ -7,6 +7,7 @@ before it are joined by one sort, which finds their sorted stretches by itself.
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain, compress, count, islice, pairwise, repeat
 from operator import attrgetter, eq, itemgetter, ne
 from typing import Any, Final, TypeAlias
@@ -32,6 +33,35 @@ class Resolved(Struct, gc=False):
 Entry: TypeAlias = Fragment | list[Fragment] | Resolved
 
 values_of: Final = attrgetter("values")
+
+
+class LazyRecords(Struct, gc=False):
+    """The entries of rows of one shape, made only if they are asked for.
+
+    A scan that merges nothing needs just their `encoded` values, and not their stamps.
+    """
+
+    values: Sequence[bytes]
+    make: Callable[[], Sequence[Any]]
+    _made: Sequence[Entry] = ()
+
+    def take(self, picker: Callable[[Any], Any]) -> "LazyRecords":
+        return LazyRecords(picker(self.values), lambda: picker(list(self)))
+
+    def __iter__(self) -> Iterator[Entry]:
+        self._made = self._made or self.make()
+        return iter(self._made)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+
+Entries: TypeAlias = Sequence[Entry] | LazyRecords
+
+
+def encoded(records: Iterable[Any]) -> Iterable[bytes]:
+    """Each one's `values`."""
+    return records.values if type(records) is LazyRecords else map(values_of, records)
 
 
 class Probe(Struct, gc=False):
@@ -63,7 +93,7 @@ class Batch(Struct, gc=False):
     """
 
     rows: Sequence[bytes]
-    entries: Sequence[Entry]  # empty if they were not asked for
+    entries: Entries  # empty if they were not asked for
     shape: Shape | None  # if it is known that every entry is a record of this one shape
     vectors: Sequence[Vector]  # one for each of the request's columns
     contested: Sequence[bytes]  # the rows whose entry and vectors are not yet the answer
@@ -72,7 +102,8 @@ class Batch(Struct, gc=False):
 
     def take(self, picker: Callable[[Any], Any]) -> "Batch":
         """Some of its rows. `contested` stays as it is, and so may name rows that are gone."""
-        entries = picker(self.entries) if self.entries else ()
+        if entries := self.entries:
+            entries = entries.take(picker) if type(entries) is LazyRecords else picker(entries)
         vectors = self.vectors and [*map(picker, self.vectors)]
         decoded = picker(self.decoded) if self.decoded else ()
         return Batch(
@@ -94,14 +125,12 @@ def picker(positions: Sequence[int]) -> Callable[[Any], Any]:
     return itemgetter(slice(positions[0], positions[0] + 1) if positions else slice(0))
 
 
-def vectors_of(
-    entries: Sequence[Any], shape: Shape | None, columns: Sequence[bytes]
-) -> list[Vector]:
+def vectors_of(entries: Any, shape: Shape | None, columns: Sequence[bytes]) -> list[Vector]:
     """Columns of the entries as they are stored. Those of a contested row mean nothing."""
     if shape is None:
         rows: list[Values] = [e.decode(e.values) if type(e) in _SMALL else {} for e in entries]
         return [tuple(map(dict.get, rows, repeat(column))) for column in columns]
-    stored = list(map(decode_tuple, map(values_of, entries)))
+    stored = list(map(decode_tuple, encoded(entries)))
     return [
         tuple(map(itemgetter(shape.columns.index(column)), stored))
         if column in shape.columns
@@ -115,24 +144,28 @@ _SMALL: Final = (Record, Layered, Resolved)
 
 def concatenate(batches: Sequence[Batch]) -> Batch:
     rows: list[bytes] = []
-    entries: list[Entry] = []
+    parts: list[Entries] = []
     contested: list[bytes] = []
     decoded: list[Values] = []
     shape = batches[0].shape
     for batch in batches:
         rows += batch.rows
-        entries += batch.entries
+        parts.append(batch.entries)
         contested += batch.contested
         decoded += batch.decoded
         if batch.shape is not shape:
             shape = None
+    if shape is not None and LazyRecords in map(type, parts):
+        entries: Entries = LazyRecords(_joined(map(encoded, parts)), partial(_joined, parts))
+    else:
+        entries = _joined(parts)
     vectors = batches[0].vectors and [*map(_joined, zip(*[batch.vectors for batch in batches]))]
     complete = decoded if len(decoded) == len(rows) else ()
     return Batch(rows, entries, shape, vectors, contested, False, complete)
 
 
-def _joined(parts: Iterable[Vector]) -> Vector:
-    whole: list[Value | None] = []
+def _joined(parts: Iterable[Iterable[Any]]) -> list[Any]:
+    whole: list[Any] = []
     for part in parts:
         whole += part
     return whole

@@ -7,6 +7,7 @@ gain a *vector* of each column that reads name or test, and a ready dict for eac
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import compress, count, repeat
 from operator import not_
 from sys import getsizeof
@@ -24,7 +25,15 @@ from lsmkv._engine.mvcc.cells import (
     shape_of,
 )
 from lsmkv._engine.storage import format1
-from lsmkv._engine.storage.batch import Probe, Vector, picker, values_of, vectors_of
+from lsmkv._engine.storage.batch import (
+    Entries,
+    LazyRecords,
+    Probe,
+    Vector,
+    picker,
+    values_of,
+    vectors_of,
+)
 from lsmkv._engine.storage.hfile.layout import DataBlock, Wide, unpack_stamps
 from lsmkv._engine.system.memo import Memo
 from lsmkv._model import LATEST
@@ -108,14 +117,21 @@ class Block(DataBlock, gc=False):
             for shape, entry, stamp in zip(shapes, entries, stamps)
         ]
 
+    def lazily(self, start: int, stop: int) -> Entries:
+        """`decode`, put off if the rows have one shape."""
+        if self.kept or self.shape is None:
+            return self.decode(start, stop)  # type: ignore[return-value]
+        values: Any = self.entries[start:stop]
+        return LazyRecords(values, partial(self.decode, start, stop))
+
     def vectors(
-        self, columns: Sequence[bytes], start: int, stop: int, entries: Sequence[Any] = ()
+        self, columns: Sequence[bytes], start: int, stop: int, entries: Entries = ()
     ) -> list[Vector]:
         """`entries` are those of the stretch, if the caller has already decoded them."""
         vectors = []
         for column in columns:
             if (vector := self.columns.get(column)) is None:
-                return vectors_of(entries or self.decode(start, stop), self.shape, columns)
+                return vectors_of(entries or self.lazily(start, stop), self.shape, columns)
             vectors.append(vector[start:stop])
         return vectors
 
@@ -160,7 +176,7 @@ class Block(DataBlock, gc=False):
         for column in columns:
             if column not in self.columns:
                 missing = [each for each in columns if each not in self.columns]
-                for name, vector in zip(missing, vectors_of(self.decode(), self.shape, missing)):
+                for name, vector in zip(missing, self.vectors(missing, 0, len(self.rows))):
                     self.columns[name] = vector
                     size += len(vector) * _VALUE_OVERHEAD + sum(map(len, filter(None, vector)))
         return size

@@ -180,7 +180,7 @@ class HFile:
         entries = block.kept[start:stop]
         is_live = visibility.all_live(block, request.window)
         if not entries and (request.entries or not is_live):
-            entries = block.decode(start, stop)
+            entries = block.lazily(start, stop) if is_live and fill else block.decode(start, stop)
         vectors = block.vectors(request.columns, start, stop, entries) if request.columns else ()
         if is_live:
             return Batch(rows, entries if request.entries else (), block.shape, vectors, ())
