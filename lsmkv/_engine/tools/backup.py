@@ -17,10 +17,10 @@ from lsmkv._engine.compaction.flush import flush
 from lsmkv._engine.state.engine import Engine
 from lsmkv._engine.storage import manifest as manifests
 from lsmkv._engine.storage.cold_object import whole
-from lsmkv._engine.system.descriptors import NO_DESCRIPTOR
 from lsmkv._engine.system.folder import CURRENT, LOCK, Folder, file_name
 from lsmkv._engine.system.fs import File, FileSystem, write_all
 from lsmkv._engine.tools.check import Checker
+from lsmkv._engine.tools.check.blocks import ExaminedFolder
 from lsmkv._errors import CorruptionError, LockedError, StorageError
 
 UNFINISHED: Final = "UNFINISHED"  # an empty file, in a destination until it is whole
@@ -77,7 +77,7 @@ def copy_file(source: Folder, target: Folder, name: str, size: int) -> None:
     file.sync()
 
 
-class _Destination(Folder):
+class _Destination(ExaminedFolder):
     """Remembers the files that it makes, since a process with no descriptor left cannot list it."""
 
     def __init__(self, fs: FileSystem, path: str) -> None:
@@ -87,11 +87,6 @@ class _Destination(Folder):
     def create_file(self, name: str, *, truncate: bool = True) -> File:
         self._made.add(name)
         return super().create_file(name, truncate=truncate)
-
-    def unreadable(self, name: str, error: OSError) -> CorruptionError | StorageError:
-        if error.errno in NO_DESCRIPTOR:  # which the check of the copy would take for damage
-            raise error
-        return super().unreadable(name, error)
 
     def clear(self) -> None:
         """CURRENT goes first, so that what a crash leaves of the copy does not open."""

@@ -39,6 +39,7 @@ from lsmkv._engine.storage.hfile.layout import (
     unpack_stamps,
 )
 from lsmkv._engine.storage.hfile.reader import read_block
+from lsmkv._engine.system.descriptors import NO_DESCRIPTOR
 from lsmkv._engine.system.folder import HEADER_SIZE, Folder, crc_matches
 from lsmkv._engine.tools.check.rules import in_range, is_possible, is_sound
 from lsmkv._errors import CorruptionError, StorageError
@@ -46,6 +47,15 @@ from lsmkv._model import LATEST
 from lsmkv._schema import FamilySchema
 
 UNREADABLE: Final = (CorruptionError, StorageError)  # a bad sector is damage too
+
+
+class ExaminedFolder(Folder):
+    """A want of descriptors says nothing about a file, so it stays an OSError, past UNREADABLE."""
+
+    def unreadable(self, name: str, error: OSError) -> CorruptionError | StorageError:
+        if error.errno in NO_DESCRIPTOR:
+            raise error
+        return super().unreadable(name, error)
 
 
 class Block(NamedTuple):

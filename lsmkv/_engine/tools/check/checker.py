@@ -28,7 +28,14 @@ from lsmkv._engine.storage.manifest import FileMeta, Manifest, MobMeta, TableMet
 from lsmkv._engine.storage.wal import Edit, LogRecord, read_records
 from lsmkv._engine.system.folder import CURRENT, HEADER_SIZE, Folder, file_name, parse_name
 from lsmkv._engine.system.fs import FileSystem
-from lsmkv._engine.tools.check.blocks import UNREADABLE, finding, references, survey, uncached
+from lsmkv._engine.tools.check.blocks import (
+    UNREADABLE,
+    ExaminedFolder,
+    finding,
+    references,
+    survey,
+    uncached,
+)
 from lsmkv._engine.tools.check.rules import malformed, manifest_faults
 from lsmkv._errors import NotADatabaseError, StorageError, UnsupportedError
 from lsmkv._model import CheckReport
@@ -41,7 +48,7 @@ _MAX_PER_FILE: Final = 20  # problems; a file of zeros should not fill the repor
 def check(engine: Engine) -> CheckReport:
     engine.require_open()
     engine.folder.require_anchor()
-    return check_folder(Folder(engine.folder.fs, engine.folder.path), engine.wal.written)
+    return check_folder(engine.folder, engine.wal.written)
 
 
 def check_folder(folder: Folder, logged: int = 0) -> CheckReport:
@@ -49,8 +56,9 @@ def check_folder(folder: Folder, logged: int = 0) -> CheckReport:
 
     A writer passes as `logged` the number of writes that it knows to be in the log, synced or not.
     """
+    folder = ExaminedFolder(folder.fs, folder.path)
     checker = Checker(folder)
-    with checker.reading("manifest"):
+    with _failing_plainly(folder), checker.reading("manifest"):
         pinned = manifests.pin(folder)
         checker.sizes[CURRENT] = HEADER_SIZE
         checker.sizes[file_name(pinned.number, "manifest")] = pinned.lock.size()
@@ -63,10 +71,20 @@ def existing_folder(path: str, fs: FileSystem | None = None) -> Folder:
     if "://" in path:
         raise UnsupportedError(f"this works on a database's folder, and {path} is not one")
     folder = Folder(fs or FileSystem(), os.path.abspath(path))
-    with suppress(FileNotFoundError, NotADirectoryError):
+    with _failing_plainly(folder), suppress(FileNotFoundError, NotADirectoryError):
         if any(map(parse_name, folder.fs.list(folder.path))):
             return folder
     raise NotADatabaseError(f"there is no lsmkv database at {folder.path}")
+
+
+@contextmanager
+def _failing_plainly(folder: Folder) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if not error.errno:  # no system call has failed: a signal handler raised it
+            raise
+        raise StorageError(f"cannot read {folder.path}: {error.strerror}") from error
 
 
 class Checker:

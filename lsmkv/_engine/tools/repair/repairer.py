@@ -41,7 +41,7 @@ from lsmkv._engine.system.error_handler import ErrorHandler
 from lsmkv._engine.system.folder import HEADER_SIZE, Folder, file_name, parse_name
 from lsmkv._engine.tools.backup import UNFINISHED, copy_file, destination
 from lsmkv._engine.tools.check import Checker
-from lsmkv._engine.tools.check.blocks import UNREADABLE, finding
+from lsmkv._engine.tools.check.blocks import UNREADABLE, ExaminedFolder, finding
 from lsmkv._engine.tools.check.rules import malformed
 from lsmkv._engine.tools.repair.basis import TOP, Basis, find_manifest
 from lsmkv._engine.tools.repair.files import Gap, MobMover, Salvager
@@ -67,6 +67,7 @@ class RepairReport(NamedTuple):
 
 
 def repair(source: Folder, path: str) -> RepairReport:
+    source = ExaminedFolder(source.fs, source.path)
     with destination(source, path) as target:
         basis = find_manifest(source)
         report = _Repair(source, target, basis).run()

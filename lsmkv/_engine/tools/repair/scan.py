@@ -9,8 +9,16 @@ from typing import Final
 from lsmkv._engine.storage.cache import StoredFile
 from lsmkv._engine.storage.hfile import long_values
 from lsmkv._engine.system.checksum import crc32c, extend
-from lsmkv._engine.system.folder import FORMAT_VERSION, HEADER_SIZE, RESIDUE, Folder, Header
-from lsmkv._engine.tools.check.blocks import UNREADABLE, Block, finding, load, segments, survey
+from lsmkv._engine.system.folder import FORMAT_VERSION, HEADER_SIZE, RESIDUE, Header
+from lsmkv._engine.tools.check.blocks import (
+    UNREADABLE,
+    Block,
+    ExaminedFolder,
+    finding,
+    load,
+    segments,
+    survey,
+)
 from lsmkv._errors import CorruptionError, StorageError
 
 _BLOCK_PREFIX: Final = struct.Struct("<BI")
@@ -100,7 +108,7 @@ def _block_size(stored: StoredFile, offset: int, end: int) -> int:
     raise folder.damage(name, offset, "a block fails its checksum")
 
 
-class ForgivingFolder(Folder):
+class ForgivingFolder(ExaminedFolder):
     """Reads logs past damage: a bad sector reads as zeros, and a damaged header is done without."""
 
     def read(self, name: str, offset: int, size: int) -> bytes:
