@@ -117,13 +117,17 @@ def names_its_family(label: str) -> bool:
 
 
 def cell_value(value: object, column: bytes) -> bytes:
-    encoded = to_bytes(value, "the value", column)
-    if len(encoded) > MAX_VALUE:
+    if type(value) is bytes:
+        size = len(value)
+    elif isinstance(value, _BINARY) and len(value) > MAX_VALUE:  # so it is not worth a copy
+        size = value.nbytes if isinstance(value, memoryview) else len(value)
+    else:
+        size = len(value := to_bytes(value, "the value", column))
+    if size > MAX_VALUE:
         raise LimitError(
-            f"the value of column {show(column)} is {len(encoded):,} bytes, "
-            f"over the limit of {MAX_VALUE:,}"
+            f"the value of column {show(column)} is {size:,} bytes, over the limit of {MAX_VALUE:,}"
         )
-    return encoded
+    return value  # type: ignore[return-value]
 
 
 def require_put_fits(values: Iterable[object]) -> None:

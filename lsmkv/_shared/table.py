@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from lsmkv._shared.database import SharedDatabase
 
 _TEXT: Final = frozenset([bytes, str])
+_MOST_UNCHECKED: Final = 1 << 20
 _writing: Final = partial(Call, writes=True)
 
 
@@ -66,12 +67,16 @@ def _EXPLAIN(table: Table, row: bytes | None, read_arguments: dict[str, Any]) ->
     return table.explain(row, **read_arguments)  # type: ignore[return-value]
 
 
-def _travels_unchanged(row: object, data: object) -> bool:
+def _travels_unchanged(row: Any, data: Any) -> bool:
     """Whether a put's arguments can be sent unchecked, for the owner to check.
 
-    MessagePack would turn some types that a put refuses, such as a UUID, into text.
+    MessagePack would turn some types that a put refuses, such as a UUID, into text. And a put that
+    may be over a limit is to be refused before it is copied.
     """
-    return type(data) is dict and _TEXT.issuperset(map(type, (row, *data, *data.values())))
+    if type(data) is not dict:
+        return False
+    texts = (row, *data, *data.values())
+    return _TEXT.issuperset(map(type, texts)) and sum(map(len, texts)) <= _MOST_UNCHECKED
 
 
 class SharedTable(Table):

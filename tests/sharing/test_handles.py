@@ -20,6 +20,7 @@ from lsmkv._model import CellType, Mutation, Query
 from lsmkv._shared import channel, encoding, link
 from lsmkv._shared.database import SharedDatabase
 from lsmkv._shared.table import SharedTable
+from tests.engine.test_large_writes import CALLS, MIB, allocating_under
 from tests.sharing.conftest import ROWS, eventually, posix_only
 
 
@@ -326,3 +327,21 @@ def test_what_is_not_a_request_is_refused_and_the_owner_goes_on(owner, client):
     assert client.table("t").count() == len(ROWS)
     connection.close()
     eventually(lambda: len(owner._link.owner._sessions) == 1)
+
+
+@pytest.mark.parametrize("call", CALLS)
+@pytest.mark.parametrize("kind", [bytes, bytearray, memoryview, str])
+def test_a_put_past_a_limit_is_refused_before_it_is_copied_or_sent(db, call, kind, monkeypatch):
+    def value(size):
+        return "x" * size if kind is str else kind(bytes(size))
+
+    for module in ("_arguments", "_engine.write.plans"):
+        monkeypatch.setattr(f"lsmkv.{module}.MAX_VALUE", 20 * MIB)
+    table = db.create_table("limits", ["a"])
+    for data in (
+        {"a:x": value(21 * MIB)},
+        dict.fromkeys(map("a:{}".format, range(1100)), value(MIB)),
+    ):
+        with allocating_under(8 * MIB), pytest.raises(lsmkv.LimitError, match="over the limit"):
+            CALLS[call](table, b"r", data)
+    assert table.count() == 0
