@@ -20,6 +20,7 @@ from lsmkv._engine.storage.manifest import (
     hidden_name,
 )
 from lsmkv._engine.storage.manifest.edits import (
+    MANY_MOBS,
     DropSnapshot,
     DropTable,
     ManifestEdit,
@@ -63,13 +64,23 @@ class Catalog:
         with engine.flush_lock, engine.lock:
             saved = self._if_there_is_room(self._save) if frees_space else self._save()
             memory = engine.views.memory
+            # Freeing these takes long, so they are kept until the writers can go on.
+            large = [
+                (view.mobs, view.ledger)
+                for view in engine.views.tables.values()
+                if saved and len(view.mobs) > MANY_MOBS
+            ]
             yield
+            if not saved:
+                engine.sweep_dropped_mobs()
             if frees_space:
                 engine.sweep()
             if engine.views.memory < memory:
                 self._release_logs()
             if not saved:
                 self._if_there_is_room(self._save)
+        del large
+        engine.sweep_dropped_mobs()
 
     def _save(self) -> bool:
         """Put every write so far on disk. Returns True, as `_if_there_is_room` does on success."""

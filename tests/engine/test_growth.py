@@ -1,6 +1,7 @@
 """A change costs what it changes, whatever else the database holds. Work is counted, not timed."""
 
 import sys
+from collections import Counter
 from contextlib import contextmanager
 from itertools import count
 
@@ -120,3 +121,54 @@ def test_a_large_mapping_changes_without_disturbing_its_older_versions():
         9000: "new",
     }
     assert len(new) == 2999
+
+
+DROPS = {
+    "table": lambda db: db.drop_table("t"),
+    "rows": lambda db: db.table("t").truncate(),
+    "snapshot": lambda db: db.delete_snapshot("s"),
+}
+
+
+@pytest.mark.parametrize("what", first(1, list(DROPS)))
+def test_dropping_many_mob_files_is_linear_and_keeps_no_writer_waiting(what, monkeypatch):
+    def cost(size):
+        def trace(frame, event, _):
+            lines[engine.lock._is_owned()] += 1
+            return trace
+
+        with open_database(blank().disk, settings()) as db:
+            crowd(db, "MOB files", size)
+            engine, lines, deleted = db.engine, Counter(), set()
+            names = {mob.name for mob in engine.manifest.tables["t"].mobs.values()}
+            monkeypatch.setattr(engine.folder, "delete", deleted.add)
+            if what == "snapshot":
+                db.snapshot("t", "s")
+                db.drop_table("t")
+                assert not names & deleted
+            tracer = sys.gettrace()
+            sys.settrace(trace)
+            try:
+                DROPS[what](db)
+            finally:
+                sys.settrace(tracer)
+            assert names <= deleted
+        return lines[True], lines[False] / size
+
+    monkeypatch.setattr(log, "MIN_GROWTH", 1 << 30)
+    (locked, for_each), (locked_of_more, for_each_of_more) = cost(1500), cost(6000)
+    assert locked_of_more <= 1.1 * locked
+    assert for_each_of_more <= 1.1 * for_each < 100
+
+
+def test_a_replica_keeps_the_many_mob_files_of_a_dropped_table(monkeypatch):
+    disk, deleted = blank().disk, set()
+    with open_database(disk, settings()) as db:
+        crowd(db, "MOB files", 1500)
+        names = {mob.name for mob in db.engine.manifest.tables["t"].mobs.values()}
+        monkeypatch.setattr(db.engine.folder, "delete", deleted.add)
+        with open_database(disk, settings(read_only=True)):
+            db.drop_table("t")
+            assert not names & deleted
+        db.sync()
+        assert names <= deleted

@@ -13,7 +13,7 @@ Reads take none of them.
 import itertools
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 
@@ -28,8 +28,16 @@ from lsmkv._engine.state.view import TableView
 from lsmkv._engine.state.views import Views
 from lsmkv._engine.storage import manifest as manifests
 from lsmkv._engine.storage.cache import BlockCache
-from lsmkv._engine.storage.manifest import Generation, Manifest, TableMeta
-from lsmkv._engine.storage.manifest.edits import Change, Commit, Delta, Draft, ManifestEdit, SetLogs
+from lsmkv._engine.storage.manifest import Generation, Manifest, MobMeta, TableMeta
+from lsmkv._engine.storage.manifest.edits import (
+    MANY_MOBS,
+    Change,
+    Commit,
+    Delta,
+    Draft,
+    ManifestEdit,
+    SetLogs,
+)
 from lsmkv._engine.storage.manifest.log import ManifestLog
 from lsmkv._engine.storage.memstore import MemStore
 from lsmkv._engine.storage.store import Store, StoreKey
@@ -79,6 +87,7 @@ class Engine:
         self.closed = ""  # why, once it is
         self._unfollowed: deque[tuple[Manifest, Delta]] = deque()  # commits, for the views
         self._views_are_torn = False  # Ctrl-C has cut a change to them short
+        self._dropped_mobs: dict[int, list[Mapping[int, MobMeta]]] = {}  # by commit
         self._replaced: list[str] = []  # old manifests, until the new CURRENT is synced
 
         self.locks = Locks()
@@ -180,7 +189,7 @@ class Engine:
         commit = Commit(version, synced, self.clock.high_water, edits)
         draft = Draft(old).apply(commit)
         manifest, counts = draft.finish(), self.references.after(draft.delta.references)
-        gone = [name for name, count in counts.items() if not count and "/" not in name]
+        gone = _files_unused(counts)
         spent = sum(self.folder.size(name) for name in gone if name.endswith(".log"))
         offset, size, log_bytes = log.end, log.size, self.usage.log_bytes + spent
 
@@ -189,6 +198,8 @@ class Engine:
             # These may be deleted from now on, so the count of references must come second.
             self.obsolete_files.discard([*gone, *self._replaced], commit.next_number)
             self.references.update(counts, manifest)
+            if draft.delta.dropped_mobs:
+                self._dropped_mobs[version] = draft.delta.dropped_mobs
             self._replaced, self.usage.log_bytes = [], log_bytes
             self.manifest = manifest
             if not self._unfollowed or self._unfollowed[-1][0] is not manifest:
@@ -334,6 +345,25 @@ class Engine:
         self.wal.close_finished()
         self.obsolete_files.sweep(self.views.in_use)
 
+    def sweep_dropped_mobs(self) -> None:
+        """Let go of a large table's MOB files, in pieces so that no lock is held for long.
+
+        Until then their counts are too high, which only keeps them. So does an interruption, and
+        then the next open deletes them.
+        """
+        for version in list(self._dropped_mobs):
+            for mobs in self._dropped_mobs.pop(version, ()):
+                locations = (mob.location for mob in mobs.values())
+                while lost := dict.fromkeys(itertools.islice(locations, MANY_MOBS), -1):
+                    with self.manifest_lock:
+                        if self.errors.refusal:
+                            return
+                        counts = self.references.after(lost)
+                        gone = _files_unused(counts)
+                        self.obsolete_files.discard(gone, self.manifest.next_number)
+                        self.references.update(counts, self.manifest)
+                    self.obsolete_files.sweep(self.views.in_use, among=gone)
+
     def shut(self, why: str) -> None:
         """Refuse everything from now on. Takes no lock, so it is safe in a forked child."""
         self.closed = why
@@ -346,3 +376,8 @@ class Engine:
         self.wal.close()
         self.folder.anchor = None  # it holds a lock
         self.folder.close_files()
+
+
+def _files_unused(counts: dict[str, int]) -> list[str]:
+    """Those in the folder. A cold object's URL has a slash."""
+    return [name for name, count in counts.items() if not count and "/" not in name]

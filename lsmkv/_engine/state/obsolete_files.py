@@ -51,11 +51,15 @@ class ObsoleteFiles:
             readers = self._readers()
             return {url for url in objects if not self._pin_on(url, objects[url], readers)}
 
-    def sweep(self, in_use: Container[str]) -> None:
+    def sweep(self, in_use: Container[str], among: Iterable[str] | None = None) -> None:
         if not (self._obsolete or self._pinned) or self._errors.refusal:
             return
         with self.lock, self._errors.attempt():
-            waiting = self._obsolete.copy()  # first: a reader that comes later cannot need these
+            # First: a reader that comes later cannot need these.
+            if among is None:
+                waiting = self._obsolete.copy()
+            else:
+                waiting = {name: self._obsolete[name] for name in among if name in self._obsolete}
             readers = self._readers()
             for name, version in list(self._pinned):
                 if not self._still_pinned(name, version, readers):
@@ -64,7 +68,7 @@ class ObsoleteFiles:
             for name, version in sorted(waiting.items()):
                 if name in self._manifests or name in in_use:
                     continue
-                if pin := self._pin_on(name, version, readers):
+                if readers and (pin := self._pin_on(name, version, readers)):
                     self._pinned.setdefault(pin, {})[name] = version
                 else:
                     self._folder.delete(name)

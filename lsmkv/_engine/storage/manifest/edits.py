@@ -6,7 +6,7 @@ the same edits with the same code, so they cannot come to differ.
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Final, TypeAlias
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -130,6 +130,8 @@ ManifestEdit: TypeAlias = (
 )
 Change: TypeAlias = Callable[[Manifest], Sequence[ManifestEdit]]
 
+MANY_MOBS: Final = 1000  # files that may be counted, or deleted, under a lock
+
 
 class Commit(Struct, frozen=True, gc=False):
     """Edits that take effect together, with new values for three fields of the manifest."""
@@ -168,6 +170,7 @@ class Delta:
         self.regions: defaultdict[str, dict[int, tuple[int, int]]] = defaultdict(dict)
         self.mobs: defaultdict[str, set[int]] = defaultdict(set)
         self.references: Counter[str] = Counter()  # file or cold object -> references won or lost
+        self.dropped_mobs: list[Mapping[int, MobMeta]] = []  # lost too, but too many to count now
 
 
 class Draft:
@@ -222,9 +225,8 @@ class Draft:
                 self._count((), (each for table in snapshot.tables for each in table.locations()))
             case DropSnapshot(name):
                 self._set(snapshots=(snapshots := self._manifest.snapshots.copy()))
-                self._count(
-                    (each for t in snapshots.pop(name).tables for each in t.locations()), ()
-                )
+                for table in snapshots.pop(name).tables:
+                    self._let_go(table)
             case SetNamespaces(namespaces):
                 self._set(namespaces=namespaces)
             case ChangeClaims(claims, forgotten):
@@ -239,6 +241,12 @@ class Draft:
         self.delta.references.subtract(lost)
         self.delta.references.update(gained)
 
+    def _let_go(self, table: TableMeta) -> None:
+        if len(table.mobs) > MANY_MOBS:
+            self.delta.dropped_mobs.append(table.mobs)
+            table = replace(table, mobs={})
+        self._count(table.locations(), ())
+
     # Tables
 
     def _table(self, name: str) -> TableMeta:
@@ -251,7 +259,7 @@ class Draft:
         self.delta.tables[table.name] = None
 
     def _drop_table(self, name: str) -> None:
-        self._count(self._table(name).locations(), ())
+        self._let_go(self._table(name))
         del self._tables[name]
         self.delta.tables[name] = None
 
