@@ -95,8 +95,8 @@ class FolderTable(Table):
     ) -> int:
         at, ttl_ms = arguments.timestamp_of(timestamp), arguments.ttl_ms(ttl) or 0
         self._committer.admit()  # before an item is taken from the caller
-        stored = 0
-        for writes in chunks(items, lambda names: self._plan(names, PUT, ttl_ms), at):
+        stored, budget = 0, self._engine.settings.memstore_size
+        for writes in chunks(items, lambda names: self._plan(names, PUT, ttl_ms), at, budget):
             self._committer.write(self._slot, writes)
             for write in writes:
                 stored += len(write.rows)
@@ -105,8 +105,8 @@ class FolderTable(Table):
         return stored
 
     def bulk_load(self, items: Iterable[tuple[Binary, Data]]) -> int:
-        plan = partial(self._plan, kind=PUT, ttl=0)
-        return self._load(chunks(items, plan, None, lambda error, _: error))
+        plan, budget = partial(self._plan, kind=PUT, ttl=0), self._engine.settings.memstore_size
+        return self._load(chunks(items, plan, None, budget, lambda error, _: error))
 
     def _bulk_load(self, mutations: Iterable[Mutation]) -> None:
         self._load(encoded(mutations, self._plan))

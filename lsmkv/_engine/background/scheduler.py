@@ -219,6 +219,7 @@ class Scheduler:
         if flushed := self.maintenance.flush_due(note):
             self._throttle.flushed(sum(sizes), time.monotonic() - started)
             self.alarm = self._throttle.begins
+            self._deallocator.free()  # before the writers are told that there is room
         return flushed
 
     def _compact(self) -> None:

@@ -10,20 +10,35 @@ from lsmkv._engine.compaction.policy import Compaction
 from lsmkv._engine.compaction.rewrite import Output, Rewriter
 from lsmkv._engine.mvcc.retention import Rewrite
 from lsmkv._engine.state.engine import Engine
+from lsmkv._engine.state.heads import Heads
 from lsmkv._engine.state.view import TableView
+from lsmkv._engine.storage.hfile import HFile
 from lsmkv._engine.storage.manifest import Manifest
 from lsmkv._engine.storage.manifest.edits import ManifestEdit, PutMobs, put_store
-from lsmkv._engine.storage.store import Store, StoreKey
+from lsmkv._engine.storage.store import Family, Store, StoreKey
 from lsmkv._engine.system.events import Event, announce
 from lsmkv._engine.system.locks import Condition, ReentryError
 from lsmkv._errors import ClosedError, CorruptionError
 
 
 class _Job(NamedTuple):
-    view: TableView
-    store: Store
+    """It holds no store, which would keep a MemStore in memory after its flush."""
+
+    view: TableView  # without its regions, or the keys of its latest writes
+    key: StoreKey
+    family: Family
+    stop: bytes
+    inputs: list[HFile]
+    all_files: bool
     choice: Compaction
     thread: int
+
+
+def _job(view: TableView, store: Store, choice: Compaction) -> _Job:
+    inputs = [f for f in store.files if any(f.meta is meta for meta in choice.files)]
+    bare = replace(view, regions=[], indexes=(), heads=Heads())
+    stop, all_files = view.region_of(store.start).stop, len(inputs) == len(store.files)
+    return _Job(bare, store.key, store.family, stop, inputs, all_files, choice, get_ident())
 
 
 class Compactor:
@@ -61,8 +76,9 @@ class Compactor:
                 skip = max((at + 1 for at, f in enumerate(files) if f.number in taken), default=0)
                 if (choice := choose(store, skip)) is None or not choice.files:
                     return False
-                job = _Job(view, store, choice, get_ident())
+                job = _job(view, store, choice)
                 self._jobs.append(job)
+                del found, view, store
             self._run(job)
             self._end(job)  # here too, since Ctrl-C could cut the `finally` short
             return True
@@ -78,7 +94,7 @@ class Compactor:
             self.lock.notify_all()
 
     def _claimed(self, key: StoreKey) -> set[int]:
-        return {f.number for job in self._jobs if job.store.key == key for f in job.choice.files}
+        return {f.number for job in self._jobs if job.key == key for f in job.choice.files}
 
     def state(self, table: int) -> str:
         """HBase's word for the compactions of a table that are under way."""
@@ -101,16 +117,14 @@ class Compactor:
         self._engine.errors.check()
 
     def _run(self, job: _Job) -> None:
-        engine, (view, store, choice, _) = self._engine, job
-        inputs = [f for f in store.files if any(f.meta is meta for meta in choice.files)]
-        all_files = len(inputs) == len(store.files)
+        engine, (view, (_, start), family, stop, inputs, all_files, choice, _) = self._engine, job
         oldest_put = min(meta.oldest_put for meta in choice.files)
         with engine.new_files() as created:
             self._checkpoint()
             rewriter = Rewriter(
                 engine,
                 view,
-                store.family,
+                family,
                 Rewrite(engine.clock.now(), all_files, oldest_put),
                 created,
                 has_refs=any(meta.mob_bytes for meta in choice.files),
@@ -124,8 +138,8 @@ class Compactor:
             def change(manifest: Manifest) -> list[ManifestEdit]:
                 edits = _edits(manifest, job, output)
                 applied.append(bool(edits))
-                store.family.counters.compactions += bool(edits)
-                store.family.counters.compaction_bytes += output.size
+                family.counters.compactions += bool(edits)
+                family.counters.compaction_bytes += output.size
                 return edits
 
             engine.commit(change)
@@ -135,9 +149,9 @@ class Compactor:
                     kind="compaction",
                     reason=choice.reason,
                     table=view.meta.name,
-                    family=store.family.name.decode(),
-                    start=store.start,
-                    stop=view.region_of(store.start).stop,
+                    family=family.name.decode(),
+                    start=start,
+                    stop=stop,
                     inputs=tuple(meta.number for meta in choice.files),
                     outputs=output.numbers,
                     all_files=all_files,
@@ -151,7 +165,7 @@ def _edits(manifest: Manifest, job: _Job, output: Output) -> list[ManifestEdit]:
     table = manifest.tables.get(job.view.meta.name)
     if table is None:
         return []
-    start, family, inputs = job.store.start, job.store.family.id, tuple(job.choice.files)
+    (family, start), inputs = job.key, tuple(job.choice.files)
     old = table.store(start, family)
     at = old.files.index(inputs[0]) if inputs[0] in old.files else 0
     if old.files[at : at + len(inputs)] != inputs:

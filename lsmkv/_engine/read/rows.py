@@ -4,9 +4,8 @@ The values stay encoded, or in the cache's vectors, while conditions narrow the 
 built last, and only for the rows that are returned.
 """
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, compress, count, islice, repeat
+from itertools import chain, compress, count, islice, repeat, starmap
 from operator import attrgetter, call, ior, itemgetter
 from typing import Any, Final
 
@@ -115,23 +114,19 @@ class Rows(Struct, gc=False):
             if self._keys is None and not self.reverse:
                 self._keys = batch.rows
             return zip(self.keys, self.dicts())
-        rows: dict[bytes, Values] = {}
-        in_order = True
-        for part, batch in self.families:
-            if part.selected:
-                dicts = (
-                    _whole(batch, False) if part.returned is None else _named(part, batch, False)
-                )
-                if before := len(rows):
-                    own = list(dicts)
-                    # A row that is new here is updated with itself, which changes nothing.
-                    deque(map(dict.update, map(rows.setdefault, batch.rows, own), own), 0)
-                    in_order = in_order and len(rows) == before
-                else:
-                    rows = dict(zip(batch.rows, dicts))
-        if not in_order:
-            return iter(sorted(rows.items(), key=itemgetter(0), reverse=self.reverse))
-        return reversed(rows.items()) if self.reverse else iter(rows.items())
+        selected = [(part, batch) for part, batch in self.families if part.selected]
+        rows = chain.from_iterable([batch.rows for _, batch in selected])
+        keys = sorted(dict.fromkeys(rows), reverse=self.reverse)
+        # Each dict is made when it is asked for, since all at once can be ten times the batches.
+        dicts: Iterator[Values] | None = None
+        for part, batch in selected:
+            batch = batch.take(_REVERSED) if self.reverse else batch
+            own = _whole(batch, False) if part.returned is None else _named(part, batch, False)
+            if len(batch.rows) < len(keys):  # each row is taken from `own`, or else from `empty`
+                empty: Iterator[Values] = repeat({}) if dicts else starmap(dict, repeat(()))
+                own = map(next, map(dict.fromkeys(batch.rows, own).get, keys, repeat(empty)))
+            dicts = own if dicts is None else map(ior, dicts, own)
+        return zip(keys, dicts or ())
 
     def vectors(self, columns: Sequence[bytes]) -> list[Vector]:
         found: dict[bytes, Vector] = {}

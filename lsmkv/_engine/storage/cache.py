@@ -59,6 +59,8 @@ class Counters(Struct, gc=False):
 class BlockCache:
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
+        # A scan holds this much of each of its files, whether or not the cache takes the blocks.
+        self.batch_size = min(max(capacity >> 6, 128 << 10), 512 << 10)
         self._size = 0
         self._ring: deque[tuple[Account, Any]] = deque()
         self._closed: deque[Account] = deque()  # those whose owners have gone

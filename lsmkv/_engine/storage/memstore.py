@@ -39,6 +39,7 @@ _COLUMN_OVERHEAD: Final = 170
 _VERSION_OVERHEAD: Final = 170
 
 MAX_RECORD: Final = 16 << 10  # a larger put is folded, so that reading one column decodes no other
+_WORTH_TRIMMING: Final = 512
 _MAX_CHAIN: Final = 8
 _MANY_COLUMNS: Final = 256
 _BATCH: Final = 512  # rows that a flush takes at a time
@@ -142,6 +143,8 @@ class MemStore:
         except KeyError:
             return self._note_shape(record) + self.add(row, record)
         self.seq = record.seq
+        if size > _WORTH_TRIMMING:
+            _trim(record)
         if size <= MAX_RECORD and self.rows.setdefault(row, record) is record:
             size += ROW_OVERHEAD
         else:
@@ -152,8 +155,10 @@ class MemStore:
     def add_alike(self, rows: Sequence[bytes], records: Sequence[Record]) -> int:
         """`add` for records that share a shape and a stamp."""
         sizes = [*map(len, map(values_of, records))]
-        if len(rows) < 4 or max(sizes) > MAX_RECORD:
+        if len(rows) < 4 or (longest := max(sizes)) > MAX_RECORD:
             return sum(map(self.add, rows, records))
+        for record in records if longest > _WORTH_TRIMMING else ():
+            _trim(record)
         first = self.add(rows[0], records[0])
         rows, records, self.seq = rows[1:], records[1:], records[-1].seq
         size = sum(sizes) - sizes[0] + sum(map(len, rows))
@@ -277,6 +282,12 @@ class MemStore:
             shapes = ()
         shapes = shapes or set(map(_shape_of, entries))
         return Batch(rows, entries, next(iter(shapes)) if len(shapes) == 1 else None, (), ())
+
+
+def _trim(record: Record) -> None:
+    """The encoder leaves up to half as much again unused behind its result, and a copy does not."""
+    if _WORTH_TRIMMING < len(record.values) <= MAX_RECORD:
+        record.values = b"".join((record.values, b""))
 
 
 def _in_window(records: Sequence[Record], window: Window) -> bool:

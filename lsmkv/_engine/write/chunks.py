@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from operator import itemgetter
-from typing import Any, TypeAlias
+from typing import Any, Final, TypeAlias
 
 from msgspec import Struct
 
@@ -14,6 +14,8 @@ from lsmkv._errors import Error
 from lsmkv._model import MAX_ROW
 
 PlanOf: TypeAlias = Callable[[tuple[Any, ...]], Plan]
+
+_SMALLEST_CHUNK: Final = 256 << 10
 
 
 class _Alike(Struct, gc=False):
@@ -29,6 +31,7 @@ def chunks(
     items: Iterable[Any],
     plan_of: PlanOf,
     timestamp: int | None,
+    memstore_size: int,
     explain: Callable[[Exception, int], Exception] = with_count,
 ) -> Iterator[list[Write]]:
     """In a chunk, rows with the same columns share a `Write`, as far as each row's order allows.
@@ -36,20 +39,22 @@ def chunks(
     At a bad item, or if the iterable itself raises, the items before it are yielded first. An item
     is copied before the next is asked for, so a generator may reuse its dict or its buffers.
     """
+    # A chunk is held several times over on its way: as given, encoded, and twice for the log.
+    most = min(CHUNK_BYTES, max(memstore_size // 32, _SMALLEST_CHUNK))
     if type(items) is not list:
-        yield from _one_by_one(iter(items), plan_of, timestamp, explain, 0)
+        yield from _one_by_one(iter(items), plan_of, timestamp, most, explain, 0)
         return
     # No code of the caller's runs between a list's items, so they can be checked many at a time.
     start = 0
     while some := items[start : start + CHUNK_ROWS]:
-        if write := _all_alike(some, plan_of, timestamp):
+        if write := _all_alike(some, plan_of, timestamp, most):
             yield [write]
         else:
-            yield from _one_by_one(iter(some), plan_of, timestamp, explain, start)
+            yield from _one_by_one(iter(some), plan_of, timestamp, most, explain, start)
         start += len(some)
 
 
-def _all_alike(items: list[Any], plan_of: PlanOf, timestamp: int | None) -> Write | None:
+def _all_alike(items: list[Any], plan_of: PlanOf, timestamp: int | None, most: int) -> Write | None:
     """None unless the items are sound, all `bytes`, of the same columns, and fit in one chunk."""
     if set(map(type, items)) != {tuple} or set(map(len, items)) != {2}:
         return None
@@ -70,7 +75,7 @@ def _all_alike(items: list[Any], plan_of: PlanOf, timestamp: int | None) -> Writ
     size = sum(map(len, values))
     if size > plan.longest and max(map(len, values)) > plan.longest:
         return None
-    if size + sum(map(len, rows)) + plan.overhead * len(rows) > CHUNK_BYTES:
+    if size + sum(map(len, rows)) + plan.overhead * len(rows) > most:
         return None
     return plan.columns_put(rows, [values[n :: len(names)] for n in range(len(names))], timestamp)
 
@@ -79,6 +84,7 @@ def _one_by_one(
     items: Iterator[Any],
     plan_of: PlanOf,
     timestamp: int | None,
+    most: int,
     explain: Callable[[Exception, int], Exception],
     count: int,
 ) -> Iterator[list[Write]]:
@@ -118,7 +124,7 @@ def _one_by_one(
             group.values.append(values)
             size += length + len(row) + group.plan.overhead
             count += 1
-            if size >= CHUNK_BYTES or not count % CHUNK_ROWS:
+            if size >= most or not count % CHUNK_ROWS:
                 by_names, by_row, size = {}, {}, 0
                 yield writes()
     except Exception as error:

@@ -10,6 +10,7 @@ from typing import Any, Final, NamedTuple
 
 import cramjam
 
+from lsmkv._engine.system.checksum import crc32c, extend
 from lsmkv._engine.system.folder import crc_matches, with_crc
 
 _PREFIX: Final = struct.Struct("<BI")
@@ -37,7 +38,8 @@ def pack(data: bytes, codec: int) -> bytes:
         # Saving under an eighth is not worth decompressing on every read.
         if len(compressed) < len(data) - len(data) // 8:
             return with_crc(_PREFIX.pack(codec, len(data)) + memoryview(compressed))
-    return with_crc(_PREFIX.pack(0, len(data)) + data)
+    prefix = _PREFIX.pack(0, len(data))
+    return b"".join((prefix, data, extend(crc32c(prefix), data).to_bytes(4, "little")))
 
 
 def form_of(block: bytes) -> tuple[int, int]:

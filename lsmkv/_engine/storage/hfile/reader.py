@@ -31,7 +31,7 @@ from lsmkv._engine.storage.hfile.layout import (
     Wide,
     spanning,
 )
-from lsmkv._engine.storage.hfile.search import PICKED, search
+from lsmkv._engine.storage.hfile.search import PICKED, Picked, search
 from lsmkv._engine.storage.hfile.shift import shift_block, shift_cells
 from lsmkv._engine.storage.hfile.wide import WideRow
 from lsmkv._engine.storage.manifest import FileMeta
@@ -43,8 +43,8 @@ _B = TypeVar("_B", Summary, IndexPart, DataBlock, Segment)
 _DECODERS: Final[dict[type, Callable[[Any], Any]]] = {
     kind: msgpack.Decoder(kind).decode for kind in (Summary, IndexPart, DataBlock, Segment)
 }
-_BATCH_BYTES: Final = 512 << 10  # of blocks in a batch for a read
-_REWRITE_BYTES: Final = 128 << 10  # and for a compaction, which merges many files at once
+_LARGE_BLOCK: Final = 512 << 10  # such a one keeps no dicts
+_REWRITE_BYTES: Final = 128 << 10  # of a batch for a compaction, which merges many files at once
 _WHOLE_BLOCKS: Final = 256  # a batch of this many rows ends on a block's edge
 # What CPython spends on an index part, and on each block that it lists, beyond their bytes.
 _PART_OVERHEAD: Final = 400
@@ -75,8 +75,9 @@ class HFile:
     def find(self, row: bytes) -> Fragment | None:
         if not self.low <= row < self.high:
             return None
-        if (picked := self.cached.get(PICKED)) and row in picked.rows:
-            return picked.rows[row]  # type: ignore[no-any-return]
+        picked: Picked | None = self.cached.get(PICKED)
+        if picked is not None and row in picked.rows:
+            return picked.rows[row]
         summary = self._summary or self.summary()
         at = bisect_left(summary.last_rows, row)
         part: IndexPart = self.cached.get(summary.offsets[at]) or self.part(at)
@@ -103,11 +104,11 @@ class HFile:
         if request.probe is not None and not self.meta.mob_bytes:
             return search(self, low, high, request, request.probe)
         pieces: list[Batch] = []
-        left, room, reverse = request.count, _BATCH_BYTES, request.reverse
+        left, room, reverse = request.count, self.stored.cache.batch_size, request.reverse
         for block, start, stop in self.blocks_in(low, high, reverse, True):
             if stop - start > left and request.count < _WHOLE_BLOCKS:
                 start, stop = (stop - left, stop) if reverse else (start, start + left)
-            if block.extra and request.entries:
+            if not block.only_puts and block.extra and request.entries:
                 # A batch ends with its first wide row, so that it holds a bounded amount.
                 kinds = list(map(type, block.entries[start:stop]))
                 if Wide in kinds:
@@ -118,9 +119,8 @@ class HFile:
                 self.remember(block, request)
             pieces.append(batch := self.batch_of(block, start, stop, request, True))
             if request.whole and not (batch.contested or request.merging):
-                if (decoded := block.decoded[start:stop]) and (
-                    type(decoded) is tuple or all(decoded)
-                ):
+                decoded = block.decoded[start:stop]
+                if decoded and (type(decoded) is tuple or all(decoded)):
                     batch.decoded = decoded
                 # Dicts are large, so one pass over much data does not leave them behind.
                 elif is_reread or (block.kept and request.count < _WHOLE_BLOCKS):
@@ -144,7 +144,7 @@ class HFile:
         """A cached block also keeps these rows as dicts, while the cache has room to spare."""
         cache = self.stored.cache
         if not (
-            block.offset in self.cached and block.size < _BATCH_BYTES and cache.has_spare_room()
+            block.offset in self.cached and block.size < _LARGE_BLOCK and cache.has_spare_room()
         ):
             return ()
         cache.resize(self.stored, block.offset, block, block.remember_decoded(start, stop))
@@ -154,7 +154,7 @@ class HFile:
     def batches(self, window: Window) -> Iterator[Batch]:
         """Every row, for a compaction, which reads each block once and so fills no cache."""
         request, pieces, blocks, size = Request(window, 0), [], [], 0
-        for block, start, stop in self.blocks_in(b"", b"", False, False):
+        for block, start, stop in self._every_block():
             pieces.append(self.batch_of(block, start, stop, request, False))
             size += block.size
             if stop - start == len(block.rows) and block.is_plain and not self.meta.shift:
@@ -167,6 +167,19 @@ class HFile:
                 pieces, blocks, size = [], [], 0
         if pieces:
             yield concatenate(pieces)
+
+    def _every_block(self) -> Iterator[tuple[Block, int, int]]:
+        """As `blocks_in`, but it keeps no index's keys, which can outweigh a batch."""
+        low, high = self.low, self.high
+        for at in spanning(self.summary().last_rows, low, high, False):
+            part = self.part(at, fill=False)
+            positions = spanning(part.last_rows, low, high, False)
+            part = IndexPart((), part.offsets, part.sizes, b"")
+            for within in positions:
+                block = self.block(part, within, fill=False)
+                start, stop = bisect_left(block.rows, low), bisect_left(block.rows, high)
+                if start < stop:
+                    yield block, start, stop
 
     def _as_stored(self, blocks: list[Block]) -> list[tuple[DataBlock, bytes]]:
         folder, name = self.stored.folder, self.stored.name
@@ -232,9 +245,9 @@ class HFile:
         """A prefix filter can answer for a range whose rows all share the hashed prefix."""
         length = self.summary().bloom_prefix
         prefix = low[:length]
-        if not 0 < length == len(prefix) or not (
-            high.startswith(prefix) or high == prefix_end(prefix)
-        ):
+        if length <= 0 or len(prefix) < length:
+            return True
+        if not (high.startswith(prefix) or high == prefix_end(prefix)):
             return True
         h = hash_key(prefix)
         pattern = PATTERNS[h >> 52]

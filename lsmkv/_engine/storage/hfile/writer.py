@@ -354,8 +354,11 @@ class HFileWriter:
             bits = bloom.build({row[:length] for row in rows} if length else rows, self.give_way)
         keys = encode(rows)  # hashed without the array's header, so where parts end has no effect
         self._digest.update(memoryview(keys)[len(encode([None] * len(rows))) - len(rows) :])
-        self._write(self._parts, rows[-1], (*self._blocks.take(), bits))
-        self._part_rows = []
+        del keys  # long keys make a part large, so each form of it goes before the next is made
+        last, data = rows[-1], encode((*self._blocks.take(), bits))
+        rows.clear()
+        size, data = len(data), codec.pack(data, self._codec)
+        self._append(self._parts, last, data, size)
 
     def _write(self, index: _Index, last_key: bytes, content: object) -> None:
         data = encode(content)
