@@ -171,9 +171,9 @@ class HFile:
     def _every_block(self) -> Iterator[tuple[Block, int, int]]:
         """As `blocks_in`, but it keeps no index's keys, which can outweigh a batch."""
         low, high = self.low, self.high
-        for at in spanning(self.summary().last_rows, low, high, False):
+        for at in spanning(self.summary().last_rows, low, high):
             part = self.part(at, fill=False)
-            positions = spanning(part.last_rows, low, high, False)
+            positions = spanning(part.last_rows, low, high)
             part = IndexPart((), part.offsets, part.sizes, b"")
             for within in positions:
                 block = self.block(part, within, fill=False)
