@@ -167,6 +167,7 @@ def test_a_replica_keeps_the_many_mob_files_of_a_dropped_table(monkeypatch):
         crowd(db, "MOB files", 1500)
         names = {mob.name for mob in db.engine.manifest.tables["t"].mobs.values()}
         monkeypatch.setattr(db.engine.folder, "delete", deleted.add)
+        monkeypatch.setattr("lsmkv._engine.recovery.replica.require_files", lambda *_: None)
         with open_database(disk, settings(read_only=True)):
             db.drop_table("t")
             assert not names & deleted

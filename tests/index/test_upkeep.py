@@ -182,9 +182,8 @@ def test_very_many_matches_take_bounded_memory(db, monkeypatch):
     table.put_many((key(n) * 200, {"a:x": key(n * 7919 % 4000)}) for n in range(4000))
     table.create_index("x", "a:x")
     db.engine.cache.clear()
-    db.engine.cache.capacity = 0
+    db.engine.cache.capacity, db.engine.cache.batch_size = 0, 100_000
     monkeypatch.setattr(order, "MEMORY", 500_000)
-    monkeypatch.setattr("lsmkv._engine.storage.hfile.reader._BATCH_BYTES", 100_000)
     tracemalloc.start()
     try:
         scan = table.scan(filter=col("a:x") >= "", index="x", reverse=True)
