@@ -285,3 +285,19 @@ def test_it_follows_checkpoints_and_keeps_an_old_scans_files(db, folder, monkeyp
         assert len(manifests) > 2 and dict(begun) == first
         db.sync()
         assert len(list(folder.glob("*.manifest"))) == 1
+
+
+@pytest.mark.parametrize("many", [2, 1000])
+def test_an_open_value_outlives_its_table(db, folder, monkeypatch, many):
+    monkeypatch.setattr("lsmkv._engine.storage.manifest.edits.MANY_MOBS", many)
+    family = {"is_mob": True, "mob_threshold": 10}
+    table = db.create_table("large", {"o": family}, memstore_flushsize=4096)
+    for row in "abcde":
+        table.put(row, {"o:v": bytes(5000)})
+    table.flush()
+    with lsmkv.open(folder, read_only=True) as replica:
+        file = replica.table("large").open_value("b", "o:v")
+        db.drop_table("large")
+        replica.refresh()
+        db.sync()
+        assert file.read() == bytes(5000)

@@ -97,6 +97,8 @@ class Replica:
         for commit in commits:
             draft = Draft(views.manifest).apply(commit)
             views.follow(draft.finish(), draft.delta)
+            for mobs in draft.delta.dropped_mobs:  # at once, since no writer waits for a replica
+                draft.delta.references.subtract(mob.location for mob in mobs.values())
             counts = self._references.after(draft.delta.references)
             self._references.update(counts, views.manifest)
             gone += counts
