@@ -65,7 +65,9 @@ def _search_blocks(
     meta, cache = file.meta, file.stored.cache
     # A block that lacks the wanted bytes need not be decoded, unless the cache has room for it.
     # That takes a file with no wide rows, whose values lie elsewhere: one that lists its columns.
-    may_skip = probe.equals is not None and meta.columns is not None and cache.is_full
+    # And it takes one with no markers, since a marker may uncover an old version in another file.
+    is_plain = meta.columns is not None and not meta.markers
+    may_skip = probe.equals is not None and is_plain and cache.is_full
     rows: list[bytes] = []
     picked, seen, wanted = Picked(), 0.0, encode(probe.equals)
     span = spanning(part.last_rows, low, high) if file.may_hold(part, low, high) else range(0)
