@@ -167,29 +167,40 @@ class History:
         )
 
 
-def compare_reads(table, history, count):
+def compare_reads(table, history, count, compactions=lambda: 0):
     """Scans through each index equal those without. Returns how many of them had any row."""
     fruitful = 0
     names = [name for name in table.indexes() if name in history.indexes]
     for _ in range(count if names else 0):
         name = history.random.choice(names)
-        arguments = history.read(table, name)
-        expected = list(table.scan(**arguments, index=False))
-        assert list(table.scan(**arguments)) == expected, arguments
+        arguments, before = history.read(table, name), compactions()
         try:
-            found = list(table.scan(**arguments, index=name))
-        except ValueError as error:
-            assert "cannot serve" in str(error)
-            continue
-        # Lists of pairs, since dicts compare equal in any order.
-        assert [(r, [*d.items()]) for r, d in found] == [(r, [*d.items()]) for r, d in expected], (
-            name,
-            arguments,
-        )
-        assert table.count(**arguments, index=name) == len(expected), (name, arguments)
-        versions = history.random.choice((None, 2))
-        assert list(table.scan_cells(**arguments, versions=versions, index=name)) == list(
-            table.scan_cells(**arguments, versions=versions, index=False)
-        ), (name, arguments)
-        fruitful += bool(expected)
+            fruitful += compare_read(table, history, name, arguments)
+        except AssertionError:
+            # One of the scans may set off a compaction, which drops the surplus versions that only
+            # a time range shows. The scans after it must still agree.
+            if not arguments["time_range"] or compactions() == before:
+                raise
+            fruitful += compare_read(table, history, name, arguments)
     return fruitful
+
+
+def compare_read(table, history, name, arguments):
+    expected = list(table.scan(**arguments, index=False))
+    assert list(table.scan(**arguments)) == expected, arguments
+    try:
+        found = list(table.scan(**arguments, index=name))
+    except ValueError as error:
+        assert "cannot serve" in str(error)
+        return False
+    # Lists of pairs, since dicts compare equal in any order.
+    assert [(r, [*d.items()]) for r, d in found] == [(r, [*d.items()]) for r, d in expected], (
+        name,
+        arguments,
+    )
+    assert table.count(**arguments, index=name) == len(expected), (name, arguments)
+    versions = history.random.choice((None, 2))
+    assert list(table.scan_cells(**arguments, versions=versions, index=name)) == list(
+        table.scan_cells(**arguments, versions=versions, index=False)
+    ), (name, arguments)
+    return bool(expected)

@@ -80,7 +80,7 @@ class World:
 
     def judge(self, table, reads):
         assert_covered(table)
-        return compare_reads(table, self.history, reads)
+        return compare_reads(table, self.history, reads, lambda: table.stats()["compactions"])
 
 
 @pytest.mark.parametrize("seed", first(2, range(SEEDS)))
