@@ -4,6 +4,7 @@ import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from datetime import datetime
 from itertools import chain
 from typing import Any, Final
 
@@ -41,11 +42,7 @@ class Input:
             self.schema, self._held, self.count = data.schema, data.to_batches(), len(data)
             return
         # Reading a Python stream through the C interface would turn its exceptions into text.
-        reader = (
-            data
-            if isinstance(data, pa.RecordBatchReader)
-            else pa.RecordBatchReader.from_stream(data)
-        )
+        reader = data if isinstance(data, pa.RecordBatchReader) else _reader(data)
         self.schema, self.count, size = reader.schema, 0, 0
         for batch in reader:
             self.count, size = self.count + len(batch), size + batch.get_total_buffer_size()
@@ -70,6 +67,10 @@ class Input:
             except types.MISFITS as error:
                 raise SqlError(f"column {name!r} has no one type: {error}") from None
             dtype = series.dtype
+            # Arrow takes a datetime for a date once it has seen a date, and drops its time.
+            is_guessed_date = dtype.name == "object" and pa.types.is_date(arrays[-1].type)
+            if is_guessed_date and any(isinstance(each, datetime) for each in series.dropna()):
+                raise SqlError(f"column {name!r} has no one type: it mixes dates and datetimes")
             if isinstance(dtype, pandas.ArrowDtype):
                 self.dtypes[str(name)] = "arrow"
             elif dtype.name in ("object", "string", "boolean") or dtype.name[0] in "IUF":
@@ -93,3 +94,10 @@ class Input:
             return None
         column = self._held[0].column(at)
         return column.slice(0, 0) if column.dictionary.nbytes <= _MOST_CATEGORY_BYTES else None
+
+
+def _reader(data: Any) -> pa.RecordBatchReader:
+    try:
+        return pa.RecordBatchReader.from_stream(data)
+    except pa.ArrowInvalid as error:
+        raise SqlError(f"a column has a type that Arrow lacks, so cast it: {error}") from None

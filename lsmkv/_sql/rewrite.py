@@ -26,6 +26,7 @@ from lsmkv._sql.sources import Source, Sources
 _FETCH: Final = re.compile(
     rf"{RESERVED}_fetch_\d+\(\$session, \d+, struct_extract\((.*?), '{RESERVED}_object_\d+'\)\)"
 )
+_STREAM: Final = re.compile(rf"{RESERVED}_\d+ AS ")
 # Quoted text is matched too, so that what looks like a parameter in it is passed over.
 _PARAMETER: Final = re.compile(r"""('[^']*'|"[^"]*")|\$p\d+""")
 
@@ -138,7 +139,7 @@ def handle_type(number: int) -> pa.StructType:
 
 def output_name(name: str) -> str:
     """DuckDB names an expression by its text, which should be what the user wrote."""
-    return _PARAMETER.sub(lambda match: match[1] or "?", _FETCH.sub(r"\1", name))
+    return _PARAMETER.sub(lambda match: match[1] or "?", _STREAM.sub("", _FETCH.sub(r"\1", name)))
 
 
 def _is_selected(node: exp.Expr) -> bool:

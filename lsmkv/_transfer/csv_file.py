@@ -159,7 +159,7 @@ class CsvFile:
         """Judge a row that is out of the ordinary: store it, pass over it or refuse it."""
         width = len(self.names)
         if is_blank(fields):
-            if not self.keys and len(fields) == width:
+            if not self.keys and max(len(fields), 1) == width:
                 self._report.tally("rows with no values, skipped", f"line {line}")
             return False
         if len(fields) > self._lead and fields[self._lead] in self._suspects:

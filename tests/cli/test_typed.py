@@ -121,6 +121,8 @@ def test_every_type_goes_through_text_into_a_table_that_has_it(run, options):
         (["2024/2/1"], [date(2024, 2, 1)]),
         (["1-Feb-2024", "2 March 2024"], [date(2024, 2, 1), date(2024, 3, 2)]),
         (["Feb 1, 2024"], [date(2024, 2, 1)]),
+        (["0.10000000000000001", "1" + "0" * 25, "1.5e30"], [0.1, 1e25, 1.5e30]),
+        *((same, same) for same in (["1234567890123456789", "5.0"], ["12345678901234567.89"])),
         (["9:30", "23:59:59.5"], [time(9, 30), time(23, 59, 59, 500_000)]),
         *((same, same) for same in (["01", "2"], ["+4722334455"], ["12e456"], ["1" * 40])),
         *((same, same) for same in (["2024-02-30"], ["NA"], ["2024-01-01", "2024-01-01T00:00Z"])),
@@ -165,6 +167,23 @@ def test_the_last_line_counts_as_much_as_the_first(run):
     content = "n,x\n" + "1,1\n" * 9000 + "1.5,one\n"
     said = load(run, content, "--typed").stderr
     assert "n  DOUBLE\n  x  VARCHAR ('one' on line 9002 is no BIGINT)" in said
+
+
+def test_a_long_id_is_not_rounded_for_a_fraction_far_below_it(run):
+    assert column(run, "1234567890123456789", *["1"] * 9000, "1.5")[0] == "1234567890123456789"
+
+
+@pytest.mark.parametrize(("options", "code"), [((), 0), (("--type", "v=DATE"), 1)])
+def test_a_year_of_two_digits_is_named(run, options, code):
+    said = load(run, "k,v\n1,3/15/24\n", "--typed", *options, code=code).stderr
+    assert "has a year of two digits" in said
+
+
+def test_a_row_of_nulls_is_not_lost_in_silence(run):
+    with lsmkv.open("db") as db:
+        db.load("source", pa.table({"v": [1, None, 3]}))
+    assert "an import would skip" in run("export", "db", "source", "out.csv").stderr
+    assert "no values, skipped: 1" in load(run, "v\n1\n\n3\n", "--typed").stderr
 
 
 def test_type_and_null_overrule(run):

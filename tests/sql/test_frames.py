@@ -143,6 +143,7 @@ def test_a_load_upserts_into_a_table_on_every_backend(any_db, name):
         ({"rowid": [1]}, {}, "give key="),
         ({"a": [{"x": 1}]}, {}, "column 'a': no SQL type holds struct"),
         ({"a": [1, "x"]}, {}, "column 'a' has no one type"),
+        ({"a": [date(2024, 1, 1), datetime(2024, 1, 1, 5)]}, {}, "mixes dates and datetimes"),
         ({"a": [1]}, {"families": {"o": {"is_mob": True}}}, "no column is in family 'o'"),
         ({}, {}, "no columns"),
     ],
@@ -253,3 +254,24 @@ def test_a_load_replaces_values_with_any_pattern_of_nulls(any_db, name):
         any_db.load(name, table, key="k", families={"o": {"is_mob": True, "mob_threshold": 20}})
         expected = sorted(zip(*table.to_pydict().values()))
         assert list(any_db.sql(f"SELECT * FROM {name}")) == expected
+
+
+def test_a_type_that_only_polars_has_is_refused(db):
+    with pytest.raises(SqlError, match="a type that Arrow lacks"):
+        db.load("t", pl.DataFrame({"a": pl.Series([1], dtype=pl.Int128)}))
+
+
+def test_a_subquerys_column_is_named_as_duckdb_names_it(db):
+    frame, statement = pd.DataFrame({"a": [1]}), "SELECT (SELECT max(a) FROM t)"
+    db.load("t", frame)
+    assert db.sql(statement).columns == duckdb.connect().register("t", frame).sql(statement).columns
+
+
+def test_an_offset_is_never_dropped_from_a_comparison(db):
+    moment = ["2024-01-01 00:00+02"]
+    db.sql("CREATE TABLE t (k INTEGER PRIMARY KEY, c TIMESTAMP)")
+    db.sql("UPSERT INTO t VALUES (1, ?)", moment)
+    with pytest.raises(SqlError, match="cast it to TIMESTAMPTZ"):
+        list(db.sql("SELECT k FROM t WHERE c = ?", moment))
+    assert list(db.sql("SELECT k FROM t WHERE c = ?::TIMESTAMPTZ", moment)) == [(1,)]
+    assert list(db.sql("SELECT k FROM t WHERE c = '2023-12-31 22:00:00+00:00'")) == [(1,)]

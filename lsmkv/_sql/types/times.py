@@ -11,6 +11,7 @@ from typing import Any, Final
 import numpy as np
 import pyarrow as pa
 
+from lsmkv._errors import SqlError
 from lsmkv._sql.types.base import Bracket, FixedWidth, Numbers, brief
 from lsmkv._sql.types.numbers import Integer
 
@@ -27,6 +28,7 @@ _LAST_MS: Final = (datetime.max - _EPOCH) // timedelta(milliseconds=1)
 _CLOCK: Final = r"([01]\d|2[0-3]):\d\d:\d\d(\.\d{1,6})?"
 _PLAIN_TIME: Final = re.compile(_CLOCK, re.ASCII)
 _PLAIN_MOMENT: Final = re.compile(rf"\d{{4}}-\d\d-\d\d([ T]{_CLOCK})?", re.ASCII)
+_OFFSET: Final = re.compile(r":\d\d(\.\d+)? ?[-+](?!00(:?00)?$)\d\d(:?\d\d)?$")  # other than zero
 
 
 class Moment(FixedWidth):
@@ -127,6 +129,15 @@ class Moment(FixedWidth):
 class Timestamp(Moment):
     def __init__(self, name: str = "TIMESTAMP", unit: str = "us", zone: str | None = None) -> None:
         super().__init__(name, pa.timestamp(unit, zone), _UNITS[unit], _UNITS[unit])
+
+    def bracket(self, constant: Any) -> Bracket | None:
+        # A write restates such text in UTC, but DuckDB would compare it without its offset.
+        if isinstance(constant, str) and not self.arrow.tz and _OFFSET.search(constant):
+            raise SqlError(
+                f"{brief(constant)} has an offset, which a comparison with a TIMESTAMP would "
+                "ignore; cast it to TIMESTAMPTZ"
+            )
+        return super().bracket(constant)
 
     @cached_property
     def _zone(self) -> Any:

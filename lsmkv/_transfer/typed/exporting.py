@@ -20,6 +20,7 @@ from lsmkv._transfer.report import Report, quoted
 _GROUP_BYTES: Final = 32 << 20  # of a Parquet row group, which is held in memory
 _BATCH_BYTES: Final = 4 << 20
 _AMBIGUOUS: Final = "texts that an import would take for NULL (--null chooses another mark)"
+_BLANK: Final = "rows with no values, which an import would skip (--null marks their NULLs)"
 _NOT_FINITE: Final = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
 
 _json: Final = msgspec.json.Encoder(enc_hook=str, decimal_format="number").encode
@@ -102,6 +103,8 @@ def write_csv(sheet: csv_out.Sheet, rows: pa.RecordBatchReader, null: str, repor
                 report.tally(_AMBIGUOUS, place, texts.count(null))
         filled = ([null if text is None else text for text in texts] for texts in columns)
         for number, fields in enumerate(zip(*filled), report.rows + 1):
+            if not any(fields):
+                report.tally(_BLANK, f"row {number}")
             sheet.row(fields, number)
         report.done(len(batch))
 

@@ -24,6 +24,7 @@ from lsmkv._transfer.typed.spellings import (
     NOT_A_NUMBER,
     NUMBERS,
     POINT,
+    SHORT_YEAR,
     TIMES,
     Spelling,
     spellings_of,
@@ -33,6 +34,8 @@ from lsmkv._transfer.typed.spellings import (
 _MARKERS: Final = frozenset(
     ("NA", "N/A", "n/a", "#N/A", "NULL", "null", "\\N", "None", "NaN", "nan")
 )
+_DOUBLE_DIGITS: Final = 15
+_NO_CENTURY: Final = "has a year of two digits; save the file with four"
 _RIVALS: Final = {POINT: COMMA, COMMA: POINT, DAY_FIRST: MONTH_FIRST, MONTH_FIRST: DAY_FIRST}
 _QUESTIONS: Final = {
     POINT: "has a decimal point or a decimal comma; say which with --decimal . or --decimal ,",
@@ -96,9 +99,9 @@ class Column:
         if self._wanted is None and any(s in NUMBERS for s in spellings):
             if any(map(NOT_A_NUMBER.match, texts)):
                 spellings = [each for each in spellings if each not in NUMBERS]
-            # If they are plain integers, every spelling of numbers reads them too, and no other
-            # does.
-            elif INTEGER.reads(texts):
+            # If they are short, plain integers, every spelling of numbers reads them too, and no
+            # other does.
+            elif max(map(len, texts)) <= _DOUBLE_DIGITS and INTEGER.reads(texts):
                 return [each for each in spellings if each in NUMBERS]
         return [each for each in spellings if each.reads(texts)]
 
@@ -118,18 +121,20 @@ class Column:
             line = lines[values.index(written)]
             if self._wanted is not None:
                 raise self._misfit(line, text, self._wanted)
-            if began:
+            if SHORT_YEAR.match(text):
+                self._obstacle = f"if {quoted(text)} on line {line} is a date, it {_NO_CENTURY}"
+            elif began:
                 self._obstacle = (
                     f"{quoted(text[:40])} on line {line} is no {_name(spellings[0].type)}"
                 )
             return
 
     def _misfit(self, line: int, text: str, kind: pa.DataType) -> BadLineError:
-        return BadLineError(
-            line,
-            f"{quoted(text[:40])} in column {quoted(self.name)} does not fit {_name(kind)}; "
-            "if it means that the value is missing, name it with --null",
-        )
+        cause = f"{quoted(text[:40])} in column {quoted(self.name)} "
+        if pa.types.is_temporal(kind) and SHORT_YEAR.match(text):
+            return BadLineError(line, cause + _NO_CENTURY)
+        advice = "if it means that the value is missing, name it with --null"
+        return BadLineError(line, f"{cause}does not fit {_name(kind)}; {advice}")
 
     @property
     def styles(self) -> set[str]:

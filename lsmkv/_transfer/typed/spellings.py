@@ -75,6 +75,14 @@ def _double(text: str) -> float:
     return number
 
 
+def _double_with_its_digits(text: str) -> float:
+    """Refuses a number, such as a long id, that a DOUBLE would round even before its point."""
+    is_long = abs(number := _double(text)) >= 2**53 and "e" not in text.lower()
+    if is_long and Decimal(text) not in (Decimal(number), Decimal(repr(number))):
+        raise ValueError("it has too many digits")
+    return number
+
+
 def _numbers(kind: pa.DataType, convert: Callable[[str], Any], special: str = "") -> list[Spelling]:
     """The spellings of numbers with a fraction. Each also reads every whole number."""
     return [
@@ -91,7 +99,7 @@ _INTEGERS: Final = [
     _spelling(pa.int64(), _whole("," + _GAPS), _plainly(_long, "."), POINT),
     _spelling(pa.int64(), _whole("." + _GAPS), _plainly(_long, ","), COMMA),
 ]
-NUMBERS: Final = [*_INTEGERS, *_numbers(pa.float64(), _double, _SPECIAL + "|")]
+NUMBERS: Final = [*_INTEGERS, *_numbers(pa.float64(), _double_with_its_digits, _SPECIAL + "|")]
 # Digits that a number would spoil: a code with zeros before it, a telephone number, a long id.
 NOT_A_NUMBER: Final = re.compile(r"[-+]?0[0-9]|\+[0-9]{7}|-?[0-9]{39}")
 
@@ -118,6 +126,7 @@ _DATES: Final = [
     (r"(?P<d>\d\d?)[-/](?P<m>\d\d?)[-/](?P<y>\d{4})", DAY_FIRST),
     (r"(?P<m>\d\d?)[-/](?P<d>\d\d?)[-/](?P<y>\d{4})", MONTH_FIRST),
 ]
+SHORT_YEAR: Final = re.compile(r"\d\d?([-/.])(\d\d?|[A-Za-z]{3})\1\d\d(?=$|,? \d\d?:)")
 _ISO_DATE: Final = r"\d{4}-\d\d-\d\d"
 _ISO_CLOCK: Final = r"[T ]\d\d:\d\d(:\d\d(\.\d{1,%d}0*)?)?"
 _ZONE: Final = r" ?(Z|UTC|[-+]\d\d(:?\d\d)?)"
