@@ -4,11 +4,13 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from threading import get_ident
 from typing import Any, Final, NoReturn
 from weakref import WeakSet
 
 from lsmkv._engine import Settings
 from lsmkv._engine.system.fs import register_at_fork
+from lsmkv._engine.system.locks import ReentryError
 from lsmkv._errors import (
     ClosedError,
     ReadOnlyError,
@@ -19,12 +21,14 @@ from lsmkv._shared import channel as frames
 from lsmkv._shared.calls import Call, Subject
 from lsmkv._shared.channel import Channel, Disconnected
 from lsmkv._shared.encoding import Greeting, decode_error, decoder, encode, version
-from lsmkv._shared.owner import ADDRESS, Owner, elect
+from lsmkv._shared.owner import ADDRESS, Owner, elect, refuse_reentry
 
 _MOST_IDLE: Final = 64  # connections; each has a thread in the owner
 _decode_greeting: Final = decoder(Greeting)
 
 _links: "WeakSet[Link]" = WeakSet()
+# Threads, with their folders. A call from a signal handler on one of them would wait for itself.
+_taking_over: set[tuple[int, str]] = set()
 
 
 class Link:
@@ -58,6 +62,8 @@ class Link:
         request = call.request(subject, call.writes and self.fsync, *arguments, **keywords)
         if call.writes and self.settings.read_only:
             self.require_writable()
+        if call.writes and self.owner is None:
+            refuse_reentry(self.folder)
         while (channel := self._take()) is not None:
             try:
                 kind, body = self._exchange(channel, encode(request), call.writes)
@@ -139,7 +145,9 @@ class Link:
 
     def _join_or_take_over(self) -> Channel | None:
         deadline = time.monotonic() + self.timeout
-        pause = 0.001
+        pause, candidate = 0.001, (get_ident(), self.folder)
+        if candidate in _taking_over:
+            raise ReentryError
         while self.owner is None:
             self.require_open()
             if (channel := self._connect(self.timeout)) is not None:
@@ -147,8 +155,13 @@ class Link:
             # One log serves every handle. So it is written at once, and then synced for the handles
             # that ask for that.
             settings = self.settings._replace(read_only=False, durability="sync_wal")
-            if (owner := elect(self.folder, settings, self.may_create)) is not None:
-                self.owner = owner
+            try:
+                _taking_over.add(candidate)
+                if (owner := elect(self.folder, settings, self.may_create)) is not None:
+                    self.owner = owner
+            finally:
+                _taking_over.discard(candidate)
+            if owner is not None:
                 if self.closed:
                     self.close()
             elif time.monotonic() > deadline:
@@ -290,6 +303,7 @@ class Conversation:
 
 
 def _start_afresh() -> None:
+    _taking_over.clear()
     for link in list(_links):
         link.start_afresh()
 

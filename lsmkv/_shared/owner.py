@@ -14,10 +14,11 @@ from typing import Any, Final
 
 from msgspec.structs import astuple
 
-from lsmkv._api import Database, Table
+from lsmkv._api import Table
 from lsmkv._engine import Settings, open_folder
 from lsmkv._engine.database import FolderDatabase
 from lsmkv._engine.recovery.recovery import holds_database
+from lsmkv._engine.system.events import delivered_elsewhere
 from lsmkv._engine.system.folder import Folder
 from lsmkv._engine.system.fs import File, FileSystem, register_at_fork
 from lsmkv._errors import ClosedError, LockedError, NotADatabaseError, StorageError
@@ -42,6 +43,14 @@ def was_shared(folder: str) -> bool:
     return os.path.exists(os.path.join(folder, OWNER))
 
 
+def refuse_reentry(folder: str) -> None:
+    """Refuse to send a write to an owner in this process that would wait for this thread."""
+    for owner in list(_owners):
+        if owner.serving and owner._folder == folder:
+            owner.database.engine.locks.refuse_reentry()
+
+
+@delivered_elsewhere()
 def elect(path: str, settings: Settings, may_create: bool) -> "Owner | None":
     """Become the owner, unless there is one."""
     folder = Folder(FileSystem(), path)
@@ -70,7 +79,7 @@ class OpenTransaction:
 
 
 class Owner:
-    database: Database
+    database: FolderDatabase
 
     def __init__(self, folder: str, settings: Settings, lock: File) -> None:
         self.transactions: dict[int, OpenTransaction] = {}
@@ -143,6 +152,7 @@ class Owner:
             except (OSError, RuntimeError):  # out of descriptors or threads, which may pass
                 time.sleep(0.01)
 
+    @delivered_elsewhere()
     def _serve(self, session: "Session") -> None:
         try:
             session.run()
@@ -151,10 +161,16 @@ class Owner:
 
     def close(self) -> None:
         """Answer the calls that are running, close the engine, and only then make way."""
+        if self.serving and self in _owners:
+            self.database.scheduler.report()  # while a handler can still be answered
         try:
             _owners.remove(self)
         except KeyError:
             return
+        self._close()
+
+    @delivered_elsewhere()
+    def _close(self) -> None:
         try:
             self._stop_serving()
         finally:

@@ -36,7 +36,6 @@ class Scheduler:
         self._compaction_due = Event(engine.locks)
         self._stopping = Event(engine.locks)
         self._room = engine.locks.add(Condition())
-        self._reporter: threading.Thread | None = None
         self._next_survey = 0.0
         self._failure = ""  # the last one that was logged
         self._threads: list[threading.Thread] = []
@@ -120,19 +119,9 @@ class Scheduler:
         self.report()
 
     def report(self) -> None:
-        """Hand the log's records to its handlers, unless this thread holds a lock.
-
-        A handler may wait for room, or for a thread that does, so ours leave it to another.
-        """
-        if not events.queued or self._engine.locks.held():
-            return
-        if threading.current_thread() not in self._working:
+        """Hand the log's records to its handlers, unless this thread holds a lock."""
+        if events.queued and not self._engine.locks.held():
             events.deliver()
-        elif not (self._reporter and self._reporter.is_alive()):
-            with suppress(RuntimeError):  # Python is exiting, and `close` will report
-                reporter = threading.Thread(target=events.deliver, name="lsmkv-log", daemon=True)
-                reporter.start()
-                self._reporter = reporter
 
     def _try(self, work: Callable[[], None]) -> bool:
         """Upkeep that nobody asked for. A failure that passes is logged, and is no call's error."""
@@ -170,6 +159,7 @@ class Scheduler:
         thread.start()
         self._threads.append(thread)
 
+    @events.delivered_elsewhere()  # a handler may wait for room, or for a thread that does
     def _loop(self, due: Event, work: Callable[[], None]) -> None:
         errors = self._engine.errors
         self._working.add(threading.current_thread())

@@ -9,7 +9,7 @@ import threading
 import traceback
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import Final
 
@@ -24,6 +24,7 @@ _public.addHandler(logging.NullHandler())
 queued: deque[logging.LogRecord] = deque()
 register_at_fork(after_in_child=queued.clear)
 _delivering = threading.local()
+_reporter: threading.Thread | None = None
 
 
 class _QueueingLogger(logging.Logger):
@@ -41,6 +42,8 @@ def deliver() -> None:
     """Run the handlers. What their own calls log waits until they have returned."""
     if not queued or getattr(_delivering, "now", False):
         return
+    if getattr(_delivering, "elsewhere", False):
+        return _start_reporter()
     try:
         _delivering.now = True
         while record := _next_record():
@@ -53,6 +56,25 @@ def deliver() -> None:
                     traceback.print_exc()
     finally:
         _delivering.now = False
+
+
+@contextmanager
+def delivered_elsewhere() -> Iterator[None]:
+    """For work that a handler's own call may have to wait for. Another thread runs the handlers."""
+    before, _delivering.elsewhere = getattr(_delivering, "elsewhere", False), True
+    try:
+        yield
+    finally:
+        _delivering.elsewhere = before
+
+
+def _start_reporter() -> None:
+    global _reporter
+    if not (_reporter and _reporter.is_alive()):
+        with suppress(RuntimeError):  # Python is exiting, and `close` will deliver
+            reporter = threading.Thread(target=deliver, name="lsmkv-log", daemon=True)
+            reporter.start()
+            _reporter = reporter
 
 
 def _next_record() -> logging.LogRecord | None:
