@@ -46,7 +46,18 @@ def _submit(work: Callable[[], T]) -> Future[T]:
     while frame.f_back and frame.f_globals.get("__package__") == __package__:
         frame = frame.f_back
     context.run(awaited_at.set, (frame.f_code.co_filename, frame.f_lineno, frame.f_globals))
-    return _pool().submit(context.run, work)
+    try:
+        return _pool().submit(context.run, work)
+    except RuntimeError as error:
+        if "cannot schedule" not in str(error):
+            raise
+    # Pools take no work once the main thread has ended, but exit hooks and other threads go on.
+    done: Future[T] = Future()
+    try:
+        done.set_result(context.run(work))
+    except Exception as error:
+        done.set_exception(error)
+    return done
 
 
 async def run(work: Callable[[], T]) -> T:
@@ -63,7 +74,7 @@ async def acquire(work: Callable[[], C]) -> C:
 
     def discard(future: Future[C]) -> None:
         if not future.cancelled() and future.exception() is None:
-            _close_soon(future.result())
+            _submit(future.result().close)
 
     future = _submit(work)
     try:
@@ -71,13 +82,6 @@ async def acquire(work: Callable[[], C]) -> C:
     except asyncio.CancelledError:
         future.add_done_callback(discard)
         raise
-
-
-def _close_soon(opened: _Closable) -> None:
-    try:
-        _submit(opened.close)
-    except RuntimeError:  # the interpreter is exiting, and starts no more work
-        opened.close()
 
 
 async def iterate(start: Callable[[], Iterator[T]]) -> AsyncGenerator[T, None]:
@@ -89,7 +93,7 @@ async def iterate(start: Callable[[], Iterator[T]]) -> AsyncGenerator[T, None]:
                 yield item
     finally:
         if not reader.finished:
-            _close_soon(reader)
+            _submit(reader.close)
 
 
 class _Reader(Generic[T]):

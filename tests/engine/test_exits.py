@@ -18,6 +18,12 @@ PRELUDE = """
     def last_word(table=None):
         (table or opened()).put("last", {"a:x": "1"})
 
+    def awaited_last_word(table):
+        import asyncio, lsmkv.aio
+        twin = lsmkv.aio.Table(table)
+        asyncio.run(twin.get("first"))
+        atexit.register(lambda: asyncio.run(twin.put("last", {"a:x": "1"})))
+
     def in_a_thread(table):
         threading.main_thread().join()
         last_word(table)
@@ -37,6 +43,7 @@ PRELUDE = """
 ENDINGS = {
     "a hook older than the import": "atexit.register(lambda: last_word(t)); t = opened()",
     "a hook that imports and opens": "atexit.register(last_word)",
+    "a hook that awaits": "awaited_last_word(opened())",
     "an uncaught error": "last_word(); 1 / 0",
     "a child's thread that opens after the target": "child('fork', late_worker)",
     **{f"a child by {way}": f"child({way!r})" for way in ("fork", "forkserver", "spawn")},

@@ -1,4 +1,4 @@
-"""Runs a function when Python ends normally, after the last of the program's own code."""
+"""Runs a function when Python ends normally, after the program's threads and exit hooks."""
 
 import atexit
 import os
