@@ -322,8 +322,8 @@ def scan_query(
             high = lowest_end(high, after)
         else:
             low = max(low, after + b"\0")
-    if limit is not None and (type(limit) is not int or limit < 0):
-        limit = whole_number("limit", limit, 0)
+    if limit is not None and (type(limit) is not int or not 0 <= limit <= LATEST):
+        limit = whole_number("limit", min(limit, LATEST) if type(limit) is int else limit, 0)
     return Query(
         low,
         high,

@@ -93,6 +93,9 @@ class TableBackend(ABC):
         (data,) = self._get([row], Query(columns=arguments.selection([column])))
         return BufferedReader(BytesIO(data[column])) if data else None
 
+    def _require_current(self) -> None:  # noqa: B027
+        """Raise if the handle's table has lost its name. By default a handle is only a name."""
+
     def _attributes(self) -> Mapping[str, str]:
         """Text that is stored with the table for the layers above, such as its SQL types."""
         return {}

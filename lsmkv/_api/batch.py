@@ -28,6 +28,8 @@ class TableHandle(Protocol):
     @property
     def _database(self) -> Any: ...
 
+    def _require_current(self) -> None: ...
+
 
 class _Collector:
     """Writes are applied in order when the `with` block ends, and not at all if it raises."""
@@ -151,6 +153,7 @@ class DatabaseBatch(_Collector):
             return table_name(table)
         if table._database not in (self._database, None):
             raise ValueError(f"{table!r} belongs to {table._database!r}, not to {self._database!r}")
+        table._require_current()
         return table.name
 
     def _commit(self, writes: dict[str, list[Mutation]]) -> None:

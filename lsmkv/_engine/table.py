@@ -274,6 +274,9 @@ class FolderTable(Table):
     def options(self) -> TableOptions:
         return self._engine.table_meta(self._slot).options
 
+    def _require_current(self) -> None:
+        self._engine.table_meta(self._slot)
+
     def _attributes(self) -> Mapping[str, str]:
         return self._read_point()[0].meta.attributes
 

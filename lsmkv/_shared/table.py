@@ -125,6 +125,9 @@ class SharedTable(Table):
             return self._local().put_many(items, timestamp=timestamp, ttl=ttl)
         return super().put_many(items, timestamp=timestamp, ttl=ttl)
 
+    def _require_current(self) -> None:
+        """It stands for whichever table has its name, so there is nothing to ask the owner."""
+
     def _write(
         self, mutations: Sequence[Mutation], *, atomic: bool = False, check: Check | None = None
     ) -> bool:

@@ -99,6 +99,9 @@ class Table(Twin[lsmkv.Table]):
     def _database(self) -> object:
         return self.plain._database
 
+    def _require_current(self) -> None:
+        self.plain._require_current()
+
     def batch(self, *, atomic: bool = False) -> Batch:
         """As `lsmkv.Table.batch`, for `async with`."""
         return Batch(self.plain.batch(atomic=atomic))

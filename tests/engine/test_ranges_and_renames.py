@@ -112,3 +112,12 @@ def test_a_range_covers_just_the_regions_that_could_hold_its_rows(db):
             for reverse in (False, True):
                 starts = [region.start for region in view.regions_in(low, high, reverse)]
                 assert starts == sorted(holders, reverse=reverse)
+
+
+def test_a_batch_refuses_the_handle_of_a_table_whose_name_another_has_taken(db):
+    stale = db.create_table("t", ["a"])
+    db.rename_table("t", "old")
+    new = db.create_table("t", ["a"])
+    with pytest.raises(lsmkv.NoSuchTableError), db.batch() as batch:
+        batch.put(stale, "r", {"a:x": "1"})
+    assert new.count() == 0

@@ -345,3 +345,7 @@ def test_a_put_past_a_limit_is_refused_before_it_is_copied_or_sent(db, call, kin
         with allocating_under(8 * MIB), pytest.raises(lsmkv.LimitError, match="over the limit"):
             CALLS[call](table, b"r", data)
     assert table.count() == 0
+
+
+def test_a_limit_may_be_of_any_size(client):
+    assert len(list(client.table("t").scan(limit=2**70))) == len(ROWS)
