@@ -6,6 +6,7 @@ import pytest
 
 import lsmkv
 from lsmkv import col
+from lsmkv._engine.compaction import policy
 from tests.conftest import first
 from tests.crash.harness import blank, open_database, settings
 from tests.crash.workloads import WITH_MOB
@@ -121,3 +122,20 @@ def test_a_batch_refuses_the_handle_of_a_table_whose_name_another_has_taken(db):
     with pytest.raises(lsmkv.NoSuchTableError), db.batch() as batch:
         batch.put(stale, "r", {"a:x": "1"})
     assert new.count() == 0
+
+
+@pytest.mark.parametrize("older_files", range(policy.MAX_FILES - 3, policy.MAX_FILES + 1))
+def test_a_compaction_takes_all_the_pieces_of_a_cut_file(tmp_path, clock, older_files):
+    """Or the old value, with the same timestamp, would also get the new one's sequence number."""
+    with lsmkv.open(tmp_path, clock=clock, background=False) as db:
+        table = db.create_table("t", ["a"], compaction_enabled=False)
+        for _ in range(older_files):
+            table.put("z", {"a:x": "old"})
+            table.flush()
+        table.put_many((row, {"a:x": "new", "a:y": noise(0, 500 * (row == "z"))}) for row in "amz")
+        table.flush()
+        table.delete_range(prefix="m")
+        table.compact()
+        assert [cell.value for cell in table.cells("z", ["a:x"])] == [b"new"]
+        table.compact(major=True)
+        assert table.get("z")[b"a:x"] == b"new"

@@ -66,13 +66,16 @@ def minor(store: StoreMeta, skip: int = 0) -> Compaction | None:
 
 
 def _run(store: StoreMeta, start: int, stop: int) -> Sequence[FileMeta]:
-    """After a merge, a run goes on to the newest file.
+    """The run, made longer if it would lift an old write level with a later one.
 
-    Rows take the sequence number of the file that they are compacted into. The two regions flushed
-    at different moments, so short of the newest file that could lift a put over a later marker.
+    Rows take the sequence number of the newest file that they are compacted with. So the pieces of
+    a file that a range delete has cut, which share one, are taken together. And after a merge a run
+    goes on to the newest file, since the two regions flushed at different moments.
     """
-    inherited = any(file.is_inherited for file in store.files)
-    return store.files[start : None if inherited else stop]
+    files = store.files
+    if any(file.is_inherited for file in files):
+        return files[start:]
+    return [file for file in files[start:] if file.seq <= files[stop - 1].seq]
 
 
 def may_hold_garbage(store: StoreMeta) -> bool:
