@@ -283,3 +283,30 @@ class Everyday(Chance):
         if self.portable and isinstance(options["filter"], Code) and len(self.families) > 1:
             options = options | {"filter": None} if options["reverse"] else options
         return Step(name, **options)
+
+
+class Churning(Everyday):
+    """A few rows in many small files, so that one row meets cuts, loads, splits and compactions."""
+
+    def __init__(self, seed):
+        super().__init__(seed)
+        self.rows = sorted(self.random.sample(self.rows, 60))
+        self.busy = self.random.sample(self.rows, self.one(3, 8))
+
+    def row(self):
+        return self.one(*self.busy) if self.chance(0.8) else self.one(*self.rows)
+
+    def round(self):
+        for _ in range(self.one(1, 2, 4)):
+            yield self.write()
+        if self.chance(0.3):
+            yield Step("bulk_load", [(self.lasting_row(), self.data(True)) for _ in range(3)])
+        if self.chance(0.6):
+            yield Step("flush")
+        if self.chance(0.3):
+            yield Step("delete_range", prefix=self.one(*self.rows))
+        if self.chance(0.1):
+            yield Step("compact", major=False)
+        if self.chance(0.2):
+            yield from self.upkeep()
+        yield self.one(self.read(), Step("scan"), Step("versions", self.row()))

@@ -11,7 +11,7 @@ import pytest
 from tests.conftest import first
 from tests.hbase.shrinking import shrink
 from tests.model.driven import disagreement, settings_for
-from tests.model.everyday import Everyday
+from tests.model.everyday import Churning, Everyday
 from tests.model.pair import same
 from tests.model.plain import Unsettled
 
@@ -55,8 +55,9 @@ def test_a_planted_fault_is_found_and_its_history_cut_short(monkeypatch, capsys)
 
 
 @pytest.mark.parametrize("seed", first(1, SEEDS[:4]) + first(1, SEEDS[4:]))
-def test_engine_agrees_with_a_dict(seed):
+@pytest.mark.parametrize("kind", [Everyday, Churning])
+def test_engine_agrees_with_a_dict(kind, seed):
     # Shapes go by the seed in fours, so that each of them runs both ways.
-    steps, settings = Everyday(seed).steps(LENGTH), settings_for(seed, background=seed % 8 >= 4)
+    steps, settings = kind(seed).steps(LENGTH), settings_for(seed, background=seed % 8 >= 4)
     if wrong := disagreement(steps, **settings):
         explain(steps, settings, *wrong)
