@@ -114,17 +114,15 @@ class Rows(Struct, gc=False):
             if self._keys is None and not self.reverse:
                 self._keys = batch.rows
             return zip(self.keys, self.dicts())
-        selected = [(part, batch) for part, batch in self.families if part.selected]
-        rows = chain.from_iterable([batch.rows for _, batch in selected])
+        selected = [family for family in self.families if family[0].selected]
+        rows: list[bytes] = []
+        for _, batch in selected:
+            rows += batch.rows
         keys = sorted(dict.fromkeys(rows), reverse=self.reverse)
         # Each dict is made when it is asked for, since all at once can be ten times the batches.
         dicts: Iterator[Values] | None = None
         for part, batch in selected:
-            batch = batch.take(_REVERSED) if self.reverse else batch
-            own = _whole(batch, False) if part.returned is None else _named(part, batch, False)
-            if len(batch.rows) < len(keys):  # each row is taken from `own`, or else from `empty`
-                empty: Iterator[Values] = repeat({}) if dicts else starmap(dict, repeat(()))
-                own = map(next, map(dict.fromkeys(batch.rows, own).get, keys, repeat(empty)))
+            own = _dicts_for(keys, part, batch, self.reverse, dicts is None)
             dicts = own if dicts is None else map(ior, dicts, own)
         return zip(keys, dicts or ())
 
@@ -188,6 +186,26 @@ def _spread(batch: Batch, keys: Sequence[bytes]) -> Batch:
     choose = picker(list(map(dict(zip(batch.rows, count())).get, keys, repeat(size))))
     vectors = [choose([*vector, None]) for vector in batch.vectors]
     return Batch(keys, choose([*batch.entries, _ABSENT]), None, vectors, ())
+
+
+def _dicts_for(
+    keys: Sequence[bytes], part: ScanPart, batch: Batch, reverse: bool, new: bool
+) -> Iterator[Values]:
+    """A family's dict for each key, empty if it lacks the row. Only `new` ones may be changed."""
+    has_all = len(batch.rows) == len(keys)
+    if part.is_whole and (cached := batch.decoded):
+        if has_all:
+            found = reversed(cached) if reverse else iter(cached)
+        else:
+            found = map(dict(zip(batch.rows, cached)).get, keys, repeat({}))
+        return map(dict.copy, found) if new else found
+    batch = batch.take(_REVERSED) if reverse else batch
+    own = _whole(batch, False) if part.is_whole else _named(part, batch, False)
+    if has_all:
+        return own
+    # Each key takes the next dict from one of two iterators.
+    empty: Iterator[Values] = starmap(dict, repeat(())) if new else repeat({})
+    return map(next, map(dict.fromkeys(batch.rows, own).get, keys, repeat(empty)))
 
 
 def _whole(batch: Batch, blank: bool) -> Iterator[Values]:
