@@ -26,6 +26,14 @@ FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 class Commands(click.Group):
+    """A suite is imported only when it is named, so it runs without the others' libraries."""
+
+    def list_commands(self, context: click.Context) -> list[str]:
+        return sorted([*suites.SUITES, *self.commands])
+
+    def get_command(self, context: click.Context, name: str) -> click.Command | None:
+        return suite_command(name) if name in suites.SUITES else self.commands.get(name)
+
     def parse_args(self, context: click.Context, args: list[str]) -> list[str]:
         if not args or (args[0].startswith("-") and args[0] not in context.help_option_names):
             args = ["floors", *args]
@@ -190,9 +198,6 @@ def report_command(files: Sequence[Path], project: Path) -> None:
     for page, text in filled.items():
         page.write_text(text, "utf-8")
 
-
-for suite_name in suites.SUITES:
-    main.add_command(suite_command(suite_name))
 
 if __name__ == "__main__":
     main(prog_name="python -m bench")

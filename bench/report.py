@@ -41,8 +41,13 @@ def markdown(table: Table) -> str:
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
+def _has_gil(result: Result) -> bool:
+    return result.versions.get("GIL") != "off"
+
+
 def summary(results: Sequence[Result]) -> str:
-    figures = {(r.suite, f.workload, f.name, f.peer): f for r in results for f in r.figures}
+    usual = filter(_has_gil, results)
+    figures = {(r.suite, f.workload, f.name, f.peer): f for r in usual for f in r.figures}
     rows = []
     for label, shape, *place in SUMMARY:
         if ours := figures.get((*place, OURS)):
@@ -58,7 +63,7 @@ def appendix_of(result: Result) -> Iterator[str]:
     """Its paragraphs. A grid stands for the workloads that are its shapes."""
     suite = suites.load(result.suite)
     machine = "; ".join(f"{name}: {fact}" for name, fact in result.machine.items())
-    yield f"### Suite {result.suite}\n"
+    yield f"### Suite {result.suite}{'' if _has_gil(result) else ', with no GIL'}\n"
     yield (
         f"{result.started[:10]}, size {result.size:g}, {result.rounds} rounds, "
         f"{result.seconds:.0f} s. {machine}. "

@@ -106,6 +106,13 @@ Goals: 1 met, 1 missed, """
     assert fill(page, [result()]) == page
 
 
+def test_a_run_with_no_gil_is_named_and_stays_out_of_the_summary():
+    free = msgspec.structs.replace(result(), versions={"GIL": "off"})
+    assert ", with no GIL\n" in fill(section("appendix"), [free])
+    assert fill(section("summary"), [free]) == fill(section("summary"), [])
+    assert fill(section("summary"), [result()]) != fill(section("summary"), [])
+
+
 def test_one_command_rewrites_both_pages_and_the_picture(tmp_path, monkeypatch):
     drawn = []  # matplotlib is not among the tests' dependencies
     plots = SimpleNamespace(save=lambda result, grid, path: drawn.append(path))
