@@ -3,11 +3,14 @@
 import logging
 import sys
 from contextlib import contextmanager, suppress
+from itertools import count
 from random import Random
+from types import SimpleNamespace
 
 import pytest
 
 import lsmkv
+from lsmkv._engine.storage.cache import BlockCache, StoredFile
 from lsmkv._engine.system.locks import ReentryError
 from tests.crash.harness import blank, open_database, settings
 from tests.crash.interrupter import PACKAGE
@@ -149,3 +152,28 @@ def test_an_iterator_may_write(db):
 
     table = db.create_table("t", ["a"])
     assert (table.put_many(items()), table.count()) == (3, 6)
+
+
+def test_a_read_at_any_line_of_the_caches_upkeep_leaves_its_books_right():
+    def fill(owner, keys):
+        for key in keys:
+            cache.add(owner, key, SimpleNamespace(size=1000, used=False))
+
+    def trace(frame, event, _):
+        if next(lines) == at:
+            fill(kept, "interrupting")
+        return trace
+
+    for at in count():
+        cache, lines, tracer = BlockCache(5000), count(), sys.gettrace()
+        gone, kept = StoredFile(None, cache, "gone"), StoredFile(None, cache, "kept")
+        fill(gone, range(3))
+        del gone
+        sys.settrace(trace)
+        try:
+            fill(kept, range(6))
+        finally:
+            sys.settrace(tracer)
+        assert cache.size == 1200 * len(kept.cached) <= 5000
+        if next(lines) <= at:
+            break

@@ -3,6 +3,9 @@
 A hit takes no lock and touches no shared list. Each file or store keeps its own cached items in a
 dict, and a reader only marks the item as used. Eviction is the CLOCK algorithm: the items stand in
 a ring, and one that was used since its last turn gets another round.
+
+A signal handler or a finalizer may read while its thread is changing the cache. That read finds
+the cache's lock already its own, and then changes nothing.
 """
 
 from collections import deque
@@ -73,6 +76,8 @@ class BlockCache:
 
     @property
     def size(self) -> int:
+        if self._guard.is_held():
+            return self._size
         with self._guard.lock:
             while self._closed:
                 self._free_some()
@@ -109,7 +114,7 @@ class BlockCache:
         if self._size < self.capacity - (self.capacity >> 3):
             return True
         self._asked_in_vain += 1
-        if self._closed or not self._asked_in_vain % _SLOW_TURN:
+        if (self._closed or not self._asked_in_vain % _SLOW_TURN) and not self._guard.is_held():
             with self._guard.lock:
                 self._free_some()
                 if self._ring:
@@ -118,7 +123,7 @@ class BlockCache:
 
     def add(self, owner: Owner, key: Hashable, item: Cached) -> None:
         """Set `owner.cached[key]` until the item's turn comes."""
-        if item.size + _ITEM_OVERHEAD > self.capacity >> 1:
+        if item.size + _ITEM_OVERHEAD > self.capacity >> 1 or self._guard.is_held():
             return
         with self._guard.lock:
             if (account := owner.account) is None:
@@ -133,6 +138,8 @@ class BlockCache:
 
     def resize(self, owner: Owner, key: Hashable, item: Cached, change: int) -> None:
         """An item has grown, as more of it was decoded."""
+        if self._guard.is_held():
+            return
         with self._guard.lock:
             if owner.cached.get(key) is item and owner.account is not None:
                 item.size += change

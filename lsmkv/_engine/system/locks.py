@@ -129,11 +129,15 @@ class ReaderLock:
     It is reentrant, because a signal handler or a finalizer may read in the middle of a read.
     """
 
-    __slots__ = ("__weakref__", "lock")
+    __slots__ = ("__weakref__", "is_held", "lock")
 
     def __init__(self) -> None:
-        self.lock = RLock()
+        self.renew()
         _reader_locks.add(self)
+
+    def renew(self) -> None:
+        self.lock = RLock()
+        self.is_held = owner_test(self.lock)  # by the calling thread
 
 
 _reader_locks: Final[WeakSet[ReaderLock]] = WeakSet()
@@ -141,7 +145,7 @@ _reader_locks: Final[WeakSet[ReaderLock]] = WeakSet()
 
 def _renew_reader_locks() -> None:
     for each in _reader_locks:
-        each.lock = RLock()
+        each.renew()
 
 
 register_at_fork(after_in_child=_renew_reader_locks)
